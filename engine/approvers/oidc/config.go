@@ -1,0 +1,91 @@
+package oidc
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Config says whose tokens are accepted. Issuer and Audience are required.
+type Config struct {
+	// Issuer is the issuer's URL, exactly as in its tokens' "iss" claim. It must
+	// be https, or http on a loopback address.
+	Issuer string
+	// Audience must be in a token's "aud" claim.
+	Audience string
+	// PersonClients are the OAuth clients that people sign in through. Any other
+	// client's token is an agent's or a machine's. List no client that an agent
+	// can get tokens from.
+	PersonClients []string
+	// RolesClaim names the claim with the caller's roles, in the form that
+	// [Token.Claim] takes. The default is "roles".
+	RolesClaim string
+	// HTTPClient reaches the issuer. The default is [http.DefaultClient].
+	HTTPClient *http.Client
+	// Timeout bounds one fetch of the issuer's keys, discovery included. The
+	// default is 5 seconds.
+	Timeout time.Duration
+	// KeyLifetime is how long fetched keys are trusted, and so the longest that a
+	// key works after the issuer withdraws it. The default is 5 minutes.
+	KeyLifetime time.Duration
+}
+
+func (c Config) withDefaults() Config {
+	c.PersonClients = slices.Clone(c.PersonClients)
+	c.RolesClaim = cmp.Or(c.RolesClaim, "roles")
+	c.HTTPClient = cmp.Or(c.HTTPClient, http.DefaultClient)
+	c.Timeout = cmp.Or(c.Timeout, 5*time.Second)
+	c.KeyLifetime = cmp.Or(c.KeyLifetime, 5*time.Minute)
+	return c
+}
+
+func (c Config) validate() error {
+	switch {
+	case c.Issuer == "":
+		return errors.New("the issuer is required")
+	case strings.ContainsAny(c.Issuer, "?#"):
+		return errors.New("the issuer's URL cannot have a query or a fragment")
+	case strings.HasSuffix(c.Issuer, discoveryPath):
+		return fmt.Errorf("give the issuer's URL without %s", discoveryPath)
+	case c.Audience == "":
+		return errors.New("the audience is required, or tokens meant for other services would pass")
+	case slices.Contains(c.PersonClients, ""):
+		return errors.New("the list of people's clients has an empty id")
+	case c.Timeout < 0:
+		return fmt.Errorf("the time-out %v is negative", c.Timeout)
+	case c.KeyLifetime < 0:
+		return fmt.Errorf("the key lifetime %v is negative", c.KeyLifetime)
+	}
+	if err := c.checkAddress(c.Issuer); err != nil {
+		return fmt.Errorf("issuer: %w", err)
+	}
+	return nil
+}
+
+// checkAddress refuses a URL where keys or codes could be read or swapped on the
+// way. An https issuer cannot lead to plain http, even on loopback.
+func (c Config) checkAddress(address string) error {
+	u, err := url.Parse(address)
+	switch {
+	case err != nil:
+		return fmt.Errorf("not a URL: %w", errors.Unwrap(err))
+	case u.User != nil:
+		return fmt.Errorf("%q cannot have a user or password", u.Redacted())
+	case u.Scheme == "https" && u.Hostname() != "":
+		return nil
+	case u.Scheme == "http" && isLoopback(u.Hostname()) && strings.HasPrefix(c.Issuer, "http:"):
+		return nil
+	}
+	return fmt.Errorf("%q is not an https URL; http is only for an issuer on loopback", address)
+}
+
+func isLoopback(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && ip.IsLoopback()
+}

@@ -1,0 +1,139 @@
+// Package oidc checks JWT access tokens from an OpenID Connect issuer.
+//
+// [NewApprovers] is all that a host needs in order to take answers from people:
+// a token answers a requirement if it is genuine, is a person's and has the
+// scope "approve:<name>". A [Verifier] identifies any caller, agents and hosts
+// included.
+//
+// Nothing is fetched until the first token arrives, so a service can start
+// while its issuer is down.
+package oidc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-json-experiment/json"
+	"golang.org/x/oauth2"
+
+	"github.com/writ/writ/engine/approvers"
+)
+
+const maxTokenBytes = 64 << 10
+
+// A shared-secret algorithm here would let a published key be used to sign.
+var asymmetricAlgorithms = []jose.SignatureAlgorithm{
+	jose.RS256, jose.RS384, jose.RS512,
+	jose.PS256, jose.PS384, jose.PS512,
+	jose.ES256, jose.ES384, jose.ES512,
+	jose.EdDSA,
+}
+
+// NewApprovers returns approvers, named "oidc", whose credential is an access
+// token without the "Bearer " prefix. It makes no network call.
+func NewApprovers(config Config) (*approvers.Approvers[string], error) {
+	v, err := NewVerifier(config)
+	if err != nil {
+		return nil, err
+	}
+	if len(config.PersonClients) == 0 {
+		return nil, errors.New("oidc: nobody could approve: list the clients that people sign in through in PersonClients")
+	}
+	return approvers.New("oidc", func(ctx context.Context, raw string, r approvers.Requirement) (approvers.Reviewer, error) {
+		token, err := v.Verify(ctx, raw)
+		if err != nil {
+			return approvers.Reviewer{}, err
+		}
+		return token.Reviewer(r)
+	}), nil
+}
+
+// Verifier checks one issuer's access tokens. It caches the issuer's keys and is
+// safe for concurrent use.
+type Verifier struct {
+	config Config
+	client *http.Client
+	cache  *keyCache
+}
+
+// NewVerifier validates config. It makes no network call.
+func NewVerifier(config Config) (*Verifier, error) {
+	if err := config.validate(); err != nil {
+		return nil, fmt.Errorf("oidc: %w", err)
+	}
+	config = config.withDefaults()
+	source := newSource(config)
+	return &Verifier{
+		config: config,
+		client: source.client,
+		cache:  &keyCache{fetch: source.fetch, lifetime: config.KeyLifetime, timeout: config.Timeout},
+	}, nil
+}
+
+// Verify checks an access token, given without the "Bearer " prefix. Its error
+// is always an [*approvers.Denial]: not authenticated if the token is at fault,
+// and unavailable if the issuer's keys were needed and could not be had.
+func (v *Verifier) Verify(ctx context.Context, raw string) (Token, error) {
+	signed, err := parse(raw)
+	if err != nil {
+		return Token{}, err
+	}
+	// Claims come first, so that a token that no key could make good costs no
+	// fetch and gets the same denial whether the issuer is up or down.
+	var payload claims
+	if err := json.Unmarshal(signed.UnsafePayloadWithoutVerification(), &payload); err != nil {
+		return Token{}, approvers.NotAuthenticated("the token's claims are not a JSON object with unique names").WithCause(err)
+	}
+	token, err := v.config.readToken(signed.Signatures[0].Protected, payload, time.Now())
+	if err != nil {
+		return Token{}, approvers.NotAuthenticated(err.Error())
+	}
+	if err := v.cache.verify(ctx, signed); err != nil {
+		return Token{}, err
+	}
+	return token, nil
+}
+
+func parse(raw string) (*jose.JSONWebSignature, error) {
+	if raw == "" {
+		return nil, approvers.NotAuthenticated("the token is empty")
+	}
+	if len(raw) > maxTokenBytes {
+		return nil, approvers.NotAuthenticated(fmt.Sprintf("the token has %d bytes; the limit is %d", len(raw), maxTokenBytes))
+	}
+	signed, err := jose.ParseSignedCompact(raw, asymmetricAlgorithms)
+	if _, ok := errors.AsType[*jose.ErrUnexpectedSignatureAlgorithm](err); ok {
+		return nil, approvers.NotAuthenticated("the token is not signed with an asymmetric algorithm").WithCause(err)
+	}
+	if err != nil {
+		return nil, approvers.NotAuthenticated("the token is not a signed JWT").WithCause(err)
+	}
+	return signed, nil
+}
+
+// Endpoint returns where a sign-in sends the browser and redeems its code. Its
+// error is always an [*approvers.Denial] of the kind unavailable.
+func (v *Verifier) Endpoint(ctx context.Context) (oauth2.Endpoint, error) {
+	published, err := v.cache.current(ctx)
+	if err != nil {
+		return oauth2.Endpoint{}, err
+	}
+	endpoint := published.endpoint
+	for _, address := range []string{endpoint.AuthURL, endpoint.TokenURL} {
+		if err := v.config.checkAddress(address); err != nil {
+			return oauth2.Endpoint{}, unavailable("the issuer's authorization_endpoint or token_endpoint is unusable", err)
+		}
+	}
+	return endpoint, nil
+}
+
+// HTTPClient returns the client for other calls to the issuer, such as redeeming
+// a code. It has the verifier's time-out, size limit and insistence on https.
+func (v *Verifier) HTTPClient() *http.Client {
+	client := *v.client
+	return &client
+}
