@@ -1,0 +1,105 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/finite"
+)
+
+// An Authorizer applies an organisation's rules. The engine asks it about every
+// command, answer and read; package policy makes one from a bundle.
+//
+// It is called concurrently, while the mission waits. It must not modify or keep
+// the query, or call the engine about the same mission.
+type Authorizer interface {
+	Authorize(ctx context.Context, query *Query) (Decision, error)
+}
+
+// AuthorizerFunc makes a function an [Authorizer].
+type AuthorizerFunc func(ctx context.Context, query *Query) (Decision, error)
+
+// Authorize calls f.
+func (f AuthorizerFunc) Authorize(ctx context.Context, query *Query) (Decision, error) {
+	return f(ctx, query)
+}
+
+// The types of query that are not finite-v1 commands.
+const (
+	TypeCreateMission = "createMission"
+	TypeRead          = "read"
+	TypePropose       = "propose"
+	TypeReject        = "reject"
+)
+
+// TypeApprove is the type of an approving answer, and of the bare command.
+const TypeApprove = "approve"
+
+// A Query asks whether a principal may do something. It holds only the records
+// involved; a nil field does not apply, or names a record that does not exist.
+type Query struct {
+	Principal Principal
+	// Requester is whom the operation or request is for.
+	Requester *Principal
+	Mission   QueryMission
+	// Type is the command's type, or one of the Type constants.
+	Type string
+	// Command is nil where there is none. Its context and verdict are zero.
+	Command finite.Command
+	Run     *QueryRun
+	// Action, Subject and Amount describe the operation or request, and are set together.
+	Action  *finite.Action
+	Subject string
+	Amount  finite.Quantity
+	// Grant is the one being made, revoked or used.
+	Grant       *finite.Grant
+	ParentGrant *finite.Grant
+	// Requirement is that of the request being answered or read.
+	Requirement *approvers.Requirement
+	Proposed    *Proposal
+	// Now is the mission's time in Unix milliseconds.
+	Now finite.Quantity
+}
+
+// QueryMission is what a query tells of the mission.
+type QueryMission struct {
+	ID        string
+	State     finite.MissionState
+	Resources []string
+	Budget    finite.Quantity
+	Spent     finite.Quantity
+	Reserved  finite.Quantity
+}
+
+// QueryRun is what a query tells of a run.
+type QueryRun struct {
+	ID        string
+	State     finite.RunState
+	StartedBy string
+}
+
+// A Proposal asks a human to issue a command that the proposer may not.
+type Proposal struct {
+	// Command is a *finite.IssueGrant or a *finite.ActivatePlan.
+	Command finite.Command
+	// Document is material for the reviewer, such as the plan. It is never a
+	// source of authority.
+	Document finite.Object
+}
+
+// A Decision answers a query. The zero value refuses: only Allowed, with
+// [finite.Allow] and MandatoryChecksOK, permits.
+type Decision struct {
+	Allowed           bool          `json:"allowed"`
+	Policy            finite.Policy `json:"policy"`
+	MandatoryChecksOK bool          `json:"mandatoryChecksOk"`
+	// Context needs an actor, a policy revision and a decision class.
+	Context finite.Context `json:"context"`
+	// Reasons are shown to the caller and logged, so they should quote no payload.
+	Reasons []string `json:"reasons,omitempty"`
+	// Approvals are what an admit, retry or dispatch needs from humans. A version
+	// or quorum of 0 means 1.
+	Approvals []approvers.Requirement `json:"approvals,omitempty"`
+	// Repeatable lets the action run while an identical one's outcome is unknown.
+	Repeatable bool `json:"repeatable,omitzero"`
+}
