@@ -41,4 +41,3 @@ func PrincipalOf(reviewer approvers.Reviewer) Principal {
 func (p Principal) mayEnter(mission string) bool {
 	return p.Missions == nil || slices.Contains(p.Missions, mission)
 }
-
