@@ -50,8 +50,14 @@ func Unavailable(reason string) *Denial {
 }
 
 // WithCause returns a copy of d that unwraps to cause. The cause's text stays
-// out of Reason and Error.
+// out of Reason and Error. A cause that is itself a denial is kept only as text,
+// so that [errors.Is] finds one kind.
 func (d *Denial) WithCause(cause error) *Denial {
+	for _, kind := range []error{ErrNotAuthenticated, ErrNotAuthorized, ErrUnavailable} {
+		if errors.Is(cause, kind) {
+			cause = errors.New(cause.Error())
+		}
+	}
 	return &Denial{Kind: d.Kind, Reason: d.Reason, cause: cause}
 }
 
