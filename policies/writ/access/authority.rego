@@ -1,0 +1,81 @@
+package writ.access
+
+import data.writ.permissions
+import data.writ.roles
+
+# METADATA
+# title: Create a mission
+# description: An owner of every resource in the contract.
+permitted if {
+	input.command.type == "createMission"
+	roles.owns_all(input.mission.resources)
+}
+
+# METADATA
+# title: Grant and revoke
+# description: An owner of every resource in the grant.
+permitted if {
+	input.command.type in {"grant", "revokeGrant"}
+	roles.owns_all(input.grant.resources)
+}
+
+# METADATA
+# title: Delegate
+# description: A grant's subject, for its children, where each of their resources sets `delegation`.
+permitted if {
+	input.command.type in {"grant", "revokeGrant"}
+	input.parentGrant.subject == input.principal.id
+	count(input.grant.resources) > 0
+	every resource in input.grant.resources {
+		permissions[resource].delegation == true
+	}
+}
+
+# METADATA
+# title: Steer a mission
+# description: An owner of one of the mission's resources.
+permitted if {
+	input.command.type in {"activatePlan", "invalidate", "missionState", "withdrawApproval"}
+	roles.mission_owner
+}
+
+# METADATA
+# title: Accept a result
+# description: An owner of one of the mission's resources, in their own name.
+permitted if {
+	input.command.type == "accept"
+	input.command.authority == input.principal.id
+	roles.mission_owner
+}
+
+explanation := _needs_owner("createMission", input.mission.resources) if input.command.type == "createMission"
+
+explanation := concat(" ", [_needs_owner(input.command.type, input.grant.resources), _delegation_hint]) if {
+	input.command.type in {"grant", "revokeGrant"}
+}
+
+explanation := _needs_mission_owner if {
+	input.command.type in {"activatePlan", "invalidate", "missionState", "withdrawApproval"}
+}
+
+explanation := _own_name_or("authority", input.command.authority, _needs_mission_owner) if {
+	input.command.type == "accept"
+}
+
+_needs_owner(type, resources) := sprintf(
+	"%s needs a human who owns every resource, and the sender does not own %v. Ask an owner.",
+	[type, [resource | some resource in resources; not roles.owns(resource)]],
+) if {
+	count(resources) > 0
+} else := sprintf("%s needs at least one resource.", [type])
+
+_delegation_hint := `A grant's subject may manage its children only where every resource sets "delegation": true.`
+
+_needs_mission_owner := sprintf(
+	"%s needs a human who owns one of the mission's resources, and %q is not one. Ask an owner.",
+	[input.command.type, input.principal.id],
+)
+
+_own_name_or(field, name, otherwise) := otherwise if {
+	name == input.principal.id
+} else := sprintf("%s must be the sender's own id, %q.", [field, input.principal.id])

@@ -1,0 +1,62 @@
+package writ.access_test
+
+test_an_owner_creates_a_mission if _who_may("createMission", {}) == {"olga"}
+
+test_a_mission_needs_an_owner_of_every_resource if {
+	facts := {"mission": {"resources": ["orders", "files"]}}
+	_who_may("createMission", facts) == set()
+	_allows(object.union(_owner, {"roles": ["finance", "it"]}), "createMission", facts)
+	contains(_refusal(_owner, "createMission", facts), `does not own ["files"]`)
+}
+
+test_a_mission_needs_a_resource if {
+	facts := {"mission": {"resources": []}}
+	_who_may("createMission", facts) == set()
+	_refusal(_owner, "createMission", facts) == "createMission needs at least one resource."
+}
+
+test_an_owner_manages_grants[type] if {
+	some type in ["grant", "revokeGrant"]
+	_who_may(type, {"grant": {"resources": ["orders"]}}) == {"olga"}
+}
+
+test_nobody_manages_a_grant_that_is_not_wholly_theirs[type] if {
+	some type in ["grant", "revokeGrant"]
+	every resources in [[], ["orders", "files"], ["unowned"], ["unlisted"]] {
+		_who_may(type, {"grant": {"resources": resources}}) == set()
+	}
+}
+
+test_a_subject_manages_its_children_where_delegation_is_on[type] if {
+	some type in ["grant", "revokeGrant"]
+	_who_may(type, {"grant": {"resources": ["files"]}, "parentGrant": {"subject": "bot"}}) == {"bot", "ian"}
+}
+
+test_delegation_needs_every_resource[type] if {
+	some type in ["grant", "revokeGrant"]
+	every resources in [[], ["orders"], ["files", "orders"]] {
+		facts := {"grant": {"resources": resources}, "parentGrant": {"subject": "bot"}}
+		not _allows(_agent, type, facts)
+		contains(_refusal(_agent, type, facts), `"delegation": true`)
+	}
+}
+
+test_delegation_needs_a_parent if not _allows(_agent, "grant", {"grant": {"resources": ["files"]}})
+
+test_an_owner_of_one_resource_steers_the_mission[type] if {
+	some type in ["activatePlan", "invalidate", "missionState", "withdrawApproval"]
+	_who_may(type, {}) == {"olga"}
+	_who_may(type, {"mission": {"resources": ["orders", "files"]}}) == {"ian", "olga"}
+	contains(_refusal(_host, type, {}), "owns one of the mission's resources")
+}
+
+test_an_owner_accepts_in_their_own_name if {
+	_who_may("accept", {"command": {"authority": "olga"}}) == {"olga"}
+}
+
+test_nobody_else_accepts if {
+	facts := {"command": {"authority": "worker"}}
+	_who_may("accept", facts) == set()
+	_refusal(_owner, "accept", facts) == `authority must be the sender's own id, "olga".`
+	contains(_refusal(_host, "accept", facts), "owns one of the mission's resources")
+}

@@ -1,0 +1,83 @@
+package writ.access
+
+import data.writ.roles
+
+# METADATA
+# title: Start a run, or propose
+# description: Anyone. Neither gives any authority.
+permitted if input.command.type in {"propose", "startRun"}
+
+# METADATA
+# title: Continue a run, or resume a wait
+# description: A host, or an owner of one of the mission's resources.
+permitted if {
+	input.command.type in {"continueRun", "resume"}
+	_operator
+}
+
+# METADATA
+# title: Verify a result
+# description: A host or such an owner, in their own name.
+permitted if {
+	input.command.type == "verify"
+	input.command.assessor == input.principal.id
+	_operator
+}
+
+# METADATA
+# title: Wait and join
+# description: A host, such an owner, or whoever started the run.
+permitted if {
+	input.command.type in {"join", "wait"}
+	_drives_run
+}
+
+# METADATA
+# title: Move a run
+# description: The same, but only an owner lifts a pause, and an agent leaves a wait only by `join`.
+permitted if {
+	input.command.type == "transition"
+	_drives_run
+	not _held_by_pause
+	not _held_by_wait
+}
+
+_operator if input.principal.kind == "host"
+
+_operator if roles.mission_owner
+
+_drives_run if input.run.startedBy == input.principal.id
+
+_drives_run if _operator
+
+_held_by_pause if {
+	input.run.state == "PAUSED"
+	not roles.mission_owner
+}
+
+_held_by_wait if {
+	input.run.state == "WAITING"
+	not input.principal.kind in {"host", "human"}
+}
+
+explanation := _needs_operator if input.command.type in {"continueRun", "resume"}
+
+explanation := _own_name_or("assessor", input.command.assessor, _needs_operator) if input.command.type == "verify"
+
+explanation := _run_explanation if input.command.type in {"join", "transition", "wait"}
+
+_needs_operator := sprintf(
+	"%s needs a host or a human who owns one of the mission's resources, and %q is neither.",
+	[input.command.type, input.principal.id],
+)
+
+_run_explanation := sprintf(
+	"%s needs a host, an owner of one of the mission's resources or whoever started the run, and %q is none of them.",
+	[input.command.type, input.principal.id],
+) if {
+	not _drives_run
+} else := "The run is PAUSED, and only an owner of one of the mission's resources lifts a pause. Ask one." if {
+	_held_by_pause
+} else := "The run is WAITING. An agent leaves that state by join, once the waits are satisfied." if {
+	_held_by_wait
+}

@@ -1,0 +1,58 @@
+# METADATA
+# title: Roles
+# description: What a principal's roles amount to, according to writ/permissions/data.json.
+package writ.roles
+
+import data.writ.permissions
+
+# METADATA
+# description: True only for the two humans of a development server, which supplies the rule.
+default owns_everything := false
+
+# METADATA
+# description: An owner is a human with a role in the resource's `owners`.
+# scope: document
+owns(resource) if {
+	input.principal.kind == "human"
+	some role in permissions[resource].owners
+	role in input.principal.roles
+}
+
+owns(_) if {
+	input.principal.kind == "human"
+	owns_everything
+}
+
+# METADATA
+# description: The principal owns each of the resources, and there is at least one.
+owns_all(resources) if {
+	count(resources) > 0
+	every resource in resources {
+		owns(resource)
+	}
+}
+
+# METADATA
+# description: The principal owns one of the mission's resources.
+mission_owner if {
+	some resource in input.mission.resources
+	owns(resource)
+}
+
+# METADATA
+# description: The principal may answer the requirement for the resource.
+# scope: document
+reviews(resource, _) if owns(resource)
+
+reviews(resource, requirement) if {
+	input.principal.kind == "human"
+	some role in permissions[resource].reviewers[requirement]
+	role in input.principal.roles
+}
+
+# METADATA
+# description: One of the roles is listed for the action's capability on its resource.
+may_call(held) if {
+	some role in permissions[input.action.resource].capabilities[input.action.capability].roles
+	role in held
+}
