@@ -21,7 +21,7 @@ func ExampleNewApprovers() {
 		PersonClients: []string{"console"},
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	ctx, bearer := context.Background(), issuer.Person("lead", "approve:refund")

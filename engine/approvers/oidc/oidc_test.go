@@ -73,7 +73,7 @@ func TestGuarantee7OnlyAPersonsGenuineTokenWithTheScopeApproves(t *testing.T) {
 			"malformed":                {"not-a-token", "not a signed JWT"},
 			"three bad parts":          {"a!.b!.c!", "not a signed JWT"},
 			"with its scheme":          {"Bearer " + good, "not a signed JWT"},
-			"JSON serialization":       {must(jose.ParseSigned(good, []jose.SignatureAlgorithm{jose.ES256})).FullSerialize(), "not a signed JWT"},
+			"JSON serialization":       {must(jose.ParseSignedCompact(good, []jose.SignatureAlgorithm{jose.ES256})).FullSerialize(), "not a signed JWT"},
 			"too long":                 {mint(claims{"pad": strings.Repeat("x", 64<<10)}), "the limit is 65536"},
 			"unsigned":                 {encode(`{"alg":"none"}`) + "." + parts[1] + ".", "asymmetric"},
 			"HMAC with the public PEM": {hmacWith(pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: publicDER})), "asymmetric"},

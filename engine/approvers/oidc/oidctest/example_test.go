@@ -14,7 +14,7 @@ func Example() {
 	defer issuer.Stop()
 	verifier, err := oidc.NewVerifier(issuer.Config())
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	for _, raw := range []string{
@@ -23,7 +23,7 @@ func Example() {
 	} {
 		token, err := verifier.Verify(context.Background(), raw)
 		if err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 		fmt.Println(token.Subject, token.Person, token.Scopes, token.Roles)
 	}
