@@ -1,0 +1,154 @@
+package bundle
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+
+	opabundle "github.com/open-policy-agent/opa/v1/bundle"
+
+	"github.com/writ/writ/engine/textfile"
+)
+
+// A Release is what [Build] writes into the manifest. An empty field other than
+// Sequence leaves what the source's own manifest says.
+type Release struct {
+	// Sequence must be higher than that of every earlier release. Zero stands for
+	// the Unix time in milliseconds.
+	Sequence uint64
+	Name     string
+	Revision string
+	Expires  time.Time
+}
+
+// Build packs and signs a policy's manifest, data files and Rego, without its
+// tests. The result passes [Verify] and OPA's own bundle reader; Build neither
+// compiles nor tests it. How an editor saved the files makes no difference.
+func Build(source fs.FS, key *PrivateKey, release Release) (*Bundle, error) {
+	if key == nil || key.signer == nil {
+		return nil, errors.New("a bundle is built with a private key, and none was given")
+	}
+	if release.Sequence == 0 {
+		release.Sequence = uint64(time.Now().UnixMilli())
+	}
+	c := collector{source: source, files: map[string][]byte{manifestFile: []byte("{}")}}
+	if err := fs.WalkDir(source, ".", c.visit); err != nil {
+		return nil, err
+	}
+	files := c.files
+	m, err := parseManifest(files[manifestFile])
+	if err != nil {
+		return nil, err
+	}
+	if files[manifestFile], err = m.stamp(release); err != nil {
+		return nil, err
+	}
+	if files[signaturesFile], err = claimsFor(files).sign(key); err != nil {
+		return nil, err
+	}
+	archive, err := pack(files)
+	if err != nil {
+		return nil, err
+	}
+	b, err := Verify(bytes.NewReader(archive), key.public)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := opabundle.NewReader(bytes.NewReader(archive)).WithSkipBundleVerification(true).Read(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	return b, nil
+}
+
+// A collector gathers the files of a release, in the form that is signed.
+type collector struct {
+	source fs.FS
+	files  map[string][]byte
+	size   int64
+}
+
+func isShipped(name string) bool {
+	return name == manifestFile || isData(name) || (path.Ext(name) == ".rego" && !strings.HasSuffix(name, "_test.rego"))
+}
+
+func (c *collector) visit(name string, entry fs.DirEntry, err error) error {
+	if err != nil || entry.IsDir() || !isShipped(name) {
+		return err
+	}
+	if len(c.files) > MaxFiles {
+		return errTooMany
+	}
+	file, err := c.read(name)
+	if err != nil {
+		return err
+	}
+	if signedAsValue(name) {
+		c.files[name], err = canonical(name, file)
+		return err
+	}
+	text, err := textfile.Decode(file)
+	c.files[name] = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	return err
+}
+
+func (c *collector) read(name string) ([]byte, error) {
+	info, err := fs.Stat(c.source, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%q is not a regular file", name)
+	case info.Size() > MaxUnpacked-c.size:
+		return nil, errTooUnpacked
+	}
+	c.size += info.Size()
+	return fs.ReadFile(c.source, name)
+}
+
+// WriteFile saves the archive by renaming it into place, so that a process
+// watching path never sees part of it. It replaces only another archive.
+func (b *Bundle) WriteFile(path string) error {
+	if err := checkReplaceable(path); err != nil {
+		return err
+	}
+	temporary, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+	}
+	defer os.Remove(temporary.Name())
+	if err := errors.Join(temporary.Chmod(0o644), writeAndClose(temporary, b.Archive)); err != nil {
+		return err
+	}
+	return os.Rename(temporary.Name(), path)
+}
+
+// checkReplaceable keeps a slip of the hand from destroying a key or a source file.
+func checkReplaceable(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a regular file", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	const gzipMagic = "\x1f\x8b"
+	start, err := io.ReadAll(io.LimitReader(file, int64(len(gzipMagic))))
+	if err == nil && len(start) > 0 && string(start) != gzipMagic {
+		return fmt.Errorf("%s: %w and is not an archive, so it is not replaced", path, fs.ErrExist)
+	}
+	return err
+}

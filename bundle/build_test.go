@@ -1,0 +1,80 @@
+package bundle
+
+import (
+	"bytes"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+func TestBuildShipsPolicyAndDataAndStampsTheManifest(t *testing.T) {
+	source := sampleTree().
+		with(".manifest", `{"roots":["writ"],"metadata":{"owner":{"id":123456789012345678901},"writ":{"name":"eu"}}}`).
+		with("writ/decision_test.rego", "package writ_test\n").
+		with("scenarios/first/scenario.yaml", "[]").
+		with("signing.pem", string(must(trustedKey.PEM())))
+	b, err := Build(source.fs(), trustedKey, Release{Sequence: 9, Revision: "v2", Expires: time.Date(2999, 1, 1, 0, 0, 0, 0, time.UTC)})
+	check(t, err)
+	want := tree{
+		".manifest": `{"metadata":{"owner":{"id":123456789012345678901},` +
+			`"writ":{"expires":"2999-01-01T00:00:00Z","name":"eu","sequence":9}},"revision":"v2","roots":["writ"]}`,
+		"writ/decision.rego":    module,
+		"writ/limits/data.json": `{"big":123456789012345678901234567890,"cap":5000}`,
+	}
+	if got := unpack(b.Archive).without(signaturesFile); !maps.Equal(got, want) || !maps.Equal(readTree(b.Files), want) {
+		t.Errorf("got %v\nwant %v", got, want)
+	}
+}
+
+func TestTheDefaultSequenceIsTheTime(t *testing.T) {
+	before := uint64(time.Now().UnixMilli())
+	b := must(Build(sampleTree().without(".manifest").fs(), trustedKey, Release{}))
+	if b.Sequence < before || b.Sequence > uint64(time.Now().UnixMilli()) {
+		t.Errorf("sequence %d, at %d", b.Sequence, before)
+	}
+}
+
+func TestBuildIgnoresHowFilesWereSaved(t *testing.T) {
+	source := sampleTree().with("writ/x/data.yaml", "note: |\n  é\n  two\n")
+	want := must(Build(source.fs(), trustedKey, Release{Sequence: 1}))
+	for name, content := range source {
+		for how, saved := range savedAs(content) {
+			got, err := Build(source.with(name, saved).fs(), trustedKey, Release{Sequence: 1})
+			if err != nil || !bytes.Equal(got.Archive, want.Archive) {
+				t.Errorf("%s with %s builds another archive (%v)", name, how, err)
+			}
+		}
+	}
+}
+
+func TestBuildRefusals(t *testing.T) {
+	for mention, source := range map[string]tree{
+		`duplicate key "roots"`:      sampleTree().with(".manifest", `{"roots":[],"roots":["writ"]}`),
+		"metadata must be an object": sampleTree().with(".manifest", `{"metadata":[]}`),
+		"cannot hold the number":     sampleTree().with("writ/x/data.yaml", "a: 18446744073709551617"),
+		"do not permit":              sampleTree().with("other.rego", "package other\n"),
+		"bad.rego:3":                 sampleTree().with("writ/bad.rego", "package writ\n\nx := }\n"),
+		"has expired":                sampleTree().withWrit(`{"expires":"2000-01-01T00:00:00Z"}`),
+	} {
+		_, err := Build(source.fs(), trustedKey, Release{})
+		wantError(t, err, nil, mention)
+	}
+	_, err := Build(sampleTree().fs(), nil, Release{})
+	wantError(t, err, nil, "private key")
+}
+
+func TestWriteFileReplacesAnArchiveWithoutTouchingIt(t *testing.T) {
+	dir := t.TempDir()
+	path, link := filepath.Join(dir, "bundle.tar.gz"), filepath.Join(dir, "old")
+	check(t, must(verify(numbered(1))).WriteFile(path))
+	check(t, os.Link(path, link))
+	check(t, must(verify(numbered(2))).WriteFile(path))
+	if !bytes.Equal(must(os.ReadFile(link)), numbered(1)) || !bytes.Equal(must(os.ReadFile(path)), numbered(2)) {
+		t.Error("the archive was not renamed into place")
+	}
+	if left := must(os.ReadDir(dir)); len(left) != 2 {
+		t.Errorf("left behind: %v", left)
+	}
+}

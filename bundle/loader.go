@@ -1,0 +1,265 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/writ/writ/engine"
+)
+
+// bootWait is how long a silent source may delay [Open] when the store has a bundle.
+const bootWait = 3 * time.Second
+
+var (
+	// ErrNoBundle means that nothing has been loaded, or that the loader is closed.
+	ErrNoBundle = errors.New("no bundle is in force")
+	// ErrSuperseded means that the store holds a release which this process
+	// cannot load. It then uses no older one.
+	ErrSuperseded = errors.New("the store's bundle cannot be loaded here")
+
+	errClosed = fmt.Errorf("%w: the loader is closed", ErrNoBundle)
+)
+
+// Config says what a [Loader] follows. T is what a bundle is compiled to.
+type Config[T any] struct {
+	Source Source
+	// Keys are trusted alike. List the old and the new one during a rotation.
+	Keys []PublicKey
+	// Store keeps the archive in force and the highest sequence.
+	Store engine.Store
+	// Name is the metadata.writ.name that bundles must have.
+	Name string
+	// Compile turns a verified bundle into what the host uses, or refuses it. Its
+	// result may yet be discarded, and two calls may overlap.
+	Compile func(context.Context, *Bundle) (T, error)
+	// OnChange, if set, is told each new state, in order. Loading waits for it,
+	// and it must not call Close.
+	OnChange func(State[T])
+}
+
+// A State is what a [Loader] holds at one moment.
+type State[T any] struct {
+	// Ready reports whether Bundle is in force.
+	Ready bool
+	// Bundle is the last one activated, or nil. Value is its compiled form.
+	Bundle    *Bundle
+	Value     T
+	Activated time.Time
+	// Err is everything that is wrong now, and nil once it is mended. With Ready,
+	// it means that the last good bundle is standing in.
+	Err error
+}
+
+// A Loader keeps the newest acceptable bundle in force. It is safe for
+// concurrent use.
+type Loader[T any] struct {
+	config Config[T]
+	ledger ledger
+	view   atomic.Pointer[view[T]]
+
+	stop  context.CancelFunc
+	loops sync.WaitGroup
+
+	// mu orders changes to the ledger and the view. Decisions never take it.
+	mu       sync.Mutex
+	next     view[T]
+	reported string
+	unusable refusal // of the stored archive
+	// highest is the highest release this process has heard of, which a store
+	// restored from a backup may have forgotten.
+	highest mark
+	// expired are the releases seen to have expired, until the store knows it too.
+	expired map[mark]*Bundle
+}
+
+// A view is swapped whole, so that a decision sees one bundle.
+type view[T any] struct {
+	active *release[T]
+	// barred is why active may not be used, apart from its expiry.
+	barred              error
+	sourceErr, storeErr error
+}
+
+// A release is a compiled bundle.
+type release[T any] struct {
+	bundle    *Bundle
+	value     T
+	activated time.Time
+	expired   *atomic.Bool
+}
+
+// Open starts a loader and returns once a bundle is in force: the source's, or
+// the stored one if the source is down or offers a bad one. If there is neither
+// it fails with the reason. The context bounds only that wait.
+func Open[T any](ctx context.Context, config Config[T]) (*Loader[T], error) {
+	l, err := newLoader(config)
+	if err != nil {
+		return nil, err
+	}
+	watch := l.boot(ctx)
+	if state := l.State(); !state.Ready {
+		return nil, state.Err
+	}
+	l.run(func(context.Context) *watcher[T] { return watch })
+	return l, nil
+}
+
+// Start is [Open] for a service that reports its readiness: it returns at once,
+// and keeps trying until a bundle is in force.
+func Start[T any](config Config[T]) (*Loader[T], error) {
+	l, err := newLoader(config)
+	if err != nil {
+		return nil, err
+	}
+	l.run(l.boot)
+	return l, nil
+}
+
+func newLoader[T any](config Config[T]) (*Loader[T], error) {
+	switch {
+	case config.Source.fetch == nil:
+		return nil, errors.New("a bundle loader needs a Source")
+	case len(config.Keys) == 0:
+		return nil, errNoKeys
+	case config.Store == nil:
+		return nil, errors.New("a bundle loader needs a Store, to remember the highest sequence")
+	case config.Compile == nil:
+		return nil, errors.New("a bundle loader needs a Compile function")
+	}
+	config.Keys = slices.Clone(config.Keys)
+	l := &Loader[T]{
+		config:  config,
+		ledger:  ledger{store: config.Store, mission: "\xffbundle:" + config.Name},
+		expired: map[mark]*Bundle{},
+	}
+	l.view.Store(&view[T]{})
+	return l, nil
+}
+
+// boot looks once at the store and then once at the source.
+func (l *Loader[T]) boot(ctx context.Context) *watcher[T] {
+	l.followStore(ctx)
+	patience := downloadTimeout
+	if l.State().Ready {
+		patience = bootWait
+	}
+	watch := &watcher[T]{loader: l}
+	watch.poll(ctx, patience)
+	return watch
+}
+
+// run polls the source and the store apart, so that a stalled download cannot
+// keep this process on a bundle that the others have left.
+func (l *Loader[T]) run(boot func(context.Context) *watcher[T]) {
+	ctx, stop := context.WithCancel(context.Background())
+	l.stop = stop
+	l.loops.Go(func() {
+		for watch := boot(ctx); sleep(ctx, l.config.Source.delay(watch.failures)); {
+			watch.poll(ctx, downloadTimeout)
+		}
+	})
+	l.loops.Go(func() {
+		for sleep(ctx, pollInterval) {
+			l.followStore(ctx)
+		}
+	})
+}
+
+func sleep(ctx context.Context, pause time.Duration) (awake bool) {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}
+
+// Current returns the compiled bundle in force. It fails if there is none, or if
+// the bundle has expired by now or by this machine's clock; from then on that
+// bundle stays expired. It never blocks.
+func (l *Loader[T]) Current(now time.Time) (value T, err error) {
+	v := l.view.Load()
+	if err := v.refusal(now); err != nil {
+		return value, err
+	}
+	return v.active.value, nil
+}
+
+func (v *view[T]) refusal(now time.Time) error {
+	switch {
+	case v.barred != nil:
+		return v.barred
+	case v.active == nil:
+		return ErrNoBundle
+	case v.active.hasExpired(now):
+		return v.active.bundle.expiryError()
+	}
+	return nil
+}
+
+// hasExpired leaves the store to the next poll: the caller may be deciding
+// inside one of that store's transactions.
+func (r *release[T]) hasExpired(now time.Time) bool {
+	if r.bundle.Expires.IsZero() {
+		return false
+	}
+	if r.bundle.expiredAt(now) || r.bundle.expiredAt(time.Now()) {
+		r.expired.Store(true)
+	}
+	return r.expired.Load()
+}
+
+// State returns what is in force and what is wrong.
+func (l *Loader[T]) State() State[T] {
+	v := l.view.Load()
+	refusal := v.refusal(time.Time{})
+	state := State[T]{Ready: refusal == nil}
+	if v.active != nil {
+		state.Bundle, state.Value, state.Activated = v.active.bundle, v.active.value, v.active.activated
+	}
+	for _, err := range []error{refusal, v.sourceErr, v.storeErr} {
+		switch {
+		case state.Err == nil:
+			state.Err = err
+		case err != nil && err.Error() != state.Err.Error():
+			state.Err = fmt.Errorf("%w; %w", state.Err, err)
+		}
+	}
+	return state
+}
+
+// publish swaps the view. The caller holds mu.
+func (l *Loader[T]) publish() {
+	v := l.next
+	l.view.Store(&v)
+	if l.config.OnChange == nil {
+		return
+	}
+	state := l.State()
+	summary := fmt.Sprint(state.Ready, state.Err)
+	if state.Bundle != nil {
+		summary += state.Bundle.Digest + state.Bundle.KeyID
+	}
+	if summary != l.reported {
+		l.reported = summary
+		l.config.OnChange(state)
+	}
+}
+
+// Close stops the loader, after which no bundle is in force. Call it before
+// closing the store: it fails if an expiry that was seen cannot be recorded.
+func (l *Loader[T]) Close() error {
+	l.stop()
+	l.loops.Wait()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.next = view[T]{active: l.next.active, barred: errClosed}
+	l.publish()
+	l.noteExpiry(time.Time{})
+	return l.recordExpiries(context.Background())
+}
