@@ -1,0 +1,92 @@
+// Package postgres is an [engine.Store] in PostgreSQL 13 or later, which any
+// number of replicas may share.
+//
+// Its tables, whose names start with writ_, are in the first schema of the
+// connection's search path. A read and a commit each take one round trip, and
+// commits that arrive together share a transaction. Connections carry settings
+// and prepared statements, so a pooler in between must work by session.
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/internal/sqlstore"
+)
+
+const (
+	// lanes is how many groups of commits may be under way at once.
+	lanes = 2
+	// callTimeout ends a call to a server that has fallen silent. It is longer
+	// than the server's own limit, whose error says more.
+	callTimeout = 35 * time.Second
+)
+
+// A Store is a pool of connections to one database. It is safe for concurrent
+// use, and reconnects by itself after the database has been away.
+type Store struct {
+	pool     *pgxpool.Pool
+	queue    *sqlstore.Queue
+	readOnly bool
+	// lockSpace keeps this store's locks apart from those of other schemas.
+	lockSpace uint32
+}
+
+var _ engine.Store = (*Store)(nil)
+
+// Open connects to the database that a postgres:// URL names, and creates the
+// tables if there are none. It refuses tables of a newer format untouched. The
+// URL and the PG* environment variables are read as by psql. No error holds
+// the password.
+func Open(ctx context.Context, url string) (*Store, error) { return open(ctx, url, false) }
+
+// OpenReadOnly is like [Open] for an existing store. It creates and changes
+// nothing, needs only the SELECT privilege, and accepts a standby.
+func OpenReadOnly(ctx context.Context, url string) (*Store, error) { return open(ctx, url, true) }
+
+func open(ctx context.Context, url string, readOnly bool) (*Store, error) {
+	config, err := configure(url, readOnly)
+	if err != nil {
+		return nil, fmt.Errorf("open PostgreSQL store: %w", err)
+	}
+	pool, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, fmt.Errorf("open PostgreSQL store: %w", err)
+	}
+	s := &Store{pool: pool, readOnly: readOnly}
+	s.queue = sqlstore.NewQueue(lanes, s.flush)
+	if err := s.call(ctx, s.initialize); err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("open PostgreSQL store: %w", err)
+	}
+	return s, nil
+}
+
+// Close waits for the calls that are using a connection, and closes them all.
+func (s *Store) Close() error {
+	s.pool.Close()
+	return nil
+}
+
+// call lends use a connection, for a limited time.
+func (s *Store) call(ctx context.Context, use func(context.Context, *pgx.Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	conn, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Release()
+	err = use(ctx, conn.Conn())
+	if err != nil && conn.Conn().IsClosed() && ctx.Err() == nil {
+		// What broke this connection has probably broken the idle ones, and each
+		// would fail a call of its own after the database is back.
+		s.pool.Reset()
+	}
+	return err
+}

@@ -1,0 +1,193 @@
+package postgres
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/internal/sqlstore"
+)
+
+// errLocked is the outcome of a batch whose mission another transaction holds.
+var errLocked = errors.New("the mission is locked")
+
+// writeBatches commits a group. A batch wins if its mission's lock is free,
+// the entry it follows exists, and its first entry's number is not taken. The
+// statement never waits for a mission, so groups cannot deadlock, and a stalled
+// replica delays no mission but its own. It also makes its commit synchronous.
+const writeBatches = `
+WITH batches AS MATERIALIZED (
+	SELECT *, pg_try_advisory_xact_lock(lock) AS held
+	FROM unnest($1::bytea[], $2::bigint[], $3::bigint[], $4::bytea[]) AS b (mission, lock, after, entry)
+), won AS (
+	INSERT INTO writ_journal (mission, number, entry)
+	SELECT mission, after + 1, entry FROM batches b
+	WHERE held AND (after = 0 OR (SELECT true FROM writ_journal j WHERE j.mission = b.mission AND j.number = b.after))
+	ON CONFLICT DO NOTHING
+	RETURNING mission
+), appended AS (
+	INSERT INTO writ_journal (mission, number, entry)
+	SELECT * FROM unnest($5::bytea[], $6::bigint[], $7::bytea[]) AS e (mission, number, entry)
+	WHERE mission = ANY (ARRAY(SELECT mission FROM won))
+), writes AS (
+	SELECT * FROM unnest($8::bytea[], $9::bytea[], $10::bytea[], $11::bytea[], $12::bytea[], $13::bytea[])
+		AS w (kind, mission, head, digest, tail, value)
+	WHERE mission = ANY (ARRAY(SELECT mission FROM won))
+), replaced AS (
+	INSERT INTO writ_records (kind, mission, head, digest, tail, value)
+	SELECT * FROM writes WHERE value IS NOT NULL
+	ON CONFLICT (kind, mission, head, digest) DO UPDATE SET value = excluded.value
+), deleted AS (
+	DELETE FROM writ_records WHERE ctid = ANY (ARRAY(
+		SELECT (SELECT ctid FROM writ_records r
+			WHERE r.kind = w.kind AND r.mission = w.mission AND r.head = w.head AND r.digest = w.digest)
+		FROM writes w WHERE value IS NULL))
+)
+SELECT ARRAY(SELECT mission FROM won), ARRAY(SELECT mission FROM batches WHERE NOT held),
+	set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true)`
+
+// Commit implements [engine.Store].
+func (s *Store) Commit(ctx context.Context, batch engine.Batch) error {
+	if s.readOnly {
+		return sqlstore.ErrReadOnly
+	}
+	err := s.queue.Commit(ctx, batch)
+	if errors.Is(err, errLocked) {
+		return s.Exclusive(ctx, batch.Mission, func(engine.Reader) (engine.Batch, error) { return batch, nil })
+	}
+	return err
+}
+
+func (s *Store) flush(ctx context.Context, batches []engine.Batch, outcomes []error) error {
+	return s.call(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return s.write(ctx, conn, batches, outcomes)
+	})
+}
+
+// Exclusive implements [engine.Store]. If decide goes ten seconds without
+// reading, the server takes the lock back and the batch is not written.
+func (s *Store) Exclusive(ctx context.Context, mission string, decide func(engine.Reader) (engine.Batch, error)) error {
+	if s.readOnly {
+		return sqlstore.ErrReadOnly
+	}
+	return s.call(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		begin := pgx.TxOptions{BeginQuery: fmt.Sprintf("BEGIN; SELECT pg_advisory_xact_lock(%d)", s.lockKey(mission))}
+		return pgx.BeginTxFunc(ctx, conn, begin, func(pgx.Tx) error {
+			batch, err := lend(conn, decide)
+			if err != nil || len(batch.Entries) == 0 {
+				return err
+			}
+			if err := sqlstore.CheckExclusive(mission, batch); err != nil {
+				return err
+			}
+			var outcome [1]error
+			if err := s.write(ctx, conn, []engine.Batch{batch}, outcome[:]); err != nil {
+				return err
+			}
+			return outcome[0]
+		})
+	})
+}
+
+// lockKey names a mission's advisory lock. The lock only orders writers; it is
+// the journal's primary key that lets just one of them win.
+func (s *Store) lockKey(mission string) int64 {
+	sum := sha256.Sum256([]byte(mission))
+	return int64(binary.BigEndian.Uint64(sum[:])>>1) ^ int64(s.lockSpace)
+}
+
+// A turn reads on the connection that holds the lock, as the pool's others may
+// all be waiting for it.
+type turn struct {
+	mu   sync.Mutex
+	conn *pgx.Conn // nil once the turn is over
+}
+
+func lend(conn *pgx.Conn, decide func(engine.Reader) (engine.Batch, error)) (engine.Batch, error) {
+	t := &turn{conn: conn}
+	defer func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.conn = nil
+	}()
+	return decide(t)
+}
+
+func (t *turn) Read(ctx context.Context, mission string, keys []engine.Key) (engine.Reading, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.conn == nil {
+		return engine.Reading{}, errors.New("the exclusive turn is over")
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return read(ctx, t.conn, mission, keys)
+}
+
+func (s *Store) write(ctx context.Context, conn *pgx.Conn, batches []engine.Batch, outcomes []error) error {
+	var c columns
+	for _, batch := range batches {
+		c.add(batch, s.lockKey(batch.Mission))
+	}
+	var won, locked [][]byte
+	// Scan returns only after the server has reported the end of the transaction.
+	err := conn.QueryRow(ctx, writeBatches,
+		c.batches.missions, c.batches.locks, c.batches.afters, c.batches.entries,
+		c.later.missions, c.later.numbers, c.later.entries,
+		c.writes.kinds, c.writes.missions, c.writes.heads, c.writes.digests, c.writes.tails, c.writes.values,
+	).Scan(&won, &locked, nil)
+	if err != nil {
+		return err
+	}
+	for i, batch := range batches {
+		same := func(mission []byte) bool { return string(mission) == batch.Mission }
+		if slices.ContainsFunc(locked, same) {
+			outcomes[i] = errLocked
+		} else if !slices.ContainsFunc(won, same) {
+			outcomes[i] = engine.ErrConflict
+		}
+	}
+	return nil
+}
+
+// columns are the parameters of writeBatches.
+type columns struct {
+	batches struct { // each with its first entry
+		missions, entries [][]byte
+		locks, afters     []int64
+	}
+	later struct { // the other entries
+		missions, entries [][]byte
+		numbers           []int64
+	}
+	writes struct{ kinds, missions, heads, digests, tails, values [][]byte }
+}
+
+func (c *columns) add(batch engine.Batch, lock int64) {
+	mission, after := []byte(batch.Mission), int64(batch.After)
+	c.batches.missions = append(c.batches.missions, mission)
+	c.batches.locks = append(c.batches.locks, lock)
+	c.batches.afters = append(c.batches.afters, after)
+	c.batches.entries = append(c.batches.entries, sqlstore.NotNull(batch.Entries[0]))
+	for i, entry := range batch.Entries[1:] {
+		c.later.missions = append(c.later.missions, mission)
+		c.later.numbers = append(c.later.numbers, after+2+int64(i))
+		c.later.entries = append(c.later.entries, sqlstore.NotNull(entry))
+	}
+	for _, w := range batch.Writes {
+		head, digest, tail := split(w.Key.ID)
+		c.writes.kinds = append(c.writes.kinds, []byte(w.Key.Kind))
+		c.writes.missions = append(c.writes.missions, mission)
+		c.writes.heads = append(c.writes.heads, head)
+		c.writes.digests = append(c.writes.digests, digest)
+		c.writes.tails = append(c.writes.tails, tail)
+		c.writes.values = append(c.writes.values, w.Value)
+	}
+}

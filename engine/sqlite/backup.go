@@ -1,0 +1,63 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+)
+
+// Backup copies the store, as it stands at one moment, to a new file of mode
+// 0600 that [Open] accepts. Commits to a store in a file go on meanwhile. The
+// copy appears at path only once it is complete and synced.
+func (s *Store) Backup(ctx context.Context, path string) error {
+	if err := s.backup(ctx, path); err != nil {
+		return fmt.Errorf("back up to %q: %w", path, err)
+	}
+	return nil
+}
+
+func (s *Store) backup(ctx context.Context, path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	// SQLite would apply a log that another database left behind to the copy.
+	for _, suffix := range []string{"", "-wal", "-journal"} {
+		if file(path).exists(suffix) {
+			return fmt.Errorf("%q: %w", filepath.Base(path)+suffix, fs.ErrExist)
+		}
+	}
+	partial, err := os.CreateTemp(filepath.Dir(path), ".writ-backup-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(partial.Name())
+	err = s.view(ctx, false, func(c *conn) error {
+		if err := partial.Truncate(0); err != nil {
+			return err
+		}
+		return c.execOnce(ctx, "VACUUM INTO ?", partial.Name())
+	})
+	if err := errors.Join(err, partial.Sync(), partial.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(partial.Name(), path); err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(path))
+}
+
+func syncDir(path string) error {
+	if runtime.GOOS == "windows" { // which cannot sync a directory
+		return nil
+	}
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

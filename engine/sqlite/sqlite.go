@@ -1,0 +1,224 @@
+// Package sqlite is an [engine.Store] in one SQLite file, which may hold many
+// missions and be shared by the processes of one machine.
+//
+// A commit is acknowledged once it is synced to the write-ahead log. Commits
+// that arrive together share a transaction, and so a sync.
+//
+// A program that has a store open must not open the same file by other means,
+// even to copy it: on Unix, closing it would release SQLite's locks. Use
+// [Store.Backup].
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/internal/sqlstore"
+	sqlite3 "modernc.org/sqlite/lib"
+)
+
+const (
+	// readers bounds the connections that read while the main one is busy.
+	readers = 4
+	// mainCache is the main connection's page cache: 16 MiB.
+	mainCache = "cache_size = -16384"
+)
+
+// A Store is an open database. It is safe for concurrent use.
+type Store struct {
+	file  file // empty for a store that only its main connection can reach
+	queue *sqlstore.Queue
+
+	// writing is held from the start of a write transaction to its end.
+	writing   chan struct{}
+	lastPause time.Time // guarded by writing
+
+	mainMu sync.Mutex // held while main runs statements
+	main   *conn      // the only connection that writes; nil if read-only
+
+	reading chan struct{} // one token for each reader in use
+	idleMu  sync.Mutex
+	idle    []*conn
+
+	closing sync.Once
+	closed  chan struct{}
+}
+
+var _ engine.Store = (*Store)(nil)
+
+// Open opens the store at path, and creates it with mode 0600 if there is none.
+// It refuses any other file, or a store of a newer format, without changing it.
+// The path ":memory:" gives a new store that lasts until Close.
+func Open(ctx context.Context, path string) (*Store, error) {
+	if path == ":memory:" {
+		return openPrivate(ctx, "file::memory:")
+	}
+	s, err := openFile(ctx, path)
+	return s, describe(path, err)
+}
+
+// OpenReadOnly opens an existing store, which others may be writing. It never
+// creates the store or changes its contents.
+func OpenReadOnly(ctx context.Context, path string) (*Store, error) {
+	f, _, err := locate(path)
+	if err == nil {
+		err = patiently(ctx, func() error { return f.inspect(ctx, (*conn).identify) })
+	}
+	if err != nil {
+		return nil, describe(path, err)
+	}
+	return newStore(f, nil), nil
+}
+
+// OpenScratch opens a new store that is not durable and uses bounded memory.
+// What does not fit goes to a private file in the temporary directory, which
+// disappears on Close or when the process ends.
+func OpenScratch(ctx context.Context) (*Store, error) {
+	return openPrivate(ctx, "file:", mainCache, "journal_mode = MEMORY")
+}
+
+func describe(path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if failure, ok := errors.AsType[*os.PathError](err); ok {
+		err = failure.Err
+	}
+	return fmt.Errorf("open store %q: %w", path, err)
+}
+
+func openPrivate(ctx context.Context, uri string, pragmas ...string) (*Store, error) {
+	c, err := connect(uri, pragmas...)
+	if err != nil {
+		return nil, fmt.Errorf("open temporary store: %w", err)
+	}
+	if err := c.initialize(ctx); err != nil {
+		return nil, fmt.Errorf("open temporary store: %w", errors.Join(err, c.close()))
+	}
+	return newStore("", c), nil
+}
+
+func openFile(ctx context.Context, path string) (*Store, error) {
+	if path == "" {
+		return nil, errors.New("the path is empty")
+	}
+	if err := create(path); err != nil {
+		return nil, err
+	}
+	f, info, err := locate(path)
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() == 0 {
+		err = os.Chmod(string(f), 0o600)
+	} else {
+		err = vet(ctx, f)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var c *conn
+	err = patiently(ctx, func() (err error) {
+		c, err = connectMain(ctx, f)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return newStore(f, c), nil
+}
+
+// vet refuses a file before a writable connection sees it, since even closing
+// one may write.
+func vet(ctx context.Context, f file) error {
+	err := patiently(ctx, func() error { return f.inspect(ctx, (*conn).identify) })
+	switch {
+	case errors.Is(err, errEmpty): // which SQLite also says of a file of one byte
+		if info, err := os.Stat(string(f)); err == nil && info.Size() == 1 {
+			return errNotSQLite
+		}
+		return nil
+	case hasCode(err, sqlite3.SQLITE_CORRUPT) && f.exists("-journal"):
+		return nil // its creation is under way, or was cut short and will be undone
+	}
+	return err
+}
+
+func connectMain(ctx context.Context, f file) (*conn, error) {
+	c, err := connect(f.uri("mode=rw"), "synchronous = FULL", "fullfsync = ON", "journal_size_limit = 67108864", mainCache)
+	if err != nil {
+		return nil, err
+	}
+	if err = c.initialize(ctx); err == nil {
+		err = c.useLog()
+	}
+	if err != nil {
+		return nil, errors.Join(err, c.close())
+	}
+	return c, nil
+}
+
+func (c *conn) useLog() error {
+	var mode string
+	err := c.query("PRAGMA journal_mode = WAL", func(r *row) bool {
+		mode = column[string](r, 0)
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	if mode != "wal" {
+		return errors.New("its file system cannot hold a write-ahead log")
+	}
+	// The first read creates the log, by which read-only stores know of a writer.
+	return c.identify()
+}
+
+func newStore(f file, main *conn) *Store {
+	s := &Store{
+		file:      f,
+		main:      main,
+		lastPause: time.Now(),
+		writing:   make(chan struct{}, 1),
+		reading:   make(chan struct{}, readers),
+		closed:    make(chan struct{}),
+	}
+	s.queue = sqlstore.NewQueue(1, s.flush)
+	return s
+}
+
+// Close waits for the calls that are using the database, and releases it.
+func (s *Store) Close() (err error) {
+	s.closing.Do(func() {
+		close(s.closed)
+		s.writing <- struct{}{}
+		for range readers {
+			s.reading <- struct{}{}
+		}
+		for _, c := range s.idle {
+			err = errors.Join(err, c.close())
+		}
+		// The main connection goes last, as only it can fold the log into the file.
+		if s.main != nil {
+			err = errors.Join(err, s.main.close())
+		}
+	})
+	return err
+}
+
+// acquire takes a token of s.writing or s.reading. Close takes them all for good.
+func (s *Store) acquire(ctx context.Context, tokens chan struct{}) error {
+	select {
+	case tokens <- struct{}{}:
+		return nil
+	case <-s.closed:
+		return sqlstore.ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,139 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"time"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/internal/sqlstore"
+)
+
+// pauseEvery is how long a store that always has commits waiting may go on
+// before it leaves the file unlocked for other processes.
+const pauseEvery = 100 * time.Millisecond
+
+const (
+	selectLast = `SELECT coalesce(
+			(SELECT max(position) FROM journal WHERE position > id << 36 AND position < (id + 1) << 36),
+			id << 36)
+		FROM missions WHERE name = ?`
+	insertMission = `INSERT INTO missions (name) VALUES (?) RETURNING id << 36`
+	insertEntry   = `INSERT INTO journal (position, entry) VALUES (?, ?)`
+	upsertRecord  = `INSERT INTO records (kind, mission, id, value) VALUES (?, ?, ?, ?)
+		ON CONFLICT (kind, mission, id) DO UPDATE SET value = excluded.value`
+	deleteRecord = `DELETE FROM records WHERE kind = ? AND mission = ? AND id = ?`
+)
+
+// Commit implements [engine.Store].
+func (s *Store) Commit(ctx context.Context, batch engine.Batch) error {
+	if s.main == nil {
+		return sqlstore.ErrReadOnly
+	}
+	return s.queue.Commit(ctx, batch)
+}
+
+func (s *Store) flush(ctx context.Context, batches []engine.Batch, outcomes []error) error {
+	if err := s.acquire(ctx, s.writing); err != nil {
+		return err
+	}
+	defer func() { <-s.writing }()
+	if s.file != "" && len(batches) > 1 && time.Since(s.lastPause) > pauseEvery {
+		time.Sleep(lockPoll)
+		s.lastPause = time.Now()
+	}
+	return patiently(ctx, func() error {
+		s.mainMu.Lock()
+		defer s.mainMu.Unlock()
+		return s.main.transact("BEGIN IMMEDIATE", func() error {
+			for i, batch := range batches {
+				outcomes[i] = s.main.apply(batch)
+				if err := outcomes[i]; err != nil && !errors.Is(err, engine.ErrConflict) {
+					return err
+				}
+			}
+			return nil
+		})
+	})
+}
+
+// Exclusive implements [engine.Store]. SQLite has one lock for the whole file,
+// so commits to other missions wait too, and decide must not make any.
+func (s *Store) Exclusive(ctx context.Context, mission string, decide func(engine.Reader) (engine.Batch, error)) error {
+	if s.main == nil {
+		return sqlstore.ErrReadOnly
+	}
+	if err := s.acquire(ctx, s.writing); err != nil {
+		return err
+	}
+	defer func() { <-s.writing }()
+	err := patiently(ctx, func() error {
+		return s.withMain(func(c *conn) error { return c.exec("BEGIN IMMEDIATE") })
+	})
+	if err != nil {
+		return err
+	}
+	defer func() {
+		s.mainMu.Lock()
+		defer s.mainMu.Unlock()
+		s.main.rollback()
+	}()
+
+	batch, err := decide(s)
+	if err != nil || len(batch.Entries) == 0 {
+		return err
+	}
+	if err := sqlstore.CheckExclusive(mission, batch); err != nil {
+		return err
+	}
+	return s.withMain(func(c *conn) error {
+		// If a failed read has ended the transaction, the savepoint starts another.
+		return c.transact("SAVEPOINT batch", func() error { return c.apply(batch) })
+	})
+}
+
+func (s *Store) withMain(use func(*conn) error) error {
+	s.mainMu.Lock()
+	defer s.mainMu.Unlock()
+	return use(s.main)
+}
+
+// apply writes a batch in the open transaction. On a conflict it has written nothing.
+func (c *conn) apply(batch engine.Batch) error {
+	var mission driver.Value = []byte(batch.Mission)
+	var position int64
+	readPosition := func(r *row) bool {
+		position = column[int64](r, 0)
+		return true
+	}
+	if err := c.query(selectLast, readPosition, mission); err != nil {
+		return err
+	}
+	if uint64(position&sqlstore.MaxEntries) != batch.After {
+		return engine.ErrConflict
+	}
+	if position == 0 {
+		if err := c.query(insertMission, readPosition, mission); err != nil {
+			return err
+		}
+	}
+	for _, entry := range batch.Entries {
+		position++
+		if err := c.exec(insertEntry, position, sqlstore.NotNull(entry)); err != nil {
+			return err
+		}
+	}
+	for _, w := range batch.Writes {
+		var err error
+		if w.Value == nil {
+			err = c.exec(deleteRecord, []byte(w.Key.Kind), mission, []byte(w.Key.ID))
+		} else {
+			err = c.exec(upsertRecord, []byte(w.Key.Kind), mission, []byte(w.Key.ID), w.Value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
