@@ -22,7 +22,7 @@ const scanRecords = `SELECT mission, head || tail, value FROM (
 	SELECT *, sum(size) OVER (ORDER BY mission, head, tail ROWS UNBOUNDED PRECEDING) - size AS before FROM (
 		SELECT mission, head, tail, value, length(mission) + length(head) + length(tail) + length(value) AS size
 		FROM writ_records
-		WHERE kind = $1 AND %s AND (mission, head, tail) >= ($2, $3, $4)
+		WHERE kind = $1 AND %s AND (mission <> $2 OR head <> $3 OR tail >= $4)
 		ORDER BY mission, head, tail LIMIT $5) AS candidates
 	) AS sized WHERE before < $6 ORDER BY mission, head, tail`
 
@@ -40,9 +40,10 @@ const selectEntries = `SELECT entry FROM (
 const selectMissions = `WITH RECURSIVE names (name, n) AS (
 		SELECT $1::bytea, 0::bigint
 		UNION ALL
-		SELECT (SELECT mission FROM writ_journal WHERE mission > name ORDER BY mission LIMIT 1), n + 1
-		FROM names WHERE name IS NOT NULL AND n < $2)
-	SELECT name FROM names WHERE n > 0 AND name IS NOT NULL ORDER BY n`
+		SELECT mission, n + 1
+		FROM names, LATERAL (SELECT mission FROM writ_journal WHERE mission > name ORDER BY mission LIMIT 1) AS next
+		WHERE n < $2)
+	SELECT name FROM names WHERE n > 0 ORDER BY n`
 
 // Read implements [engine.Reader], with the time of the database's clock.
 func (s *Store) Read(ctx context.Context, mission string, keys []engine.Key) (reading engine.Reading, err error) {

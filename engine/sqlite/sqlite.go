@@ -19,7 +19,6 @@ import (
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/internal/sqlstore"
-	sqlite3 "modernc.org/sqlite/lib"
 )
 
 const (
@@ -117,7 +116,7 @@ func openFile(ctx context.Context, path string) (*Store, error) {
 	if info.Size() == 0 {
 		err = os.Chmod(string(f), 0o600)
 	} else {
-		err = vet(ctx, f)
+		err = vet(ctx, f, info.Size())
 	}
 	if err != nil {
 		return nil, err
@@ -135,16 +134,22 @@ func openFile(ctx context.Context, path string) (*Store, error) {
 
 // vet refuses a file before a writable connection sees it, since even closing
 // one may write.
-func vet(ctx context.Context, f file) error {
-	err := patiently(ctx, func() error { return f.inspect(ctx, (*conn).identify) })
-	switch {
-	case errors.Is(err, errEmpty): // which SQLite also says of a file of one byte
-		if info, err := os.Stat(string(f)); err == nil && info.Size() == 1 {
+func vet(ctx context.Context, f file, size int64) error {
+	err := patiently(ctx, func() error {
+		return f.inspect(ctx, func(c *conn) error {
+			// Despite its name, this only lets SQLite read the header of a file that is
+			// not whole, as when its creation is under way or was cut short.
+			if err := c.exec("PRAGMA writable_schema = ON"); err != nil {
+				return err
+			}
+			return c.identify()
+		})
+	})
+	if errors.Is(err, errEmpty) {
+		if size == 1 { // which SQLite takes for empty
 			return errNotSQLite
 		}
 		return nil
-	case hasCode(err, sqlite3.SQLITE_CORRUPT) && f.exists("-journal"):
-		return nil // its creation is under way, or was cut short and will be undone
 	}
 	return err
 }
