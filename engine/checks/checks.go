@@ -1,0 +1,163 @@
+// Package checks evaluates a bundle's mandatory checks: for each capability, a
+// JSON Schema for the payload, CEL rules, and the least amount that a call must
+// reserve. Package policy runs them on every admit, retry and dispatch; a host
+// with an Authorizer of its own can [Compile] them and call [Set.Check].
+package checks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // Rules name time zones, and not every machine has the database.
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/finite"
+)
+
+// A Set holds compiled checks. It is immutable and safe for concurrent use.
+type Set struct {
+	capabilities map[string]*capability
+	unlisted     *capability
+	timeLimit    time.Duration
+}
+
+type capability struct {
+	schema        *schema
+	cost          *expression
+	rules         []rule
+	repeatable    bool
+	payload       []*names
+	preconditions []*names
+}
+
+type rule struct {
+	name     string
+	require  *expression
+	reason   string
+	approval *approvers.Requirement
+}
+
+// A Call is what the checks see of an action.
+type Call struct {
+	Requester *engine.Principal
+	Action    *finite.Action
+	Amount    finite.Quantity
+	// Now is in Unix milliseconds.
+	Now finite.Quantity
+}
+
+// A Result is the outcome of a call's checks. The zero value denies.
+type Result struct {
+	OK bool
+	// Reasons say why the call is denied or needs approval. They name rules and
+	// fields, and hold no value from the payload.
+	Reasons    []string
+	Approvals  []approvers.Requirement
+	Repeatable bool
+}
+
+func (s *Set) of(name string) *capability {
+	if c, ok := s.capabilities[name]; ok {
+		return c
+	}
+	return s.unlisted
+}
+
+// Check runs the checks of the call's capability. A rule that is false or cannot
+// be evaluated denies; the error is for a cancelled context or the time limit.
+func (s *Set) Check(ctx context.Context, call Call) (Result, error) {
+	c := s.of(call.Action.Capability)
+	if reasons := c.misshapen(call.Action); reasons != nil {
+		return Result{Reasons: reasons}, nil
+	}
+	run := s.start(ctx, call)
+	var denials, asks []string
+	var approvals []approvers.Requirement
+	if c.cost != nil {
+		if least, err := run.quantity(c.cost); err != nil {
+			denials = append(denials, err.Error())
+		} else if call.Amount.Less(least) {
+			denials = append(denials, fmt.Sprintf("cost: the amount is less than the call's cost, %s rounded up. Reserve at least that.", c.cost.source))
+		}
+	}
+	for i := range c.rules {
+		r := &c.rules[i]
+		switch holds, err := run.boolean(r.require); {
+		case err != nil:
+			denials = append(denials, fmt.Sprintf("check %q cannot be evaluated: %v.", r.name, err))
+		case holds:
+		case r.approval == nil:
+			denials = append(denials, r.reason)
+		default:
+			asks, approvals = append(asks, r.reason), append(approvals, *r.approval)
+		}
+	}
+	if err := run.finish(); err != nil {
+		return Result{}, err
+	}
+	if denials != nil {
+		return Result{Reasons: denials}, nil
+	}
+	return Result{OK: true, Reasons: asks, Approvals: approvals, Repeatable: c.repeatable}, nil
+}
+
+func (c *capability) misshapen(action *finite.Action) []string {
+	if c.payload != nil {
+		if reason := miscased(action.Payload.Value(), c.payload); reason != "" {
+			return []string{"payload: " + reason}
+		}
+	}
+	if c.preconditions != nil {
+		if reason := miscased(action.Preconditions.Value(), c.preconditions); reason != "" {
+			return []string{"preconditions: " + reason}
+		}
+	}
+	if c.schema != nil {
+		return c.schema.validate(action.Payload.Value())
+	}
+	return nil
+}
+
+// Cost returns the least amount that the call must reserve, and whether its
+// capability has a cost at all. It ignores call.Amount.
+func (s *Set) Cost(ctx context.Context, call Call) (least finite.Quantity, priced bool, err error) {
+	c := s.of(call.Action.Capability)
+	if c.cost == nil {
+		return least, false, nil
+	}
+	if reasons := c.misshapen(call.Action); reasons != nil {
+		return least, true, errors.New(strings.Join(reasons, " "))
+	}
+	run := s.start(ctx, call)
+	least, err = run.quantity(c.cost)
+	if stopped := run.finish(); stopped != nil {
+		return finite.Quantity{}, true, stopped
+	}
+	return least, true, err
+}
+
+// Guarantees reports whether some capability's schema requires the payload field
+// at path, and each one on the way to it, with a type.
+func (s *Set) Guarantees(path []string) bool {
+	for _, c := range s.capabilities {
+		if c.schema != nil && guarantees(closure(c.schema.full, alwaysApplied), path) {
+			return true
+		}
+	}
+	return false
+}
+
+// An Error is a mistake in the checks' source.
+type Error struct {
+	// Path leads from the top of the document to the value at fault.
+	Path  []string
+	Cause string
+}
+
+func (e *Error) Error() string { return strings.Join(e.Path, ".") + ": " + e.Cause }
+
+func extend(path []string, keys ...string) []string { return slices.Concat(path, keys) }

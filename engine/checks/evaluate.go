@@ -1,0 +1,156 @@
+package checks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/interpreter"
+
+	"github.com/writ/writ/engine/finite"
+)
+
+// An evaluation gives one call's variables to CEL, converting only those it asks for.
+type evaluation struct {
+	Call
+	ctx       context.Context
+	timeLimit time.Duration
+	stopTimer context.CancelFunc // nil until an expression loops
+}
+
+var evaluations = sync.Pool{New: func() any { return new(evaluation) }}
+
+func (s *Set) start(ctx context.Context, call Call) *evaluation {
+	e := evaluations.Get().(*evaluation)
+	e.Call, e.ctx, e.timeLimit = call, ctx, s.timeLimit
+	return e
+}
+
+// finish reports an interruption, which `|| true` in an expression would have absorbed.
+func (e *evaluation) finish() error {
+	err := e.ctx.Err()
+	if e.stopTimer != nil {
+		e.stopTimer()
+	}
+	*e = evaluation{}
+	evaluations.Put(e)
+	if err != nil {
+		return fmt.Errorf("the checks were stopped: %w", err)
+	}
+	return nil
+}
+
+var requesterFields = []string{"attributes", "id", "kind", "missions", "roles"}
+
+// lastMillisecond is the end of the year 9999, where CEL's timestamps stop.
+const lastMillisecond = 253402300799999
+
+func (*evaluation) Parent() interpreter.Activation { return nil }
+
+func (e *evaluation) ResolveName(name string) (any, bool) {
+	switch name {
+	case "payload":
+		return e.Action.Payload.Value(), true
+	case "preconditions":
+		return e.Action.Preconditions.Value(), true
+	case "resource":
+		return types.String(e.Action.Resource), true
+	case "amount":
+		if n, fits := e.Amount.Uint64(); fits && n <= math.MaxInt64 {
+			return types.Int(n), true
+		}
+		// Nudged up, so that it compares as greater than every int.
+		approximate, _ := e.Amount.Big().Float64()
+		return types.Double(max(approximate, math.Nextafter(math.MaxInt64, math.Inf(1)))), true
+	case "now":
+		if ms, fits := e.Now.Uint64(); fits && ms <= lastMillisecond {
+			return types.Timestamp{Time: time.UnixMilli(int64(ms)).UTC()}, true
+		}
+	case "requester":
+		if p := e.Requester; p != nil {
+			requester := map[string]any{"id": p.ID, "kind": string(p.Kind), "roles": p.Roles, "attributes": p.Attributes}
+			if p.Missions != nil {
+				requester["missions"] = p.Missions
+			}
+			return requester, true
+		}
+	}
+	return nil, false
+}
+
+func (e *evaluation) value(expr *expression) (value ref.Val, err error) {
+	if !expr.loops {
+		value, _, err = expr.program.Eval(e)
+	} else {
+		if e.stopTimer == nil {
+			e.ctx, e.stopTimer = context.WithTimeout(e.ctx, e.timeLimit)
+		}
+		value, _, err = expr.program.ContextEval(e.ctx, e)
+	}
+	if err != nil {
+		return nil, errors.New(expr.describe(err))
+	}
+	return value, nil
+}
+
+// describe words an evaluation error afresh, since CEL's own may quote the payload.
+func (e *expression) describe(err error) string {
+	var cancelled interpreter.EvalCancelledError
+	key, missing := strings.CutPrefix(err.Error(), "no such key: ")
+	switch {
+	case errors.As(err, &cancelled) && cancelled.Cause == interpreter.CostLimitExceeded:
+		return fmt.Sprintf("it takes more than %d steps; send a smaller payload", costLimit)
+	case missing && slices.Contains(e.words, key):
+		return fmt.Sprintf("the field %q is missing", key)
+	case missing:
+		return "a key is missing in " + e.source
+	case strings.HasPrefix(err.Error(), "no such overload"):
+		return "a value has the wrong type in " + e.source
+	}
+	return "a value is out of range or malformed in " + e.source
+}
+
+func (e *evaluation) boolean(expr *expression) (bool, error) {
+	value, err := e.value(expr)
+	if err != nil {
+		return false, err
+	}
+	holds, ok := value.(types.Bool)
+	if !ok {
+		return false, fmt.Errorf("%s gives %s, not a boolean", expr.source, value.Type().TypeName())
+	}
+	return bool(holds), nil
+}
+
+// quantity evaluates a cost and rounds it up.
+func (e *evaluation) quantity(expr *expression) (finite.Quantity, error) {
+	value, err := e.value(expr)
+	if err != nil {
+		return finite.Quantity{}, fmt.Errorf("cost cannot be evaluated: %w", err)
+	}
+	switch n := value.(type) {
+	case types.Uint:
+		return finite.Q(uint64(n)), nil
+	case types.Int:
+		if n >= 0 {
+			return finite.Q(uint64(n)), nil
+		}
+	case types.Double:
+		whole := math.Ceil(float64(n))
+		if n >= 0 && whole < 1<<63 {
+			return finite.Q(uint64(whole)), nil
+		}
+		if least, err := finite.ParseQuantity(strconv.FormatFloat(whole, 'f', 0, 64)); err == nil {
+			return least, nil
+		}
+	}
+	return finite.Quantity{}, fmt.Errorf("cost cannot be evaluated: %s must give a number that is not negative", expr.source)
+}

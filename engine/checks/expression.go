@@ -1,0 +1,113 @@
+package checks
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/ext"
+)
+
+// costLimit bounds the work of one expression that loops, in CEL's units: about one a step.
+const costLimit = 1_000_000
+
+// An expression is compiled CEL.
+type expression struct {
+	source  string
+	program cel.Program
+	loops   bool
+	// words are the field names and strings in the source, which an error may repeat.
+	words []string
+}
+
+// environments returns what a cost may use, and what a rule may: the same and the amount.
+func environments() (costs, rules *cel.Env, err error) {
+	object := cel.MapType(cel.StringType, cel.DynType)
+	costs, err = cel.NewEnv(
+		cel.Variable("payload", object),
+		cel.Variable("preconditions", object),
+		cel.Variable("resource", cel.StringType),
+		cel.Variable("requester", object),
+		cel.Variable("now", cel.TimestampType),
+		cel.CrossTypeNumericComparisons(true),
+		cel.DefaultUTCTimeZone(true),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
+		ext.Strings(),
+		cel.Function("pathWithin", cel.Overload("path_within", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType,
+			cel.BinaryBinding(func(name, root ref.Val) ref.Val {
+				return types.Bool(PathWithin(string(name.(types.String)), string(root.(types.String))))
+			}))),
+	)
+	if err != nil {
+		return nil, nil, err
+	}
+	rules, err = costs.Extend(cel.Variable("amount", cel.IntType))
+	return costs, rules, err
+}
+
+func (c *compiler) expression(env *cel.Env, source string, path []string, vars variables, wanted string, results ...*cel.Type) *expression {
+	checked, issues := env.Compile(source)
+	if issues.Err() != nil {
+		for _, issue := range issues.Errors() {
+			c.fail(path, "CEL does not compile, at column %d: %s", issue.Location.Column()+1, issue.Message)
+		}
+		return nil
+	}
+	if result := checked.OutputType(); !slices.ContainsFunc(append(results, cel.DynType), result.IsExactType) {
+		c.fail(path, "CEL must give %s, but gives %s", wanted, result)
+		return nil
+	}
+	e := &expression{source: source}
+	root := checked.NativeRep().Expr()
+	vars.trace(root)
+	ast.PreOrderVisit(root, ast.NewExprVisitor(func(expr ast.Expr) {
+		e.note(expr)
+		if mistake := silentMistake(expr); mistake != "" {
+			c.fail(path, "%s", mistake)
+		}
+	}))
+	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
+	// Without a loop the work is bounded by the source and the payload, and counting it would double it.
+	if e.loops {
+		options = append(options, cel.CostLimit(costLimit), cel.InterruptCheckFrequency(16))
+	}
+	var err error
+	if e.program, err = env.Program(checked, options...); err != nil {
+		c.fail(path, "CEL does not compile: %v", err)
+	}
+	return e
+}
+
+func (e *expression) note(expr ast.Expr) {
+	switch expr.Kind() {
+	case ast.ComprehensionKind:
+		e.loops = true
+	case ast.SelectKind:
+		e.words = append(e.words, expr.AsSelect().FieldName())
+	default:
+		if text, ok := expr.AsLiteral().(types.String); ok {
+			e.words = append(e.words, string(text))
+		}
+	}
+}
+
+// silentMistake describes what CEL accepts in expr although it cannot be meant.
+func silentMistake(expr ast.Expr) string {
+	switch expr.Kind() {
+	case ast.SelectKind:
+		field := expr.AsSelect().FieldName()
+		if expr.AsSelect().Operand().AsIdent() == "requester" && !slices.Contains(requesterFields, field) {
+			return "requester has no field " + field + "; use one of " + strings.Join(requesterFields, ", ")
+		}
+	case ast.CallKind:
+		call := expr.AsCall()
+		if strings.HasPrefix(call.FunctionName(), "get") && len(call.Args()) == 1 && call.Args()[0].AsLiteral() == types.String("Local") {
+			return `the time zone "Local" differs from machine to machine; name one, such as "Europe/Paris"`
+		}
+	default:
+	}
+	return ""
+}

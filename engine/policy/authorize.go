@@ -1,0 +1,117 @@
+package policy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/checks"
+	"github.com/writ/writ/engine/finite"
+)
+
+// Authorize asks the Rego and, for an admit, retry or dispatch, runs the checks.
+// An undefined decision is INDETERMINATE. The error is for an ill-typed decision,
+// a failed built-in, the time limit, a done context and an expired manifest; like
+// the reasons that Writ itself words, it holds no value from the payload.
+func (p *Policy) Authorize(ctx context.Context, query *engine.Query) (engine.Decision, error) {
+	if err := ctx.Err(); err != nil {
+		return engine.Decision{}, err
+	}
+	if expires := p.manifest.expires; !expires.IsZero() && !query.Now.Less(finite.Millis(expires)) {
+		return engine.Decision{}, fmt.Errorf("the policy expired at %s; release a new one", expires.Format(time.RFC3339))
+	}
+	verdict, err := p.verdict(ctx, query)
+	if err != nil {
+		return engine.Decision{}, err
+	}
+	checked := checks.Result{OK: true}
+	gated := query.Type == "admit" || query.Type == "retry" || query.Type == "dispatch"
+	if gated && query.Action == nil {
+		checked = checks.Result{Reasons: []string{"There is no action to check."}}
+	} else if gated {
+		call := checks.Call{Requester: query.Requester, Action: query.Action, Amount: query.Amount, Now: query.Now}
+		if checked, err = p.checks.Check(ctx, call); err != nil {
+			return engine.Decision{}, err
+		}
+	}
+	decision := engine.Decision{
+		Allowed: verdict.policy == finite.Allow && checked.OK, Policy: verdict.policy, MandatoryChecksOK: checked.OK,
+		Context:    finite.Context{Actor: query.Principal.ID, PolicyRevision: p.revision, DecisionClass: finite.Deterministic},
+		Repeatable: checked.Repeatable,
+	}
+	if !decision.Allowed && checked.OK {
+		checked.Reasons = nil // They would speak of approvals, which cannot help.
+	}
+	decision.Reasons = joined(verdict.reasons, checked.Reasons)
+	if decision.Allowed && gated {
+		decision.Approvals = strictest(joined(verdict.approvals, checked.Approvals))
+	}
+	return decision, nil
+}
+
+// joined returns a slice that the caller may keep and change: own, or a copy.
+func joined[T any](shared, own []T) []T {
+	if len(shared) == 0 {
+		return own
+	}
+	return slices.Concat(shared, own)
+}
+
+func (p *Policy) verdict(ctx context.Context, query *engine.Query) (*verdict, error) {
+	plan := p.plans.of(query.Type)
+	if p.memo == nil || !plan.repeats {
+		return p.evaluate(ctx, plan, query)
+	}
+	key := newMemoKey(plan, query)
+	defer key.release()
+	if remembered := p.memo.get(key.bytes); remembered != nil {
+		return remembered, nil
+	}
+	v, err := p.evaluate(ctx, plan, query)
+	if err == nil {
+		p.memo.put(key.bytes, v)
+	}
+	return v, err
+}
+
+func (p *Policy) evaluate(ctx context.Context, plan *plan, query *engine.Query) (*verdict, error) {
+	value, err := p.rego.evaluate(ctx, plan, plan.input.of(query))
+	if err != nil {
+		return nil, err
+	}
+	return parseVerdict(value)
+}
+
+// Cost returns the least amount that the requester must reserve for the action at
+// a time, and whether its capability has a cost at all. The error says why the
+// cost cannot be worked out, in which case an admit would be denied.
+func (p *Policy) Cost(ctx context.Context, requester engine.Principal, action finite.Action, now finite.Quantity) (least finite.Quantity, priced bool, err error) {
+	return p.checks.Cost(ctx, checks.Call{Requester: &requester, Action: &action, Now: now})
+}
+
+// MayCall reports whether the Rego could let the principal call a capability on a
+// resource, with some payload, amount, grant and time. It is for hiding tools, and
+// permits nothing: where it cannot tell, it says yes. Of the mission it uses the
+// id and the resources.
+func (p *Policy) MayCall(ctx context.Context, principal engine.Principal, mission engine.QueryMission, capability, resource string) (bool, error) {
+	if p.reach == nil {
+		return true, nil
+	}
+	query := &engine.Query{
+		Type: "admit", Principal: principal, Requester: &principal, Subject: principal.ID, Mission: mission,
+		Action: &finite.Action{Capability: capability, Resource: resource},
+	}
+	value, err := p.rego.evaluate(ctx, p.reach, p.reach.input.of(query))
+	if err != nil {
+		return false, err
+	}
+	if allowed, ok := value.(ast.Boolean); ok {
+		return bool(allowed), nil
+	}
+	v, err := parseVerdict(value)
+	return err == nil && v.policy == finite.Allow, err
+}

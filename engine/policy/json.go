@@ -1,0 +1,59 @@
+package policy
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// parseJSON refuses repeated keys and bad Unicode, and keeps numbers as written.
+func parseJSON(name string, text []byte) (any, *Error) {
+	fail := func(offset int64, cause string) (any, *Error) {
+		return nil, &Error{File: name, Line: lineAt(text, offset), Cause: cause}
+	}
+	strict := jsontext.NewDecoder(bytes.NewBuffer(text))
+	_, err := strict.ReadValue()
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if errors.Is(err, jsontext.ErrDuplicateName) {
+			return fail(syntax.ByteOffset, fmt.Sprintf("duplicate key %q", syntax.JSONPointer.LastToken()))
+		}
+		return fail(syntax.ByteOffset, "not valid JSON: "+syntax.Err.Error())
+	} else if err != nil {
+		return fail(0, "the file is empty; write {} or remove it")
+	}
+	if _, err := strict.ReadToken(); !errors.Is(err, io.EOF) {
+		return fail(strict.InputOffset(), "not valid JSON: there is text after the value")
+	}
+	var value any
+	exact := stdjson.NewDecoder(bytes.NewReader(text))
+	exact.UseNumber()
+	if err := exact.Decode(&value); err != nil {
+		return fail(0, "not valid JSON: "+err.Error())
+	}
+	return value, nil
+}
+
+func lineAt(text []byte, offset int64) int {
+	return 1 + bytes.Count(text[:min(int(offset), len(text))], []byte("\n"))
+}
+
+// jsonLine returns the line of the value at path, or 0 if there is none.
+func jsonLine(text []byte, path []string) int {
+	var wanted jsontext.Pointer
+	for _, key := range path {
+		wanted = wanted.AppendToken(key)
+	}
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(text))
+	for {
+		if _, err := decoder.ReadToken(); err != nil {
+			return 0
+		}
+		if decoder.StackDepth() >= len(path) && decoder.StackPointer() == wanted {
+			return lineAt(text, decoder.InputOffset())
+		}
+	}
+}

@@ -1,0 +1,71 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+)
+
+type module struct {
+	file, text string
+	parsed     *ast.Module
+}
+
+func parserOptions() ast.ParserOptions {
+	return ast.ParserOptions{RegoVersion: ast.RegoV1, ProcessAnnotation: true}
+}
+
+func (s *source) addModule(file string, text []byte) mistakes {
+	parsed, err := ast.ParseModuleWithOpts(file, string(text), parserOptions())
+	if err != nil {
+		return regoMistakes(file, err)
+	}
+	s.modules = append(s.modules, module{file, string(text), parsed})
+	return nil
+}
+
+func (m module) isTest() bool {
+	return strings.HasSuffix(m.file, "_test.rego") || strings.HasSuffix(m.parsed.Package.Path.String(), "_test")
+}
+
+func isTestRule(rule *ast.Rule) bool {
+	name := rule.Head.Ref()[0].String()
+	return strings.HasPrefix(name, "test_") || strings.HasPrefix(name, "todo_test_")
+}
+
+// nameOf returns the rule's full name, without the keys that follow it.
+func nameOf(rule *ast.Rule) ast.Ref {
+	return rule.Module.Package.Path.Extend(rule.Head.Ref()[:1])
+}
+
+// productionModules returns the modules that decide, by file: all but the tests.
+func (s *source) productionModules(config config) (map[string]*ast.Module, error) {
+	modules := map[string]*ast.Module{}
+	defined := map[string]bool{}
+	for _, m := range s.modules {
+		if !m.isTest() {
+			modules[m.file] = m.parsed
+			for _, rule := range m.parsed.Rules {
+				defined[nameOf(rule).String()] = !isTestRule(rule)
+			}
+		}
+	}
+	var found mistakes
+	for _, m := range s.modules {
+		for _, rule := range m.parsed.Rules {
+			if m.isTest() && defined[nameOf(rule).String()] {
+				found = append(found, errorAt(rule.Location, "a test file adds to %v, so tests would see a rule that production does not; move it", nameOf(rule)))
+			}
+		}
+	}
+	if config.developmentOwner != "" && defined["data.writ.roles.owns_everything"] {
+		const file = "development-owner.rego"
+		text := fmt.Sprintf("package writ.roles\n\nowns_everything if input.principal.roles[_] == %v\n", ast.String(config.developmentOwner))
+		var err error
+		if modules[file], err = ast.ParseModuleWithOpts(file, text, parserOptions()); err != nil {
+			return nil, err
+		}
+	}
+	return modules, found.err()
+}

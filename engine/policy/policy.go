@@ -1,0 +1,127 @@
+// Package policy makes an [engine.Authorizer] of a bundle: its Rego decides, and
+// its mandatory checks judge the payload.
+//
+//	authorizer, err := policy.LoadDir("policy")
+//
+// Loading refuses the mistakes that would silently disable a rule. Evaluation
+// always has strict built-in errors, only deterministic built-ins, and a time
+// limit. Rego's answers are remembered by the input that it can read, so a
+// repeated question costs a table look-up.
+//
+// A directory is trusted as it is. Package bundle verifies signed archives.
+package policy
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/checks"
+)
+
+// A Policy is a compiled bundle. It is immutable and safe for concurrent use.
+type Policy struct {
+	revision  string
+	manifest  manifest
+	rego      *evaluator
+	checks    *checks.Set
+	plans     plans
+	reach     *plan // answers MayCall; nil if the Rego cannot
+	memo      *memo // nil if turned off
+	memoCosts []MemoCost
+	roles     Roles
+}
+
+var _ engine.Authorizer = (*Policy)(nil)
+
+// Load compiles the bundle source in fsys: Rego files, data.json and data.yaml
+// files, and an optional .manifest. Each mistake is an [*Error], and several are
+// joined, one a line.
+func Load(fsys fs.FS, options ...Option) (*Policy, error) {
+	config, err := configure(options)
+	if err != nil {
+		return nil, err
+	}
+	src, err := readSource(fsys)
+	if err != nil {
+		return nil, err
+	}
+	return load(src, config)
+}
+
+// LoadDir is [Load] for a directory. Its errors name files by their path in dir.
+func LoadDir(dir string, options ...Option) (*Policy, error) {
+	// Links are resolved once, so that swapping one cannot mix two versions.
+	// Kubernetes swaps the one named ..data.
+	root, err := filepath.EvalSymlinks(filepath.Join(dir, "..data"))
+	if err != nil {
+		if root, err = filepath.EvalSymlinks(dir); err != nil {
+			return nil, &Error{File: dir, Cause: causeOf(err)}
+		}
+	}
+	p, err := Load(os.DirFS(root), options...)
+	return p, under(dir, err)
+}
+
+func load(src *source, config config) (*Policy, error) {
+	modules, err := src.productionModules(config)
+	if err != nil {
+		return nil, err
+	}
+	rego, err := newEvaluator(modules, src.data, config)
+	if err != nil {
+		return nil, err
+	}
+	program := newProgram(rego.compiler)
+	if len(program.rulesAt(decisionRef)) == 0 {
+		return nil, &Error{File: "writ", Cause: "no rule defines data.writ.decision; start from the shipped policy (writ init)"}
+	}
+	if err := rego.problems(program, src.data); err != nil {
+		return nil, err
+	}
+	uses := program.uses()
+	set, err := compileChecks(src.data, uses, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := lint(program, uses, src.data, set); err != nil {
+		return nil, err
+	}
+	p := &Policy{
+		revision: src.revision(config), manifest: src.manifest, rego: rego, checks: set,
+		plans: newPlans(program, config), memoCosts: memoCosts(program, config), roles: listedRoles(src.data),
+	}
+	p.reach = reachPlan(program, config)
+	if !config.withoutMemo {
+		p.memo = newMemo()
+	}
+	return p, nil
+}
+
+func compileChecks(data *document, uses []use, config config) (*checks.Set, error) {
+	value, present := data.at("writ", "checks")
+	entries, ok := value.(map[string]any)
+	if present && !ok {
+		return nil, data.errorAt([]string{"writ", "checks"}, "must be of type object")
+	}
+	set, err := checks.Compile(entries, checks.Config{
+		TimeLimit:    config.timeLimit,
+		PayloadPaths: pathsInAction(uses, "payload"), PreconditionPaths: pathsInAction(uses, "preconditions"),
+	})
+	var found mistakes
+	for _, cause := range flatten(err) {
+		var mistake *checks.Error
+		if !errors.As(cause, &mistake) {
+			return nil, cause
+		}
+		found = append(found, data.errorAt(append([]string{"writ", "checks"}, mistake.Path...), mistake.Cause))
+	}
+	return set, found.err()
+}
+
+// Revision identifies the policy in the journal: the manifest's revision, "@" and
+// a digest of the rules and data. Tests, layout and file names do not count, so
+// a directory and the archive built from it have the same revision.
+func (p *Policy) Revision() string { return p.revision }

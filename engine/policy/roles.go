@@ -1,0 +1,50 @@
+package policy
+
+import "slices"
+
+// Roles lists the roles that writ/permissions/data.json names, each list sorted.
+type Roles struct {
+	Owners    []string
+	Reviewers []string
+	// Callers are listed for some capability.
+	Callers []string
+}
+
+// Roles returns the roles that the policy's permissions list.
+func (p *Policy) Roles() Roles {
+	return Roles{slices.Clone(p.roles.Owners), slices.Clone(p.roles.Reviewers), slices.Clone(p.roles.Callers)}
+}
+
+func listedRoles(data *document) (roles Roles) {
+	for _, resource := range membersAt(data.root, "writ", "permissions") {
+		roles.Owners = appendTexts(roles.Owners, resource, "owners")
+		for _, reviewers := range membersAt(resource, "reviewers") {
+			roles.Reviewers = appendTexts(roles.Reviewers, reviewers)
+		}
+		for _, capability := range membersAt(resource, "capabilities") {
+			roles.Callers = appendTexts(roles.Callers, capability, "roles")
+		}
+	}
+	for _, list := range []*[]string{&roles.Owners, &roles.Reviewers, &roles.Callers} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
+	return roles
+}
+
+func membersAt(value any, path ...string) map[string]any {
+	value, _ = lookup(value, path...)
+	members, _ := value.(map[string]any)
+	return members
+}
+
+func appendTexts(texts []string, value any, path ...string) []string {
+	value, _ = lookup(value, path...)
+	list, _ := value.([]any)
+	for _, element := range list {
+		if text, ok := element.(string); ok {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}

@@ -1,0 +1,195 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/writ/writ/engine/checks"
+)
+
+// maxPlaces bounds how many places are followed for one name.
+const maxPlaces = 64
+
+// A use is a ref in the Rego, with the places in input or data that it may
+// denote. It looks through variables, parameters and rules that merely name a
+// place. It is a best effort for finding mistakes: no decision depends on it.
+type use struct {
+	location *ast.Location
+	places   []place
+}
+
+type place struct {
+	// path starts with "input" or "data", and has checks.Each for a computed key.
+	path []string
+	// optional says that object.get supplies a default.
+	optional bool
+}
+
+// A binding is a term in the rule whose variables it uses.
+type binding struct {
+	branch   *ast.Rule
+	value    ast.Value
+	keys     []*ast.Term
+	optional bool
+}
+
+type variable struct {
+	branch *ast.Rule
+	name   ast.Var
+}
+
+type resolver struct {
+	program  *program
+	bindings map[variable][]binding
+	resolved map[variable][]place
+}
+
+func (p *program) uses() (all []use) {
+	r := resolver{p, map[variable][]binding{}, map[variable][]place{}}
+	branches := p.reached(nil, decisionRef, problemsRef)
+	for _, branch := range branches {
+		walkBranch(branch, func(node any) {
+			if expr, ok := node.(*ast.Expr); ok {
+				r.bindIn(branch, expr)
+			}
+		})
+	}
+	for _, branch := range branches {
+		walkRefs(branch, func(ref ast.Ref, location *ast.Location) {
+			all = append(all, use{location, r.places(binding{branch: branch, value: ref})})
+		})
+		walkBranch(branch, func(node any) {
+			if expr, ok := node.(*ast.Expr); ok && isObjectGet(expr) {
+				all = append(all, use{expr.Location, r.places(objectGet(branch, expr))})
+			}
+		})
+	}
+	return all
+}
+
+func isObjectGet(expr *ast.Expr) bool {
+	return expr.IsCall() && expr.Operator().Equal(ast.ObjectGet.Ref())
+}
+
+func objectGet(branch *ast.Rule, call *ast.Expr) binding {
+	keys := []*ast.Term{call.Operand(1)}
+	if path, ok := call.Operand(1).Value.(*ast.Array); ok {
+		keys, _ = elements(path)
+	}
+	return binding{branch, call.Operand(0).Value, keys, true}
+}
+
+func (r *resolver) bindIn(branch *ast.Rule, expr *ast.Expr) {
+	if every, ok := expr.Terms.(*ast.Every); ok {
+		r.bind(branch, every.Value, binding{branch: branch, value: every.Domain.Value, keys: []*ast.Term{ast.Wildcard}})
+	}
+	if !expr.IsCall() {
+		return
+	}
+	operands := expr.Operands()
+	switch {
+	case expr.IsEquality():
+		r.bind(branch, operands[0], binding{branch: branch, value: operands[1].Value})
+		if _, isRef := operands[0].Value.(ast.Ref); isRef {
+			r.bind(branch, operands[1], binding{branch: branch, value: operands[0].Value})
+		}
+	case isObjectGet(expr) && len(operands) == 4:
+		r.bind(branch, operands[3], objectGet(branch, expr))
+	case expr.Operator().HasPrefix(ast.DefaultRootRef):
+		for _, function := range r.program.rulesAt(expr.Operator()) {
+			for ; function != nil; function = function.Else {
+				for i, parameter := range function.Head.Args {
+					r.bind(function, parameter, binding{branch: branch, value: operands[i].Value})
+				}
+			}
+		}
+	}
+}
+
+// bind records that target, if it is a variable, stands for a value.
+func (r *resolver) bind(branch *ast.Rule, target *ast.Term, to binding) {
+	if name, ok := target.Value.(ast.Var); ok {
+		r.bindings[variable{branch, name}] = append(r.bindings[variable{branch, name}], to)
+	}
+}
+
+func (r *resolver) places(b binding) (places []place) {
+	var keys []*ast.Term
+	switch value := b.value.(type) {
+	case ast.Var:
+		places = r.placesOf(variable{b.branch, value})
+	case ast.Ref:
+		places, keys = r.places(binding{branch: b.branch, value: value[0].Value}), value[1:]
+		if alias := r.ruleAliasedBy(value); alias != nil {
+			places, keys = r.places(binding{branch: alias, value: alias.Head.Value.Value}), value[len(alias.Ref()):]
+		}
+	}
+	extended := make([]place, len(places))
+	for i, p := range places {
+		extended[i] = place{slices.Clone(p.path), p.optional || b.optional}
+		for _, key := range slices.Concat(keys, b.keys) {
+			name, ok := key.Value.(ast.String)
+			if !ok {
+				name = checks.Each
+			}
+			extended[i].path = append(extended[i].path, string(name))
+		}
+	}
+	return extended
+}
+
+// ruleAliasedBy returns the rule that ref reads, if that only names a place.
+func (r *resolver) ruleAliasedBy(ref ast.Ref) *ast.Rule {
+	if !ref.HasPrefix(ast.DefaultRootRef) {
+		return nil
+	}
+	for _, rule := range r.program.rulesAt(ref) {
+		if rule.Head.Value != nil && len(rule.Head.Args) == 0 && ref.HasPrefix(rule.Ref()) &&
+			len(r.places(binding{branch: rule, value: rule.Head.Value.Value})) > 0 {
+			return rule
+		}
+	}
+	return nil
+}
+
+func (r *resolver) placesOf(v variable) []place {
+	if v.name == "input" || v.name == "data" {
+		return []place{{path: []string{string(v.name)}}}
+	}
+	places, done := r.resolved[v]
+	if !done {
+		r.resolved[v] = nil // Variables can be bound to each other.
+		for _, b := range r.bindings[v] {
+			places = append(places, r.places(b)...)
+		}
+		places = places[:min(len(places), maxPlaces)]
+		r.resolved[v] = places
+	}
+	return places
+}
+
+// inAction returns the path within an action's payload or preconditions that p denotes.
+func (p place) inAction(part string) []string {
+	for _, prefix := range [][]string{{"input", "action", part}, {"input", "command", "action", part}} {
+		if len(p.path) > len(prefix) && slices.Equal(p.path[:len(prefix)], prefix) {
+			path := p.path[len(prefix):]
+			for len(path) > 0 && path[len(path)-1] == checks.Each {
+				path = path[:len(path)-1]
+			}
+			return path
+		}
+	}
+	return nil
+}
+
+func pathsInAction(uses []use, part string) (paths [][]string) {
+	for _, u := range uses {
+		for _, p := range u.places {
+			if path := p.inAction(part); len(path) > 0 {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
+}

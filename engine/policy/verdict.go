@@ -1,0 +1,122 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/checks"
+	"github.com/writ/writ/engine/finite"
+)
+
+// A verdict is the value of data.writ.decision. It is shared, and never changed.
+type verdict struct {
+	policy    finite.Policy
+	reasons   []string
+	approvals []approvers.Requirement
+}
+
+var undefinedVerdict = &verdict{policy: finite.Indeterminate, reasons: []string{"The policy has no decision for this command."}}
+
+func parseVerdict(value ast.Value) (*verdict, error) {
+	if value == nil {
+		return undefinedVerdict, nil
+	}
+	object, ok := value.(ast.Object)
+	if !ok {
+		return nil, fmt.Errorf("data.writ.decision must be an object, not of type %s", ast.ValueName(value))
+	}
+	v := &verdict{}
+	if err := object.Iter(v.set); err != nil {
+		return nil, fmt.Errorf("data.writ.decision: %w", err)
+	}
+	switch v.policy {
+	case finite.Allow:
+	case finite.Deny, finite.Indeterminate:
+		if len(v.reasons) == 0 {
+			v.reasons = []string{fmt.Sprintf("The policy answered %s, and gave no reason.", v.policy)}
+		}
+	default:
+		return nil, fmt.Errorf("data.writ.decision: policy must be %q, %q or %q", finite.Allow, finite.Deny, finite.Indeterminate)
+	}
+	return v, nil
+}
+
+func (v *verdict) set(key, value *ast.Term) error {
+	name, _ := key.Value.(ast.String)
+	if name == "policy" {
+		policy, _ := value.Value.(ast.String)
+		v.policy = finite.Policy(policy)
+		return nil
+	}
+	if name != "reasons" && name != "approvals" {
+		return fmt.Errorf("unknown key %.50q; use one of approvals, policy, reasons", string(name))
+	}
+	members, ok := elements(value.Value)
+	if !ok {
+		return fmt.Errorf("%s must be an array or a set", string(name))
+	}
+	add := v.addReason
+	if name == "approvals" {
+		add = v.addApproval
+	}
+	for _, member := range members {
+		if err := add(member.Value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *verdict) addReason(value ast.Value) error {
+	reason, ok := value.(ast.String)
+	if !ok {
+		return fmt.Errorf("a reason must be a string, not of type %s", ast.ValueName(value))
+	}
+	v.reasons = append(v.reasons, string(reason))
+	return nil
+}
+
+func (v *verdict) addApproval(value ast.Value) error {
+	decoded, err := ast.JSON(value)
+	if err != nil {
+		return err
+	}
+	requirement, err := checks.ParseRequirement(decoded)
+	if err != nil {
+		return fmt.Errorf("an approval %w", err)
+	}
+	v.approvals = append(v.approvals, requirement)
+	return nil
+}
+
+func elements(value ast.Value) (all []*ast.Term, ok bool) {
+	switch value := value.(type) {
+	case ast.Set:
+		return value.Slice(), true
+	case *ast.Array:
+		value.Foreach(func(element *ast.Term) { all = append(all, element) })
+		return all, true
+	}
+	return nil, false
+}
+
+// strictest sorts requirements by name, and keeps the highest version and quorum of each.
+func strictest(all []approvers.Requirement) []approvers.Requirement {
+	if len(all) < 2 {
+		return all
+	}
+	slices.SortFunc(all, func(a, b approvers.Requirement) int { return cmp.Compare(a.Name, b.Name) })
+	kept := all[:1]
+	for _, next := range all[1:] {
+		if last := &kept[len(kept)-1]; last.Name == next.Name {
+			last.Version, last.Quorum = max(last.Version, next.Version), max(last.Quorum, next.Quorum)
+		} else {
+			kept = append(kept, next)
+		}
+	}
+	return kept
+}
