@@ -95,11 +95,16 @@ type Decision struct {
 	MandatoryChecksOK bool          `json:"mandatoryChecksOk"`
 	// Context needs an actor, a policy revision and a decision class.
 	Context finite.Context `json:"context"`
-	// Reasons are shown to the caller and logged, so they should quote no payload.
+	// Reasons are shown to the caller and kept in the journal.
 	Reasons []string `json:"reasons,omitempty"`
 	// Approvals are what an admit, retry or dispatch needs from humans. A version
 	// or quorum of 0 means 1.
 	Approvals []approvers.Requirement `json:"approvals,omitempty"`
 	// Repeatable lets the action run while an identical one's outcome is unknown.
 	Repeatable bool `json:"repeatable,omitzero"`
+}
+
+// Permits reports whether the decision allows its query, given any approvals it needs.
+func (d Decision) Permits() bool {
+	return d.Allowed && d.Policy == finite.Allow && d.MandatoryChecksOK
 }

@@ -1,9 +1,12 @@
 package engine
 
 import (
+	"maps"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/finite"
 )
 
 // A Kind says what sort of party a principal is.
@@ -40,4 +43,27 @@ func PrincipalOf(reviewer approvers.Reviewer) Principal {
 
 func (p Principal) mayEnter(mission string) bool {
 	return p.Missions == nil || slices.Contains(p.Missions, mission)
+}
+
+func (p Principal) check() error {
+	if !finite.IsText(p.ID) {
+		return refuse(ErrAttributionRequired, "the principal's id must be text of 1 to %d characters", finite.MaxTextRunes)
+	}
+	if p.Kind != Human && p.Kind != Agent && p.Kind != Host {
+		return refuse(ErrAttributionRequired, "principal %q is of kind %.40q; it must be human, agent or host", p.ID, p.Kind)
+	}
+	invalid := func(text string) bool { return !utf8.ValidString(text) }
+	garbled := slices.ContainsFunc(p.Roles, invalid) || slices.ContainsFunc(p.Missions, invalid)
+	for name, value := range p.Attributes {
+		garbled = garbled || invalid(name) || invalid(value)
+	}
+	if garbled {
+		return refuse(ErrAttributionRequired, "principal %q has a role, attribute or mission that is not valid UTF-8", p.ID)
+	}
+	return nil
+}
+
+func (p Principal) clone() Principal {
+	p.Roles, p.Attributes, p.Missions = slices.Clone(p.Roles), maps.Clone(p.Attributes), slices.Clone(p.Missions)
+	return p
 }

@@ -1,0 +1,39 @@
+package engine
+
+import "github.com/rs/zerolog"
+
+// announce tells the host of an entry that is durable.
+func (e *Engine) announce(entry *Entry) {
+	describe(e.config.Logger.Info(), entry).Uint64("seq", entry.Seq).Uint64("revision", entry.Revision).Msg("recorded")
+	if e.config.Observe == nil {
+		return
+	}
+	defer func() {
+		if recover() != nil {
+			e.config.Logger.Error().Str("mission", entry.Mission).Msg("Config.Observe panicked")
+		}
+	}()
+	e.config.Observe(entry)
+}
+
+func (e *Engine) logUnwritten(entry *Entry) {
+	describe(e.config.Logger.Warn(), entry).Msg("not recorded")
+}
+
+// describe leaves out reasons, since a policy's may quote the payload.
+func describe(event *zerolog.Event, entry *Entry) *zerolog.Event {
+	if !event.Enabled() {
+		return event
+	}
+	event.Str("mission", boundText(entry.Mission)).Str("kind", string(entry.Kind)).Str("type", entry.Type).Str("principal", boundText(entry.Principal.ID))
+	if entry.Decision != nil {
+		event.Str("policyRevision", entry.Decision.Context.PolicyRevision)
+	}
+	if entry.Refusal != nil {
+		event.Str("code", string(entry.Refusal.Code))
+	}
+	if entry.RequestID != "" {
+		event.Str("request", entry.RequestID)
+	}
+	return event
+}

@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"iter"
+	"strings"
+
+	"github.com/writ/writ/engine/finite"
+)
+
+const (
+	defaultPageSize = 100
+	// MaxPageSize is the most items that one page holds.
+	MaxPageSize = 1000
+	// maxPageBytes ends a page of large records early.
+	maxPageBytes = 8 << 20
+)
+
+// A Page selects part of a list. The zero value is the first 100 items.
+type Page struct {
+	// After is the Next of the page before.
+	After string
+	Limit int
+}
+
+func (p Page) size() int { return min(cmp.Or(max(p.Limit, 0), defaultPageSize), MaxPageSize) }
+
+// A List is one page of items.
+type List[T any] struct {
+	Items []T
+	// Next is empty on the last page. A page may be short, or even empty, without being the last.
+	Next string
+}
+
+// All yields the items of every page of a list. It ends after an error.
+func All[T any](list func(Page) (List[T], error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for page := (Page{}); ; {
+			found, err := list(page)
+			if err != nil {
+				yield(*new(T), err)
+				return
+			}
+			for _, item := range found.Items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if page.After = found.Next; page.After == "" {
+				return
+			}
+		}
+	}
+}
+
+func badCursor(cursor string) error {
+	return refuse(finite.ErrInvalidRecord, "%.100q is not a page cursor; pass the one that the page before gave", cursor)
+}
+
+// A converter makes an item of a row. Its size is 0 if the row is to be left out.
+type converter[T any] func(Row) (item T, size int, err error)
+
+// scan fills a page from one kind of record, in one mission or in all.
+func scan[T any](ctx context.Context, store Store, kind, mission string, page Page, convert converter[T]) (List[T], error) {
+	r := Range{Kind: kind, Mission: mission, Limit: page.size() + 1}
+	if page.After != "" {
+		position, err := base64.RawURLEncoding.DecodeString(page.After)
+		var valid bool
+		if r.AfterMission, r.AfterID, valid = strings.Cut(string(position), "\xff"); err != nil || !valid {
+			return List[T]{}, badCursor(page.After)
+		}
+	}
+	var list List[T]
+	for bytes := 0; ; {
+		rows, err := store.Scan(ctx, r)
+		if err != nil {
+			return List[T]{}, cmp.Or(ctx.Err(), error(unavailable(err)))
+		}
+		if len(rows) == 0 {
+			return list, nil
+		}
+		for _, row := range rows {
+			if len(list.Items) == page.size() || bytes > maxPageBytes {
+				list.Next = base64.RawURLEncoding.EncodeToString([]byte(r.AfterMission + "\xff" + r.AfterID))
+				return list, nil
+			}
+			item, size, err := convert(row)
+			if err != nil {
+				return List[T]{}, err
+			}
+			if size > 0 {
+				list.Items, bytes = append(list.Items, item), bytes+size
+			}
+			r.AfterMission, r.AfterID = row.Mission, row.ID
+		}
+	}
+}
+
+func decodeRow[T any](kind string) converter[T] {
+	return func(row Row) (item T, size int, err error) {
+		record, err := decodeRecord[T](kind, row.ID, row.Value)
+		if err != nil {
+			return item, 0, unavailable(err)
+		}
+		return *record, len(row.Value), nil
+	}
+}

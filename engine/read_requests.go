@@ -1,0 +1,156 @@
+package engine
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/writ/writ/engine/finite"
+)
+
+// RequestDetails are a request and what a reviewer needs in order to judge it.
+type RequestDetails struct {
+	Request
+	// Answerable reports whether the reader could approve it now, given a proof.
+	Answerable bool `json:"answerable"`
+	// Now is the mission's time when it was read.
+	Now         finite.Quantity `json:"now"`
+	Budget      finite.Quantity `json:"budget"`
+	MissionLeft finite.Quantity `json:"missionLeft"`
+	// Grant is the one that the action would draw on, or a proposed grant's parent.
+	Grant    *Grant    `json:"grant,omitzero"`
+	History  History   `json:"history"`
+	Approval *Approval `json:"approval,omitzero"`
+}
+
+// Request returns a request in any status.
+func (e *Engine) Request(ctx context.Context, who Principal, id string) (details RequestDetails, err error) {
+	err = e.inRequest(ctx, who, id, func(v *view, request *Request) (err error) {
+		if request == nil {
+			return notFound("request", id)
+		}
+		v.expire(request, e.config.Host, v.now())
+		if err = e.authorizeRead(ctx, v, &Entry{Principal: who, Type: TypeRead, RequestID: id}); err == nil {
+			details, err = e.requestDetails(ctx, v, who, id)
+		}
+		return err
+	})
+	if err != nil {
+		return RequestDetails{}, err
+	}
+	return details, nil
+}
+
+func (e *Engine) requestDetails(ctx context.Context, v *view, who Principal, id string) (_ RequestDetails, err error) {
+	details := RequestDetails{Request: v.requests.value(requestKey(id)), Now: v.now(), Budget: v.contract.Budget}
+	details.MissionLeft = v.contract.Budget.Sub(v.head.Spent.Add(v.head.Reserved))
+	if details.Action != nil {
+		details.Grant, details.History = v.grants.get(details.GrantID), v.histories.value(historyID(*details.Action))
+	} else if details.Proposal != nil {
+		if issue, ok := details.Proposal.Command.(*finite.IssueGrant); ok && issue.Grant.ParentID != "" {
+			details.Grant = v.grants.get(issue.Grant.ParentID)
+		}
+	}
+	if details.ApprovalID != "" {
+		details.Approval = v.approvals.get(details.ApprovalID)
+	}
+	if details.checkAnswerable(who, true, details.Now) == nil {
+		if details.Answerable, err = e.allows(ctx, v, &Entry{Principal: who, Type: TypeApprove, RequestID: id}); err != nil {
+			return RequestDetails{}, err
+		}
+	}
+	return detached(&details)
+}
+
+// Requests lists the pending requests that the principal may read, in one
+// mission or, if that is empty, in all.
+func (e *Engine) Requests(ctx context.Context, who Principal, mission string, page Page) (List[RequestDetails], error) {
+	return scan(ctx, e.config.Store, kindPending, mission, page, func(row Row) (RequestDetails, int, error) {
+		return e.pendingRequest(ctx, who, row)
+	})
+}
+
+func (e *Engine) pendingRequest(ctx context.Context, who Principal, row Row) (details RequestDetails, size int, err error) {
+	if !who.mayEnter(row.Mission) {
+		return details, 0, nil
+	}
+	id := requestID(row.Mission, row.ID)
+	err = e.inRequest(ctx, who, id, func(v *view, request *Request) error {
+		v.expire(request, e.config.Host, v.now())
+		if size = 0; v.requests.value(row.ID).Status != Pending {
+			return nil
+		}
+		allowed, err := e.allows(ctx, v, &Entry{Principal: who, Type: TypeRead, RequestID: id})
+		if !allowed {
+			return err
+		}
+		if request.Action != nil {
+			size = actionSize(request.Action)
+		} else {
+			size = len(request.Proposal.Document.String())
+		}
+		details, err = e.requestDetails(ctx, v, who, id)
+		return err
+	})
+	return details, size, err
+}
+
+// Polling the store is what lets a waiter see what other processes write.
+const pollInterval = 200 * time.Millisecond
+
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(pollInterval):
+		return nil
+	}
+}
+
+// Await returns a request once it is no longer pending, whichever process answers it.
+func (e *Engine) Await(ctx context.Context, who Principal, id string) (RequestDetails, error) {
+	for {
+		details, err := e.Request(ctx, who, id)
+		if err != nil || details.Status != Pending {
+			return details, err
+		}
+		if err := pause(ctx); err != nil {
+			return RequestDetails{}, err
+		}
+	}
+}
+
+// WatchRequests yields, once each, the pending requests that the principal may
+// read: first those there are, then new ones from any process, until ctx ends.
+// After an error it carries on, unless the loop is left.
+func (e *Engine) WatchRequests(ctx context.Context, who Principal) iter.Seq2[RequestDetails, error] {
+	return func(yield func(RequestDetails, error) bool) {
+		seen := map[string]bool{}
+		for ok := true; ok; ok = pause(ctx) == nil {
+			stillPending := map[string]bool{}
+			unseen := func(row Row) (details RequestDetails, size int, err error) {
+				id := requestID(row.Mission, row.ID)
+				if stillPending[id] = true; seen[id] {
+					return details, 0, nil
+				}
+				// One that the principal may not read is not asked about again.
+				if details, size, err = e.pendingRequest(ctx, who, row); err == nil && size == 0 {
+					seen[id] = true
+				}
+				return details, size, err
+			}
+			complete := true
+			for details, err := range All(func(page Page) (List[RequestDetails], error) {
+				return scan(ctx, e.config.Store, kindPending, "", page, unseen)
+			}) {
+				if ctx.Err() != nil || !yield(details, err) {
+					return
+				}
+				seen[details.ID], complete = true, err == nil
+			}
+			if complete {
+				seen = stillPending
+			}
+		}
+	}
+}

@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/finite"
+)
+
+// The codes that the engine adds to those of package finite. Test for any of
+// them with errors.Is.
+const (
+	ErrAuthorization       finite.Code = "AUTHORIZATION_ERROR"
+	ErrAttributionRequired finite.Code = "ATTRIBUTION_REQUIRED"
+	ErrStoreUnavailable    finite.Code = "STORE_UNAVAILABLE"
+	ErrOutcomeUnknown      finite.Code = "OUTCOME_UNKNOWN"
+	ErrApprovalRequired    finite.Code = "APPROVAL_REQUIRED"
+	ErrApprovalRejected    finite.Code = "APPROVAL_REJECTED"
+	ErrTooManyRequests     finite.Code = "TOO_MANY_REQUESTS"
+	ErrRequestClosed       finite.Code = "REQUEST_CLOSED"
+	ErrAlreadyAnswered     finite.Code = "ALREADY_ANSWERED"
+	ErrProofRequired       finite.Code = "PROOF_REQUIRED"
+	ErrProofInvalid        finite.Code = "PROOF_INVALID"
+	ErrNotAuthenticated    finite.Code = "NOT_AUTHENTICATED"
+	ErrNotAuthorized       finite.Code = "NOT_AUTHORIZED"
+	ErrVerifierUnavailable finite.Code = "VERIFIER_UNAVAILABLE"
+)
+
+// A Refusal says why the engine did not do what was asked. Every error of an
+// [Engine] is one, except that of a context which ended before anything was decided.
+type Refusal struct {
+	Code finite.Code `json:"code"`
+	// Reasons are for the caller, who may be the agent.
+	Reasons []string `json:"reasons"`
+	// Requests are those that people must still answer, with APPROVAL_REQUIRED,
+	// or the one they rejected, with APPROVAL_REJECTED.
+	Requests []RequestRef `json:"requests,omitempty"`
+	// Cause is the failure of a store, authorizer, verifier or adapter behind the
+	// refusal. It is for the host, not the agent.
+	Cause error `json:"-"`
+}
+
+// A RequestRef names a request. A dry run opens none, so there the id is empty.
+type RequestRef struct {
+	ID          string                `json:"id"`
+	Requirement approvers.Requirement `json:"requirement"`
+}
+
+func (r *Refusal) Error() string {
+	text := string(r.Code) + ": " + strings.Join(r.Reasons, "; ")
+	if r.Cause != nil && !strings.Contains(text, r.Cause.Error()) {
+		text += " (" + r.Cause.Error() + ")"
+	}
+	return text
+}
+
+// Unwrap returns the code and the cause.
+func (r *Refusal) Unwrap() []error {
+	if r.Cause == nil {
+		return []error{r.Code}
+	}
+	return []error{r.Code, r.Cause}
+}
+
+// CodeOf returns the code of a refusal by the engine or the core, and "" for any other error.
+func CodeOf(err error) finite.Code {
+	code, _ := errors.AsType[finite.Code](err)
+	return code
+}
+
+func refuse(code finite.Code, format string, args ...any) *Refusal {
+	return &Refusal{Code: code, Reasons: []string{fmt.Sprintf(format, args...)}}
+}
+
+func (r *Refusal) because(cause error) *Refusal {
+	r.Cause = cause
+	return r
+}
+
+func notFound(kind, id string) *Refusal {
+	return refuse(finite.ErrNotFound, "there is no %s %.300q", kind, id)
+}
+
+func unavailable(cause error) *Refusal {
+	return refuse(ErrStoreUnavailable, "the store failed, so nothing is permitted; try again, and expect DUPLICATE_ID if a write did arrive").because(cause)
+}
+
+// asRefusal converts the core's refusals. Any other error is the store's.
+func asRefusal(err error) *Refusal {
+	if refusal, ok := errors.AsType[*Refusal](err); ok {
+		return refusal
+	}
+	if core, ok := errors.AsType[*finite.Refusal](err); ok {
+		return &Refusal{Code: core.Code, Reasons: []string{core.Reason}}
+	}
+	return unavailable(err)
+}
+
+const (
+	maxReasons     = 32
+	maxReasonRunes = 2000
+)
+
+// boundReasons keeps an authorizer from filling the journal.
+func boundReasons(reasons []string) []string {
+	var bounded []string
+	for _, reason := range reasons[:min(len(reasons), maxReasons)] {
+		bounded = append(bounded, boundText(reason))
+	}
+	if len(reasons) > maxReasons {
+		bounded = append(bounded, fmt.Sprintf("and %d more", len(reasons)-maxReasons))
+	}
+	return bounded
+}
+
+func boundText(text string) string {
+	if cut := fmt.Sprintf("%.*s", maxReasonRunes, text); len(cut) < len(text) {
+		text = cut + "…"
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
