@@ -111,20 +111,27 @@ func cleanName(raw string) (string, error) {
 	if len(name) > maxNameLength {
 		return "", fmt.Errorf("%w: the name %.100q is over %d bytes long", ErrMalformed, name, maxNameLength)
 	}
-	local := localName(name)
-	if !fs.ValidPath(local) || local == "." || strings.Contains(local, `\`) || strings.ContainsFunc(local, unicode.IsControl) {
+	plain := name
+	// "opa build -b ../policy" keeps the dots in the names of modules.
+	for isModule(plain) && strings.HasPrefix(plain, "../") {
+		plain = plain[len("../"):]
+	}
+	if !fs.ValidPath(plain) || plain == "." || strings.Contains(plain, `\`) || strings.ContainsFunc(plain, unicode.IsControl) {
 		return "", fmt.Errorf("%w: %q is not a plain relative path", ErrMalformed, raw)
 	}
 	return name, nil
 }
 
-// localName returns a file's name in [Bundle.Files]. "opa build -b ../policy"
-// keeps the dots in the names of modules, whose place has no meaning.
+func isModule(name string) bool { return path.Ext(name) == ".rego" }
+
+// localName returns a file's name in [Bundle.Files]. A module's place has no
+// meaning, so it is moved out of ".." and out of hidden folders, where a reader
+// would pass over rules that were signed.
 func localName(name string) string {
-	for path.Ext(name) == ".rego" && strings.HasPrefix(name, "../") {
-		name = name[len("../"):]
+	if !isModule(name) {
+		return name
 	}
-	return name
+	return strings.ReplaceAll("/"+name, "/.", "/_.")[1:]
 }
 
 // checkDistinct refuses names that could not all be files of one tree.

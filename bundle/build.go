@@ -7,14 +7,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"strings"
 	"time"
 
 	opabundle "github.com/open-policy-agent/opa/v1/bundle"
-
-	"github.com/writ/writ/engine/textfile"
 )
 
 // A Release is what [Build] writes into the manifest. An empty field other than
@@ -29,8 +25,9 @@ type Release struct {
 }
 
 // Build packs and signs a policy's manifest, data files and Rego, without its
-// tests. The result passes [Verify] and OPA's own bundle reader; Build neither
-// compiles nor tests it. How an editor saved the files makes no difference.
+// tests and with YAML turned into JSON. The result passes [Verify] and OPA's own
+// bundle reader; Build neither compiles nor tests it. How an editor saved the
+// files makes no difference.
 func Build(source fs.FS, key *PrivateKey, release Release) (*Bundle, error) {
 	if key == nil || key.signer == nil {
 		return nil, errors.New("a bundle is built with a private key, and none was given")
@@ -38,11 +35,10 @@ func Build(source fs.FS, key *PrivateKey, release Release) (*Bundle, error) {
 	if release.Sequence == 0 {
 		release.Sequence = uint64(time.Now().UnixMilli())
 	}
-	c := collector{source: source, files: map[string][]byte{manifestFile: []byte("{}")}}
-	if err := fs.WalkDir(source, ".", c.visit); err != nil {
+	files, err := collect(source)
+	if err != nil {
 		return nil, err
 	}
-	files := c.files
 	m, err := parseManifest(files[manifestFile])
 	if err != nil {
 		return nil, err
@@ -65,51 +61,6 @@ func Build(source fs.FS, key *PrivateKey, release Release) (*Bundle, error) {
 		return nil, fmt.Errorf("%w: %w", ErrMalformed, err)
 	}
 	return b, nil
-}
-
-// A collector gathers the files of a release, in the form that is signed.
-type collector struct {
-	source fs.FS
-	files  map[string][]byte
-	size   int64
-}
-
-func isShipped(name string) bool {
-	return name == manifestFile || isData(name) || (path.Ext(name) == ".rego" && !strings.HasSuffix(name, "_test.rego"))
-}
-
-func (c *collector) visit(name string, entry fs.DirEntry, err error) error {
-	if err != nil || entry.IsDir() || !isShipped(name) {
-		return err
-	}
-	if len(c.files) > MaxFiles {
-		return errTooMany
-	}
-	file, err := c.read(name)
-	if err != nil {
-		return err
-	}
-	if signedAsValue(name) {
-		c.files[name], err = canonical(name, file)
-		return err
-	}
-	text, err := textfile.Decode(file)
-	c.files[name] = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	return err
-}
-
-func (c *collector) read(name string) ([]byte, error) {
-	info, err := fs.Stat(c.source, name)
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%q is not a regular file", name)
-	case info.Size() > MaxUnpacked-c.size:
-		return nil, errTooUnpacked
-	}
-	c.size += info.Size()
-	return fs.ReadFile(c.source, name)
 }
 
 // WriteFile saves the archive by renaming it into place, so that a process

@@ -13,6 +13,10 @@ func TestBuildShipsPolicyAndDataAndStampsTheManifest(t *testing.T) {
 	source := sampleTree().
 		with(".manifest", `{"roots":["writ"],"metadata":{"owner":{"id":123456789012345678901},"writ":{"name":"eu"}}}`).
 		with("writ/decision_test.rego", "package writ_test\n").
+		with("writ/fixtures.rego", "package writ.fixtures_test\n").
+		with(".git/data.json", "{}").
+		with("writ/._decision.rego", "\x00").
+		with("writ/x/data.yaml", "a: &a {n: 18446744073709551617, f: 1.50}\nb: {<<: *a, f: [0x10, ~, 2020-01-01, '1', true, []]}").
 		with("scenarios/first/scenario.yaml", "[]").
 		with("signing.pem", string(must(trustedKey.PEM())))
 	b, err := Build(source.fs(), trustedKey, Release{Sequence: 9, Revision: "v2", Expires: time.Date(2999, 1, 1, 0, 0, 0, 0, time.UTC)})
@@ -21,6 +25,7 @@ func TestBuildShipsPolicyAndDataAndStampsTheManifest(t *testing.T) {
 		".manifest": `{"metadata":{"owner":{"id":123456789012345678901},` +
 			`"writ":{"expires":"2999-01-01T00:00:00Z","name":"eu","sequence":9}},"revision":"v2","roots":["writ"]}`,
 		"writ/decision.rego":    module,
+		"writ/x/data.json":      `{"a":{"f":1.50,"n":18446744073709551617},"b":{"f":[16,null,"2020-01-01","1",true,[]],"n":18446744073709551617}}`,
 		"writ/limits/data.json": `{"big":123456789012345678901234567890,"cap":5000}`,
 	}
 	if got := unpack(b.Archive).without(signaturesFile); !maps.Equal(got, want) || !maps.Equal(readTree(b.Files), want) {
@@ -53,7 +58,7 @@ func TestBuildRefusals(t *testing.T) {
 	for mention, source := range map[string]tree{
 		`duplicate key "roots"`:      sampleTree().with(".manifest", `{"roots":[],"roots":["writ"]}`),
 		"metadata must be an object": sampleTree().with(".manifest", `{"metadata":[]}`),
-		"cannot hold the number":     sampleTree().with("writ/x/data.yaml", "a: 18446744073709551617"),
+		`duplicate key "a"`:          sampleTree().with("writ/x/data.yaml", "a: 1\na: 2"),
 		"do not permit":              sampleTree().with("other.rego", "package other\n"),
 		"bad.rego:3":                 sampleTree().with("writ/bad.rego", "package writ\n\nx := }\n"),
 		"has expired":                sampleTree().withWrit(`{"expires":"2000-01-01T00:00:00Z"}`),
@@ -77,4 +82,20 @@ func TestWriteFileReplacesAnArchiveWithoutTouchingIt(t *testing.T) {
 	if left := must(os.ReadDir(dir)); len(left) != 2 {
 		t.Errorf("left behind: %v", left)
 	}
+}
+
+func TestBuildFollowsLinks(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.CopyFS(filepath.Join(dir, "..data"), sampleTree().fs()))
+	for _, name := range []string{".manifest", "writ"} {
+		check(t, os.Symlink(filepath.Join("..data", name), filepath.Join(dir, name)))
+	}
+	got, err := Build(os.DirFS(dir), trustedKey, Release{Sequence: 1, Revision: "1"})
+	check(t, err)
+	if !bytes.Equal(got.Archive, numbered(1)) {
+		t.Errorf("built %v", readTree(got.Files))
+	}
+	check(t, os.Symlink(".", filepath.Join(dir, "loop")))
+	_, err = Build(os.DirFS(dir), trustedKey, Release{})
+	wantError(t, err, nil, "loop of links")
 }

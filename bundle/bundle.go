@@ -59,6 +59,7 @@ type Bundle struct {
 	Archive []byte
 	// Files holds exactly what the signature covers. The manifest and data files
 	// are signed as values rather than as text, so they appear as canonical JSON.
+	// In a module's path, a name that starts with a dot gets an underscore first.
 	Files fs.FS
 
 	notBefore time.Time

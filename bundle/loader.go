@@ -16,13 +16,13 @@ import (
 const bootWait = 3 * time.Second
 
 var (
-	// ErrNoBundle means that nothing has been loaded, or that the loader is closed.
+	// ErrNoBundle means that there is nothing to decide with.
 	ErrNoBundle = errors.New("no bundle is in force")
 	// ErrSuperseded means that the store holds a release which this process
 	// cannot load. It then uses no older one.
 	ErrSuperseded = errors.New("the store's bundle cannot be loaded here")
-
-	errClosed = fmt.Errorf("%w: the loader is closed", ErrNoBundle)
+	// ErrClosed is the [ErrNoBundle] that follows Close.
+	ErrClosed = fmt.Errorf("%w: the loader is closed", ErrNoBundle)
 )
 
 // Config says what a [Loader] follows. T is what a bundle is compiled to.
@@ -258,7 +258,7 @@ func (l *Loader[T]) Close() error {
 	l.loops.Wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.next = view[T]{active: l.next.active, barred: errClosed}
+	l.next = view[T]{active: l.next.active, barred: ErrClosed}
 	l.publish()
 	l.noteExpiry(time.Time{})
 	return l.recordExpiries(context.Background())

@@ -12,8 +12,8 @@ import (
 // pollInterval is how often a file and the store are looked at.
 const pollInterval = 200 * time.Millisecond
 
-// A Source is where a [Loader] looks for releases: a [File], an [HTTP] server or
-// a [Fetcher]. It is not trusted, and may be shared between loaders.
+// A Source is where a [Loader] looks for releases: a [File], an [HTTP] server, a
+// [Fetcher] or fixed [Bytes]. It is not trusted, and may be shared between loaders.
 type Source struct {
 	// fetch returns a nil archive if the source still has the known version.
 	fetch    func(ctx context.Context, known version) ([]byte, version, error)
@@ -40,6 +40,14 @@ func (s Source) delay(failures int) time.Duration {
 	}
 	// Jitter keeps replicas that started together from asking together.
 	return delay - rand.N(delay/5+1)
+}
+
+// Bytes is a source that always has the one archive, such as an embedded one.
+func Bytes(archive []byte) Source {
+	archive = append([]byte{}, archive...)
+	return Source{interval: time.Second, fetch: func(context.Context, version) ([]byte, version, error) {
+		return archive, version{}, nil
+	}}
 }
 
 // File watches an archive on disk. The path is resolved afresh five times a

@@ -105,6 +105,7 @@ func refusalCases() []refusalCase {
 		{"duplicate YAML key", yaml("1: a\n0x1: b\n"), ErrMalformed, `line 2: duplicate key "1"`},
 		{"YAML rounds an integer", yaml("a: 123456789012345678901234567890"), ErrMalformed, "cannot hold the number"},
 		{"second YAML document", yaml("a: 1\n---\nb: 2\n"), ErrMalformed, "second YAML document"},
+		{"wide YAML mapping", yaml(strings.Repeat("a: 1\n", maxYAMLKeys+1)), ErrMalformed, "5000 keys"},
 		{"YAML alias to itself", yaml("a: &a [*a]"), ErrMalformed, "nested"},
 		{"YAML aliases expand", yaml("a: &a " + strings.Repeat("x", 9000) + "\nb: [" + strings.Repeat("*a,", 900) + "]"), ErrMalformed, "aliases expanded"},
 
@@ -136,7 +137,7 @@ func refusalCases() []refusalCase {
 		{"second archive appended", append(bytes.Clone(whole), source.archive()...), ErrMalformed, "after its end"},
 		{"entry twice", good.archive(&tar.Header{Name: "/writ/decision.rego"}), ErrMalformed, "twice"},
 		{"file and directory", sign(source.with("writ", "")), ErrMalformed, `"writ" is in the archive twice`},
-		{"twice through dots", sign(source.with("../writ/decision.rego", module)), ErrMalformed, "twice"},
+		{"twice through dots", sign(source.with("../a.rego", "").with("_../a.rego", "")), ErrMalformed, "twice"},
 		{"symbolic link", good.archive(&tar.Header{Name: "a.rego", Typeflag: tar.TypeSymlink, Linkname: "b"}), ErrMalformed, "link"},
 		{"hard link", good.archive(&tar.Header{Name: "a.rego", Typeflag: tar.TypeLink, Linkname: "b"}), ErrMalformed, "link"},
 		{"pipe", good.archive(&tar.Header{Name: "a.rego", Typeflag: tar.TypeFifo}), ErrMalformed, "special file"},
