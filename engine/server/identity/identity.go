@@ -1,0 +1,141 @@
+// Package identity tells who holds a bearer token: a static one that is listed by
+// its hash, or an access token from an OpenID Connect issuer.
+//
+// Nobody is human by default. A caller is human only if their static token is
+// listed as a person's, or their access token is a person's own.
+package identity
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/approvers/oidc"
+)
+
+// Config lists the ways to authenticate. At least one is required.
+type Config struct {
+	Tokens []StaticToken `json:"tokens"`
+	OIDC   *OIDC         `json:"oidc"`
+	// MoreRoles, if set, adds to a caller's roles each time they are identified.
+	MoreRoles func(engine.Principal) []string `json:"-"`
+}
+
+// Identities authenticate callers and check answers. They are safe for concurrent use.
+type Identities struct {
+	static    map[string]StaticToken
+	oidc      *OIDC
+	verifier  *oidc.Verifier
+	moreRoles func(engine.Principal) []string
+	approvers *approvers.Approvers[string]
+}
+
+// New validates config. It makes no network call.
+func New(config Config) (*Identities, error) {
+	if len(config.Tokens) == 0 && config.OIDC == nil {
+		return nil, errors.New("there is no way to authenticate callers: set oidc, or list tokens made by `writ token`")
+	}
+	i := &Identities{static: map[string]StaticToken{}, moreRoles: config.MoreRoles}
+	if config.OIDC != nil {
+		settings := *config.OIDC
+		verifier, err := settings.verifier()
+		if err != nil {
+			return nil, err
+		}
+		i.oidc, i.verifier = &settings, verifier
+	}
+	for n, token := range config.Tokens {
+		token.Hash = strings.ToLower(token.Hash)
+		if err := token.check(config.OIDC); err != nil {
+			return nil, fmt.Errorf("tokens[%d]: %w", n, err)
+		}
+		if _, repeated := i.static[token.Hash]; repeated {
+			return nil, fmt.Errorf("tokens[%d]: an earlier token has the same hash", n)
+		}
+		i.static[token.Hash] = token
+	}
+	i.approvers = approvers.New("bearer", func(ctx context.Context, token string, r approvers.Requirement) (approvers.Reviewer, error) {
+		caller, err := i.Identify(ctx, token)
+		if err != nil {
+			return approvers.Reviewer{}, err
+		}
+		return caller.reviewer(r)
+	})
+	return i, nil
+}
+
+// Approvers returns the one value to give both to [engine.Config] and to
+// [engine.Prove]. Its credential is a token without the "Bearer " prefix.
+func (i *Identities) Approvers() *approvers.Approvers[string] { return i.approvers }
+
+// Verifier returns the verifier of access tokens, for a sign-in, or nil if no
+// issuer is configured.
+func (i *Identities) Verifier() *oidc.Verifier { return i.verifier }
+
+// Authenticate returns the principal that holds a token. Its error is always an
+// [*approvers.Denial].
+func (i *Identities) Authenticate(ctx context.Context, token string) (engine.Principal, error) {
+	caller, err := i.Identify(ctx, token)
+	return caller.Principal, err
+}
+
+// Identify is [Identities.Authenticate] that also tells what the token may answer.
+func (i *Identities) Identify(ctx context.Context, token string) (caller Caller, err error) {
+	// The look-up's timing can tell only of the hash, which does not lead to a token.
+	static, listed := i.static[Hash(token)]
+	switch {
+	case token == "":
+		err = approvers.NotAuthenticated("there is no bearer token")
+	case listed:
+		caller, err = static.caller()
+	case i.verifier == nil || strings.HasPrefix(token, tokenPrefix):
+		err = approvers.NotAuthenticated("the token is not known")
+	default:
+		caller, err = i.oidc.caller(ctx, i.verifier, token)
+	}
+	if err != nil {
+		return Caller{}, err
+	}
+	if i.moreRoles != nil {
+		caller.Principal.Roles = append(caller.Principal.Roles, i.moreRoles(caller.Principal)...)
+	}
+	return caller, nil
+}
+
+// A Caller is the holder of a valid token.
+type Caller struct {
+	Principal engine.Principal
+	// Expires is zero for a token that never does.
+	Expires time.Time
+
+	issuer, subject string
+	scopes          []string
+	allScopes       bool
+}
+
+// MayAnswer reports whether the caller's token can prove an answer to r. Whether
+// the answer counts is then up to the policy.
+func (c Caller) MayAnswer(r approvers.Requirement) bool {
+	_, err := c.reviewer(r)
+	return err == nil
+}
+
+func (c Caller) reviewer(r approvers.Requirement) (approvers.Reviewer, error) {
+	who := c.Principal
+	switch {
+	case who.Kind != engine.Human:
+		return approvers.Reviewer{}, approvers.NotAuthorized(fmt.Sprintf("only a person may answer, and the token for %q is of kind %s", who.ID, who.Kind))
+	case !c.allScopes && !slices.Contains(c.scopes, r.Scope()):
+		return approvers.Reviewer{}, approvers.NotAuthorized(fmt.Sprintf("the token for %q lacks the scope %q", who.ID, r.Scope()))
+	}
+	return approvers.Reviewer{
+		Issuer: c.issuer, Subject: c.subject,
+		Roles: slices.Clone(who.Roles), Attributes: maps.Clone(who.Attributes), Missions: slices.Clone(who.Missions),
+	}, nil
+}
