@@ -1,0 +1,38 @@
+package live
+
+import (
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/writ/writ/bundle"
+	"github.com/writ/writ/engine/policy"
+)
+
+// Build is [bundle.Build] for a policy that must load: it compiles the source and
+// the signed result, and fails unless they are the same policy. It runs no tests.
+func Build(source fs.FS, key *bundle.PrivateKey, release bundle.Release, options ...policy.Option) (*bundle.Bundle, error) {
+	authored, err := policy.Load(source, options...)
+	if err != nil {
+		return nil, err
+	}
+	b, err := bundle.Build(source, key, release)
+	if err != nil {
+		return nil, err
+	}
+	signed, err := policy.Load(b.Files, options...)
+	if err != nil {
+		return nil, err
+	}
+	if contentOf(signed) != contentOf(authored) {
+		return nil, fmt.Errorf("the bundle would hold another policy (%s) than its source (%s); did a file change during the build?",
+			contentOf(signed), contentOf(authored))
+	}
+	return b, nil
+}
+
+// contentOf returns a revision without the label, which a release may replace.
+func contentOf(p *policy.Policy) string {
+	revision := p.Revision()
+	return revision[strings.LastIndex(revision, "@")+1:]
+}

@@ -1,0 +1,122 @@
+// Package live keeps a policy up to date while it decides.
+//
+// [Open] follows a source of signed bundles and returns an engine.Authorizer.
+// Each release is verified, compiled and recorded in the store before one atomic
+// swap puts it in force, so a decision sees one bundle and never waits for a load.
+package live
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/writ/writ/bundle"
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/policy"
+)
+
+// Config says where policy comes from. Source, Keys and Store are required.
+type Config struct {
+	Source bundle.Source
+	// Keys are trusted alike. List the old and the new one during a rotation.
+	Keys []bundle.PublicKey
+	// Store keeps the archive in force and the highest sequence. Use the engine's.
+	Store engine.Store
+	// Name is the metadata.writ.name that bundles must have.
+	Name string
+	// Options apply to every compile.
+	Options []policy.Option
+	// Logger is told of each change of status. The zero value is silent.
+	Logger zerolog.Logger
+	// OnChange, if set, is told each new status, in order. Loading waits for it,
+	// and it must not call Close.
+	OnChange func(Status)
+}
+
+// An Authorizer decides with the policy in force, and fails when there is none.
+// It is safe for concurrent use.
+type Authorizer struct {
+	supply supply
+}
+
+// A supply holds the policy in force.
+type supply interface {
+	Current(now time.Time) (*policy.Policy, error)
+	status() Status
+	Close() error
+}
+
+// signed is the supply of verified bundles.
+type signed struct {
+	*bundle.Loader[*policy.Policy]
+}
+
+func (s signed) status() Status { return statusOf(s.State()) }
+
+// Open returns once a bundle is in force: the source's, or the stored one if the
+// source is down or offers a bad one. If there is neither it fails with the
+// reason. The context bounds only that wait.
+func Open(ctx context.Context, config Config) (*Authorizer, error) {
+	return follow(bundle.Open(ctx, config.loader()))
+}
+
+// Start is [Open] for a service that reports its readiness: it returns at once,
+// and refuses everything until a bundle is in force.
+func Start(config Config) (*Authorizer, error) {
+	return follow(bundle.Start(config.loader()))
+}
+
+func follow(loader *bundle.Loader[*policy.Policy], err error) (*Authorizer, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &Authorizer{signed{loader}}, nil
+}
+
+func (c Config) loader() bundle.Config[*policy.Policy] {
+	report := reporter(c.Logger, c.OnChange)
+	return bundle.Config[*policy.Policy]{
+		Source: c.Source,
+		Keys:   c.Keys,
+		Store:  c.Store,
+		Name:   c.Name,
+		Compile: func(_ context.Context, b *bundle.Bundle) (*policy.Policy, error) {
+			return policy.Load(b.Files, c.Options...)
+		},
+		OnChange: func(state bundle.State[*policy.Policy]) { report(statusOf(state)) },
+	}
+}
+
+// Authorize implements [engine.Authorizer]. A bundle has expired once the query's
+// time, this machine's clock or the database's has reached its expiry.
+func (a *Authorizer) Authorize(ctx context.Context, query *engine.Query) (engine.Decision, error) {
+	current, err := a.supply.Current(timeOf(query))
+	if err != nil {
+		return engine.Decision{}, err
+	}
+	return current.Authorize(ctx, query)
+}
+
+func timeOf(query *engine.Query) time.Time {
+	millis, fits := query.Now.Uint64()
+	if !fits || millis > math.MaxInt64 {
+		millis = math.MaxInt64
+	}
+	return time.UnixMilli(int64(millis))
+}
+
+// Current returns the policy in force, or nil if there is none. It is for
+// inspection: a policy that is kept is neither replaced nor expired.
+func (a *Authorizer) Current() *policy.Policy {
+	current, _ := a.supply.Current(time.Time{})
+	return current
+}
+
+// Status returns what is in force and what is wrong.
+func (a *Authorizer) Status() Status { return a.supply.status() }
+
+// Close stops following, after which every decision fails. Call it before
+// closing the store.
+func (a *Authorizer) Close() error { return a.supply.Close() }

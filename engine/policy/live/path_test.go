@@ -1,0 +1,96 @@
+package live_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/writ/writ/bundle"
+	"github.com/writ/writ/engine/memstore"
+	"github.com/writ/writ/engine/policy"
+	"github.com/writ/writ/engine/policy/live"
+	"github.com/writ/writ/policies"
+)
+
+func TestGuarantee8APathIsNeverSilentlyUnsigned(t *testing.T) {
+	s := newSite(t, numbered(1))
+	keys := []string{s.key}
+	for mention, config := range map[string]live.PathConfig{
+		"an archive needs the public key":     {Path: s.archive, AllowUnsigned: true},
+		s.dir + " has no signature":           {Path: s.dir, KeyFiles: keys, AllowUnsigned: true},
+		"the shipped policy has no signature": {KeyFiles: keys, AllowUnsigned: true},
+		s.dir + " is unsigned":                {Path: s.dir},
+		"the shipped policy is unsigned":      {},
+	} {
+		for _, config.Watch = range []bool{false, true} {
+			_, err := live.OpenPath(t.Context(), config)
+			wantError(t, err, live.ErrUsage, mention)
+		}
+	}
+	_, err := live.OpenPath(t.Context(), live.PathConfig{Path: filepath.Join(s.dir, "missing"), AllowUnsigned: true})
+	wantError(t, err, os.ErrNotExist, "missing")
+}
+
+func TestOpenPathReadsEachForm(t *testing.T) {
+	shipped := closing(t)(live.OpenPath(t.Context(), live.PathConfig{AllowUnsigned: true}))
+	if got, want := shipped.Status().Revision, must(policy.Load(policies.FS)).Revision(); got != want {
+		t.Errorf("revision %s, want %s", got, want)
+	}
+	s := newSite(t, must(bundle.Build(source(2), key, bundle.Release{Name: "eu"})))
+	check(t, os.CopyFS(s.dir, source(1)))
+	wantDeciding(t, closing(t)(live.OpenPath(t.Context(), live.PathConfig{Path: s.dir, AllowUnsigned: true})), "1")
+
+	archive := live.PathConfig{Path: s.archive, KeyFiles: []string{s.key}}
+	wantDeciding(t, closing(t)(live.OpenPath(t.Context(), archive)), "2")
+	archive.Store = memstore.New()
+	_, err := live.OpenPath(t.Context(), archive)
+	wantError(t, err, bundle.ErrWrongName, s.archive)
+}
+
+func TestOnlyAWatchedArchiveFallsBackOnTheStoredOne(t *testing.T) {
+	s := newSite(t, numbered(2))
+	config := live.PathConfig{Path: s.archive, KeyFiles: []string{s.key}, Store: memstore.New()}
+	check(t, must(live.OpenPath(t.Context(), config)).Close())
+	check(t, numbered(1).WriteFile(s.archive))
+	_, err := live.OpenPath(t.Context(), config)
+	wantError(t, err, bundle.ErrRollback, s.archive)
+
+	config.Watch = true
+	check(t, os.Remove(s.archive))
+	wantDeciding(t, closing(t)(live.OpenPath(t.Context(), config)), "2")
+}
+
+func TestAWatchedDirectoryReloads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		check(t, os.CopyFS(dir, source(1)))
+		var changes int
+		a := must(live.OpenPath(t.Context(), live.PathConfig{
+			Path: dir, AllowUnsigned: true, Watch: true, OnChange: func(live.Status) { changes++ },
+		}))
+		for name, file := range source(2) {
+			check(t, os.WriteFile(filepath.Join(dir, name), file.Data, 0o600))
+		}
+		time.Sleep(time.Second)
+		wantDeciding(t, a, "2")
+
+		added := filepath.Join(dir, "writ", "new", "bad.rego")
+		check(t, os.Mkdir(filepath.Dir(added), 0o700))
+		check(t, os.WriteFile(added, []byte("package writ\n\nx := }\n"), 0o600))
+		time.Sleep(time.Second)
+		wantDeciding(t, a, "2")
+		wantError(t, a.Status().Err, nil, "writ/new/bad.rego:3")
+
+		check(t, os.Remove(added))
+		time.Sleep(5 * time.Second)
+		check(t, a.Status().Err)
+		check(t, a.Close())
+		_, err := a.Authorize(t.Context(), queryAt(time.Now()))
+		wantError(t, err, bundle.ErrClosed, "")
+		if changes != 5 {
+			t.Errorf("%d changes, want the start, three edits and the end", changes)
+		}
+	})
+}
