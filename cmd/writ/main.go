@@ -1,0 +1,37 @@
+// Command writ plays scenarios, tests and signs policies, checks the record and
+// runs Writ as a service or in front of an MCP server.
+//
+// It exits with 0 on success, 1 when the answer is no (a failed expectation,
+// test or verification) and 2 for bad usage or unreadable input.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// The first signal asks the command to finish; a second one ends the process.
+	context.AfterFunc(ctx, stop)
+	os.Exit(report(newRootCommand().ExecuteContextC(ctx)))
+}
+
+func commands() []*cobra.Command {
+	return []*cobra.Command{
+		newVersionCommand(),
+	}
+}
+
+func newRootCommand() *cobra.Command {
+	root := group("writ", "Decide what AI agents may do, and keep the record", commands()...)
+	root.Version = version()
+	root.SetVersionTemplate("writ {{.Version}}\n")
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	return root
+}
