@@ -18,7 +18,7 @@ func TestGuarantee1ABundleExpiresByTheWallClockWhateverTheCallerSays(t *testing.
 		l := open(t, configFor(newStore(), source.source()))
 		time.Sleep(50*time.Millisecond - 1)
 		wantInForce(t, l, "1")
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		_, err := l.Current(start)
 		wantError(t, err, ErrExpired, "")
 		source.put(numbered(2))

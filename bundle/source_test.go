@@ -104,7 +104,7 @@ func TestHTTPUsesETagsButKeepsNoneOfARefusedBundle(t *testing.T) {
 		default:
 			w.Header().Set("ETag", etag)
 			w.Header().Set("Content-Encoding", "gzip")
-			w.Write(archive)
+			_, _ = w.Write(archive)
 		}
 	})
 	source := must(HTTP(address, HTTPOptions{Interval: 5 * time.Millisecond, Token: func(context.Context) (string, error) {
@@ -148,7 +148,7 @@ func TestHTTPCredentialsStayWithTheServer(t *testing.T) {
 		if r.Header.Get("Authorization") != "" || r.Referer() != "" {
 			t.Errorf("the mirror got %v", r.Header)
 		}
-		w.Write(numbered(1))
+		_, _ = w.Write(numbered(1))
 	})
 	origin := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if _, password, _ := r.BasicAuth(); password != "secret" && r.Header.Get("Authorization") != "Bearer secret" {

@@ -150,5 +150,5 @@ func (w *witness) look(name string) string {
 	defer file.Close()
 	hash := sha256.New()
 	_, err = io.Copy(hash, io.LimitReader(file, bundle.MaxUnpacked))
-	return fmt.Sprint(hash.Sum(nil), err)
+	return fmt.Sprintf("%x %v", hash.Sum(nil), err)
 }
