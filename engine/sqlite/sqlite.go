@@ -155,7 +155,12 @@ func vet(ctx context.Context, f file, size int64) error {
 }
 
 func connectMain(ctx context.Context, f file) (*conn, error) {
-	c, err := connect(f.uri("mode=rw"), "synchronous = FULL", "fullfsync = ON", "journal_size_limit = 67108864", mainCache)
+	c, err := connect(f.uri("mode=rw"), mainCache,
+		"synchronous = FULL",
+		"fullfsync = ON",                // on macOS, fsync alone stops at the drive's cache
+		"wal_autocheckpoint = 4000",     // pages; a longer log copies a busy page less often
+		"journal_size_limit = 33554432", // give back what a large batch took
+	)
 	if err != nil {
 		return nil, err
 	}

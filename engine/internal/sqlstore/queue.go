@@ -103,8 +103,13 @@ func (q *Queue) lead(group []*waiter) {
 	err := errInterrupted // stands if flush panics
 	defer func() {
 		for i, w := range group {
-			if w.err = err; err == nil {
+			switch {
+			case err == nil:
 				w.err = outcomes[i]
+			case errors.Is(err, context.Canceled) && w.ctx.Err() != nil:
+				w.err = w.ctx.Err() // which may be a deadline
+			default:
+				w.err = err
 			}
 			if i > 0 {
 				close(w.wake)
