@@ -1,0 +1,132 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/finite"
+)
+
+// The codes that the server adds to the engine's.
+const (
+	ErrMethodNotAllowed finite.Code = "METHOD_NOT_ALLOWED"
+	ErrNotReady         finite.Code = "NOT_READY"
+)
+
+// A Problem is the body of every refusal, in the form of RFC 9457.
+type Problem struct {
+	Title   string      `json:"title"`
+	Status  int         `json:"status"`
+	Detail  string      `json:"detail"`
+	Code    finite.Code `json:"code"`
+	Reasons []string    `json:"reasons"`
+	// Requests are those that people must still answer, or the one they rejected.
+	Requests []RequestLink `json:"requests,omitempty"`
+}
+
+// A RequestLink names a request and its page. A dry run opens no request, so
+// there it has only the requirement.
+type RequestLink struct {
+	ID          string                `json:"id,omitzero"`
+	URL         string                `json:"url,omitzero"`
+	Requirement approvers.Requirement `json:"requirement"`
+}
+
+func (p *Problem) Error() string { return string(p.Code) + ": " + strings.Join(p.Reasons, "; ") }
+
+// Unwrap returns the code.
+func (p *Problem) Unwrap() error { return p.Code }
+
+func refuse(code finite.Code, format string, args ...any) *engine.Refusal {
+	return &engine.Refusal{Code: code, Reasons: []string{fmt.Sprintf(format, args...)}}
+}
+
+func refusalOf(err error) *engine.Refusal {
+	if refusal, ok := errors.AsType[*engine.Refusal](err); ok {
+		return refusal
+	}
+	if core, ok := errors.AsType[*finite.Refusal](err); ok {
+		return refuse(core.Code, "%s", core.Reason)
+	}
+	refusal := refuse(engine.ErrStoreUnavailable, "no decision was reached in time, so nothing is permitted; try again")
+	if denial, ok := errors.AsType[*approvers.Denial](err); ok {
+		refusal = refuse(engine.ErrVerifierUnavailable, "%s", denial.Reason)
+		if errors.Is(err, approvers.ErrNotAuthenticated) {
+			refusal.Code = engine.ErrNotAuthenticated
+		} else if errors.Is(err, approvers.ErrNotAuthorized) {
+			refusal.Code = engine.ErrNotAuthorized
+		}
+	}
+	refusal.Cause = err
+	return refusal
+}
+
+func (s *Server) statusOf(r *http.Request, refusal *engine.Refusal) int {
+	switch refusal.Code {
+	case finite.ErrInvalidJSON, finite.ErrDuplicateKey, finite.ErrInvalidUnicode, finite.ErrUnsafeNumber,
+		finite.ErrInvalidRecord, finite.ErrInvalidTime, finite.ErrInvalidContract, finite.ErrUnsupportedCommand:
+		return http.StatusBadRequest
+	case engine.ErrNotAuthenticated:
+		return http.StatusUnauthorized
+	case engine.ErrNotAuthorized, engine.ErrAttributionRequired, engine.ErrProofRequired, engine.ErrProofInvalid,
+		engine.ErrApprovalRequired, engine.ErrApprovalRejected, finite.ErrApprovalInvalid, finite.ErrApprovalConsumed,
+		finite.ErrAuthorityDenied, finite.ErrAuthorityIndeterminate, finite.ErrAuthorityStale, finite.ErrSubjectMismatch,
+		finite.ErrPolicyDenied, finite.ErrPolicyCheck, finite.ErrBudgetExhausted, finite.ErrGrantBudgetExhausted:
+		return http.StatusForbidden
+	case finite.ErrNotFound:
+		return http.StatusNotFound
+	case ErrMethodNotAllowed:
+		return http.StatusMethodNotAllowed
+	case finite.ErrInputLimit:
+		return http.StatusRequestEntityTooLarge
+	case engine.ErrTooManyRequests:
+		return http.StatusTooManyRequests
+	case engine.ErrStoreUnavailable, engine.ErrVerifierUnavailable, ErrNotReady:
+		return http.StatusServiceUnavailable
+	case engine.ErrAuthorization:
+		// A policy that is in force and fails on this input will fail on it again.
+		if s.policyReady() == nil && !errors.Is(refusal, context.DeadlineExceeded) {
+			return http.StatusForbidden
+		}
+		return http.StatusServiceUnavailable
+	case finite.ErrRevisionConflict:
+		if r.Header.Get("If-Match") != "" {
+			return http.StatusPreconditionFailed
+		}
+		return http.StatusConflict
+	default:
+		return http.StatusConflict
+	}
+}
+
+func (s *Server) writeProblem(w http.ResponseWriter, r *http.Request, route string, err error) {
+	refusal := refusalOf(err)
+	problem := Problem{Status: s.statusOf(r, refusal), Code: refusal.Code, Reasons: refusal.Reasons, Detail: strings.Join(refusal.Reasons, "; ")}
+	problem.Title = http.StatusText(problem.Status)
+	for _, request := range refusal.Requests {
+		link := RequestLink{ID: request.ID, Requirement: request.Requirement}
+		if request.ID != "" {
+			link.URL = s.RequestURL(request.ID)
+		}
+		problem.Requests = append(problem.Requests, link)
+	}
+	if refusal.Cause != nil && r.Context().Err() == nil {
+		s.config.Logger.Warn().Str("route", route).Str("code", string(refusal.Code)).Str("cause", refusal.Cause.Error()).Msg("refused")
+	}
+	switch problem.Status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", `Bearer realm="writ"`)
+	case http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	body, _ := json.Marshal(problem, jsontext.AllowInvalidUTF8(true)) // Texts and numbers always encode.
+	send(w, problem.Status, "application/problem+json", append(body, '\n'))
+}

@@ -1,0 +1,130 @@
+package server
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/server/identity"
+)
+
+// A Request is the engine's, with the address of its page.
+type Request struct {
+	engine.Request
+	URL string `json:"url"`
+}
+
+// RequestDetails are the engine's, with the address of the request's page.
+// Answerable also takes the token's scopes into account.
+type RequestDetails struct {
+	engine.RequestDetails
+	URL string `json:"url"`
+}
+
+func (s *Server) requestOf(request engine.Request) Request {
+	return Request{Request: request, URL: s.RequestURL(request.ID)}
+}
+
+func (s *Server) detailsFor(caller identity.Caller) func(engine.RequestDetails) RequestDetails {
+	return func(details engine.RequestDetails) RequestDetails {
+		details.Answerable = details.Answerable && caller.MayAnswer(details.Requirement)
+		return RequestDetails{RequestDetails: details, URL: s.RequestURL(details.ID)}
+	}
+}
+
+func (s *Server) listRequests(c *call) (reply, error) {
+	return paged(c, "requests", func(page engine.Page) (engine.List[RequestDetails], error) {
+		list, err := s.config.Engine.Requests(c.ctx, c.who, c.query.Get("mission"), page)
+		return mapList(list, s.detailsFor(c.caller)), err
+	})
+}
+
+func (s *Server) readRequest(c *call) (reply, error) {
+	details, err := s.config.Engine.Request(c.ctx, c.who, c.PathValue("request"))
+	return reply{body: s.detailsFor(c.caller)(details)}, err
+}
+
+func (s *Server) propose(c *call) (reply, error) {
+	var proposal engine.Proposal
+	if err := decode(c.body, &proposal); err != nil {
+		return reply{}, err
+	}
+	request, err := s.config.Engine.Propose(c.ctx, c.who, c.mission(), proposal)
+	return reply{status: http.StatusAccepted, body: s.requestOf(request), location: s.config.PublicURL + "/v1/requests/" + request.ID}, err
+}
+
+// answering leaves the token to [engine.Prove], so that a denial is on record.
+func (s *Server) answering(answer func(*call, approvers.Proof, engine.Terms) (engine.Request, error)) handler {
+	serve := func(c *call) (reply, error) {
+		identities, token := s.config.Identities, bearerToken(c.Request)
+		proof, err := engine.Prove(c.ctx, s.config.Engine, identities.Approvers(), token, c.PathValue("request"))
+		if errors.Is(err, finite.ErrNotFound) {
+			// Only a known caller learns that there is no such request.
+			_, unknown := identities.Authenticate(c.ctx, token)
+			err = cmp.Or(unknown, err)
+		}
+		if err != nil {
+			return reply{}, err
+		}
+		terms, err := termsOf(c.body)
+		if err != nil {
+			return reply{}, err
+		}
+		request, err := answer(c, proof, terms)
+		return reply{body: s.requestOf(request)}, err
+	}
+	return func(w http.ResponseWriter, r *http.Request) error { return serveCall(w, &call{Request: r}, serve, nil) }
+}
+
+func (s *Server) approve(c *call, proof approvers.Proof, terms engine.Terms) (engine.Request, error) {
+	return s.config.Engine.Approve(c.ctx, c.PathValue("request"), proof, terms)
+}
+
+func (s *Server) reject(c *call, proof approvers.Proof, terms engine.Terms) (engine.Request, error) {
+	if !terms.Uses.IsZero() || !terms.ExpiresAt.IsZero() {
+		return engine.Request{}, refuse(finite.ErrInvalidRecord, "a rejection takes only a reason")
+	}
+	return s.config.Engine.Reject(c.ctx, c.PathValue("request"), proof, terms.Note)
+}
+
+func termsOf(body []byte) (terms engine.Terms, err error) {
+	if len(body) <= finite.MaxInputBytes && len(bytes.TrimSpace(body)) == 0 {
+		return terms, nil
+	}
+	var sent struct {
+		Note      string         `json:"note"`
+		Reason    string         `json:"reason"`
+		Uses      jsontext.Value `json:"uses"`
+		ExpiresAt jsontext.Value `json:"expiresAt"`
+	}
+	if err := decode(body, &sent); err != nil {
+		return terms, err
+	}
+	if sent.Note != "" && sent.Reason != "" {
+		return terms, refuse(finite.ErrInvalidRecord, "note and reason are the same field; give one")
+	}
+	terms.Note = cmp.Or(sent.Note, sent.Reason)
+	if terms.Uses, err = positive("uses", sent.Uses); err == nil {
+		terms.ExpiresAt, err = positive("expiresAt", sent.ExpiresAt)
+	}
+	return terms, err
+}
+
+// positive refuses zero, which the engine would take for the default and so allow
+// more than the reviewer said.
+func positive(field string, value jsontext.Value) (finite.Quantity, error) {
+	if value == nil {
+		return finite.Quantity{}, nil
+	}
+	quantity, err := finite.ParseQuantity(string(bytes.Trim(value, `"`)))
+	if err != nil || quantity.IsZero() {
+		return finite.Quantity{}, refuse(finite.ErrInvalidRecord, `%s must be a whole number above zero, such as "2"`, field)
+	}
+	return quantity, nil
+}

@@ -1,0 +1,154 @@
+// Package server is Writ's HTTP API, as an [http.Handler].
+//
+// Callers send a bearer token, and every command and read passes the engine and
+// its policy. A refusal is a [Problem]. The handler serves its own description at
+// /v1/openapi.json.
+//
+// Package service builds a whole server from a config file, package dev builds
+// one for development, and package client calls one.
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/server/identity"
+	"github.com/writ/writ/engine/server/internal/loopback"
+)
+
+const (
+	decideTimeout   = 15 * time.Second
+	headerTimeout   = 10 * time.Second
+	readTimeout     = 30 * time.Second
+	writeTimeout    = 60 * time.Second
+	idleTimeout     = 120 * time.Second
+	shutdownTimeout = 20 * time.Second
+	// maxHeaderBytes leaves room for the longest access token.
+	maxHeaderBytes = 96 << 10
+)
+
+// Config is what a server is made from. Engine, Identities and PublicURL are required.
+type Config struct {
+	// Engine must have been given Identities.Approvers().
+	Engine     *engine.Engine
+	Identities *identity.Identities
+	// PublicURL is where people reach the server. Links to requests start with it.
+	PublicURL string
+	// Pages, if set, gets every path outside /v1, /healthz, /readyz and /metrics.
+	Pages http.Handler
+	// PolicyReady and StoreReady, if set, say why /readyz should fail. Their errors
+	// go to the log only.
+	PolicyReady func() error
+	StoreReady  func(context.Context) error
+	// Metrics gets the server's metrics, and is served at /metrics to hosts or, with
+	// PublicMetrics, to anyone. The default is a new registry.
+	Metrics       *prometheus.Registry
+	PublicMetrics bool
+	// LoopbackOnly refuses a request whose Host header names another machine, so
+	// that a web page cannot reach the server by rebinding a name of its own.
+	LoopbackOnly bool
+	// Logger gets the causes that callers are not told. The zero value is silent.
+	Logger zerolog.Logger
+}
+
+// A Server answers HTTP requests. It is safe for concurrent use.
+type Server struct {
+	config  Config
+	routes  []route
+	metrics *metrics
+	// stopping ends once a shutdown has begun.
+	stopping context.Context
+	stop     context.CancelFunc
+}
+
+// New returns a server, to mount as a handler or to run with [Server.Serve].
+func New(config Config) (*Server, error) {
+	if config.Engine == nil || config.Identities == nil {
+		return nil, errors.New("server: an engine and identities are required")
+	}
+	public, err := url.Parse(config.PublicURL)
+	if err != nil || public.Scheme != "http" && public.Scheme != "https" || public.Hostname() == "" ||
+		public.User != nil || strings.ContainsAny(config.PublicURL, "?#") {
+		return nil, errors.New("the public URL must look like https://writ.example.com, with no user, query or fragment")
+	}
+	config.PublicURL = strings.TrimRight(config.PublicURL, "/")
+	config.Metrics = cmp.Or(config.Metrics, prometheus.NewRegistry())
+	s := &Server{config: config}
+	if s.metrics, err = newMetrics(config.Metrics); err != nil {
+		return nil, fmt.Errorf("server: %w", err)
+	}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	s.routes = s.routeTable()
+	return s, nil
+}
+
+// RequestURL returns the address of a request's page. It carries no credential.
+func (s *Server) RequestURL(id string) string {
+	return s.config.PublicURL + "/requests/" + url.PathEscape(id)
+}
+
+// ServeHTTP implements [http.Handler].
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	name, handle := s.find(r)
+	if s.config.LoopbackOnly && !loopback.Is(r.Host) {
+		name, handle = unknownRoute, func(http.ResponseWriter, *http.Request) error {
+			return refuse(engine.ErrNotAuthorized, "this server answers only to a loopback address; use %s", s.config.PublicURL)
+		}
+	}
+	recorder, began := &statusRecorder{ResponseWriter: w}, time.Now()
+	if err := handle(recorder, r); err != nil {
+		s.writeProblem(recorder, r, name, err)
+	}
+	s.metrics.observe(name, cmp.Or(recorder.status, http.StatusOK), time.Since(began))
+}
+
+func (s *Server) servePage(w http.ResponseWriter, r *http.Request) error {
+	if r.Method == http.MethodGet {
+		// A page that waits for news must not hold up a shutdown.
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(s.stopping, cancel)()
+		r = r.WithContext(ctx)
+	}
+	s.config.Pages.ServeHTTP(w, r)
+	return nil
+}
+
+// Serve answers on a listener, with time-outs and limits, until ctx ends. It then
+// accepts nothing new, and gives requests in progress 20 seconds to finish.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	web := &http.Server{
+		Handler:           s,
+		ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog:       log.New(s.config.Logger, "", 0),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return errors.Join(err, web.Close())
+	case <-ctx.Done():
+	}
+	s.stop()
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	if web.Shutdown(grace) != nil {
+		s.config.Logger.Warn().Msg("closing connections whose requests did not finish in time")
+		_ = web.Close() // Its only error is that of the listener, which is already closed.
+	}
+	<-failed
+	return nil
+}
