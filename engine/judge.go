@@ -86,8 +86,14 @@ func (d *Decision) normalize(query *Query) (err error) {
 		d.Allowed, d.Reasons = false, []string{outsideMissions(query.Principal, query.Mission.ID)}
 	}
 	d.Context.DecisionClass = cmp.Or(d.Context.DecisionClass, finite.Deterministic)
-	if err := d.Context.Check(); err != nil && d.Permits() {
-		return refuse(ErrAttributionRequired, "the authorizer must name an actor and a policy revision: %s", asRefusal(err).Reasons[0])
+	if d.Policy != finite.Allow && d.Policy != finite.Deny {
+		d.Policy = finite.Indeterminate
+	}
+	if err := d.Context.Check(); err != nil {
+		if d.Permits() {
+			return refuse(ErrAttributionRequired, "the authorizer must name an actor and a policy revision: %s", asRefusal(err).Reasons[0])
+		}
+		d.Context = finite.Context{}
 	}
 	return nil
 }
@@ -122,6 +128,6 @@ func denial(entry *Entry, decision *Decision) *Refusal {
 	case decision.Allowed && decision.Policy == finite.Allow:
 		return refuse(finite.ErrAuthorityDenied, "a mandatory check on this %s did not pass", entry.Type)
 	default:
-		return refuse(finite.ErrAuthorityDenied, "the policy does not allow %q to %s (its verdict is %.40q)", entry.Principal.ID, entry.Type, decision.Policy)
+		return refuse(finite.ErrAuthorityDenied, "the policy does not allow %q to %s (its verdict is %s)", entry.Principal.ID, entry.Type, decision.Policy)
 	}
 }

@@ -1,0 +1,114 @@
+package engine_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/finite"
+)
+
+// ownOnly lets the owner do anything, and others read only what they requested.
+func ownOnly(query *engine.Query, d *engine.Decision) error {
+	d.Allowed = query.Principal.ID == "owner" || (query.Requester != nil && query.Requester.ID == query.Principal.ID)
+	return nil
+}
+
+func TestReadsPassThePolicy(t *testing.T) {
+	w := newWorld(t)
+	operation := w.dispatched(refund("A"), 5).OperationID
+	w.require(large)
+	id := w.asked(bot, w.admit(bot, refund("B"), 5))[0]
+	w.amend(ownOnly)
+	for _, read := range []func(engine.Principal) error{
+		func(who engine.Principal) error { return errorOf(w.Mission(w.ctx, who, "m")) },
+		func(who engine.Principal) error { return errorOf(w.Grants(w.ctx, who, "m", engine.Page{})) },
+		func(who engine.Principal) error { return errorOf(w.Operations(w.ctx, who, "m", engine.Page{})) },
+		func(who engine.Principal) error { return errorOf(w.Unresolved(w.ctx, who, "m", engine.Page{})) },
+		func(who engine.Principal) error { return errorOf(w.Journal(w.ctx, who, "m", engine.Page{})) },
+		func(who engine.Principal) error { return errorOf(w.Refusals(w.ctx, who, "m", engine.Page{})) },
+		func(who engine.Principal) error { return errorOf(w.Operation(w.ctx, who, "m", operation)) },
+		func(who engine.Principal) error { return errorOf(w.Request(w.ctx, who, id)) },
+	} {
+		equal(t, "the owner's error", read(owner), nil)
+		w.onRecord(finite.ErrAuthorityDenied, func() error { return read(rival) })
+	}
+	must(w.Operation(w.ctx, bot, "m", operation))
+	visible := func(who engine.Principal) [2]int {
+		return [2]int{len(must(w.Missions(w.ctx, who, engine.Page{})).Items), len(must(w.Requests(w.ctx, who, "", engine.Page{})).Items)}
+	}
+	equal(t, "the missions and requests that each sees", fmt.Sprint(visible(owner), visible(bot), visible(rival)), "[1 1] [0 1] [0 0]")
+
+	w.amend(func(*engine.Query, *engine.Decision) error { return errInjected })
+	wantCode(t, engine.ErrAuthorization, errorOf(w.Requests(w.ctx, owner, "", engine.Page{})))
+}
+
+func TestARequestsDetailsTellWhatAReviewerNeeds(t *testing.T) {
+	w := newWorld(t)
+	must(w.Do(w.ctx, bot, call("before", refund("A"), 40), applies(30)))
+	w.require(large)
+	id := w.asked(bot, w.admit(bot, refund("A"), 5))[0]
+	details := must(w.Request(w.ctx, owner, id))
+	equal(t, "the details", fmt.Sprintln(details.Answerable, details.Grant.Left(), details.MissionLeft, details.History.Applied, details.History.LastOperation),
+		"true 970 4970 1 before\n")
+	equal(t, "whether the requester may answer", must(w.Request(w.ctx, bot, id)).Answerable, false)
+	w.amend(func(query *engine.Query, d *engine.Decision) error {
+		d.Allowed = query.Type == engine.TypeRead
+		return nil
+	})
+	equal(t, "whether a mere reader may answer", must(w.Request(w.ctx, owner, id)).Answerable, false)
+}
+
+func TestWhatAReadReturnsCannotChangeTheEngine(t *testing.T) {
+	w := needing(t, large)
+	id := w.asked(bot, w.admit(bot, refund("A"), 5))[0]
+	must(w.Mission(w.ctx, owner, "m")).Contract.Resources[0] = "vault"
+	must(w.Request(w.ctx, owner, id)).Grant.Resources[0] = "vault"
+	wider := w.contract.NewGrant("wider", "bot", q(1))
+	wider.Resources = []string{"vault"}
+	w.refused(finite.ErrAuthorityDenied, owner, &finite.IssueGrant{Grant: wider})
+	admit := w.admit(bot, refund("A"), 5)
+	admit.Action.Resource = "vault"
+	w.refused(finite.ErrAuthorityDenied, bot, admit)
+}
+
+func collect[T any](t *testing.T, list func(engine.Page) (engine.List[T], error), name func(T) string) (names []string) {
+	for item, err := range engine.All(func(page engine.Page) (engine.List[T], error) {
+		page.Limit = 2
+		found, err := list(page)
+		if len(found.Items) > page.Limit {
+			t.Errorf("a page has %d items", len(found.Items))
+		}
+		return found, err
+	}) {
+		names = append(names, name(must(item, err)))
+	}
+	return names
+}
+
+func TestListsArePaged(t *testing.T) {
+	w := newWorld(t)
+	w.refused(finite.ErrDuplicateID, bot, &finite.StartRun{RunID: "r"})
+	for _, id := range []string{"a\x00b", "é", "z"} {
+		w.ok(owner, &finite.IssueGrant{Grant: w.contract.NewGrant(id, "bot", q(1))})
+		w.contract.MissionID = id
+		must(w.SeedMission(w.ctx, w.contract))
+	}
+	w.refused(finite.ErrNotFound, owner, &finite.RevokeGrant{GrantID: "absent"})
+
+	for want, got := range map[string][]string{
+		`["a\x00b" "bot" "rival" "z" "é"]`: collect(t,
+			func(p engine.Page) (engine.List[engine.Grant], error) { return w.Grants(w.ctx, owner, "m", p) },
+			func(grant engine.Grant) string { return grant.ID }),
+		`["a\x00b" "m" "z" "é"]`: collect(t,
+			func(p engine.Page) (engine.List[engine.Mission], error) { return w.Missions(w.ctx, owner, p) },
+			func(mission engine.Mission) string { return mission.Contract.MissionID }),
+		`["5 DUPLICATE_ID" "9 NOT_FOUND"]`: collect(t,
+			func(p engine.Page) (engine.List[*engine.Entry], error) { return w.Refusals(w.ctx, owner, "m", p) },
+			func(entry *engine.Entry) string { return fmt.Sprint(entry.Seq, " ", entry.Refusal.Code) }),
+	} {
+		equal(t, "the list", fmt.Sprintf("%q", got), want)
+	}
+	wantCode(t, finite.ErrInvalidRecord, errorOf(w.Grants(w.ctx, owner, "m", engine.Page{After: "nonsense"})))
+	wantCode(t, finite.ErrInvalidRecord, errorOf(w.Journal(w.ctx, owner, "m", engine.Page{After: "-1"})))
+}
