@@ -78,12 +78,10 @@ func New(config Config) (*Server, error) {
 	if config.Engine == nil || config.Identities == nil {
 		return nil, errors.New("server: an engine and identities are required")
 	}
-	public, err := url.Parse(config.PublicURL)
-	if err != nil || public.Scheme != "http" && public.Scheme != "https" || public.Hostname() == "" ||
-		public.User != nil || strings.ContainsAny(config.PublicURL, "?#") {
-		return nil, errors.New("the public URL must look like https://writ.example.com, with no user, query or fragment")
+	var err error
+	if config.PublicURL, err = CleanPublicURL(config.PublicURL); err != nil {
+		return nil, err
 	}
-	config.PublicURL = strings.TrimRight(config.PublicURL, "/")
 	config.Metrics = cmp.Or(config.Metrics, prometheus.NewRegistry())
 	s := &Server{config: config}
 	if s.metrics, err = newMetrics(config.Metrics); err != nil {
@@ -92,6 +90,15 @@ func New(config Config) (*Server, error) {
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.routes = s.routeTable()
 	return s, nil
+}
+
+// CleanPublicURL checks a public URL, and returns it without a final slash.
+func CleanPublicURL(address string) (string, error) {
+	u, err := url.Parse(address)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(address, "?#") {
+		return "", errors.New("the service's URL must look like https://writ.example.com, with no user, query or fragment")
+	}
+	return strings.TrimRight(address, "/"), nil
 }
 
 // RequestURL returns the address of a request's page. It carries no credential.

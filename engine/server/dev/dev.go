@@ -1,0 +1,205 @@
+// Package dev runs a Writ service for development, with nothing to set up: on
+// loopback, with SQLite in a directory, an unsigned policy and four random tokens.
+//
+// Any number of processes may use one directory, together or in turn. They share
+// its missions, requests and tokens. Its dev.json names the one that started last;
+// when that one ends, another takes its place within a few seconds.
+//
+// Whoever can read the directory holds every token, the owner's included.
+package dev
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/policy"
+	"github.com/writ/writ/engine/policy/live"
+	"github.com/writ/writ/engine/server/identity"
+	"github.com/writ/writ/engine/server/internal/loopback"
+	"github.com/writ/writ/engine/server/service"
+	"github.com/writ/writ/engine/sqlite"
+	"github.com/writ/writ/engine/visible"
+)
+
+// The ids of the four principals. The first two are human.
+const (
+	Owner    = "owner"
+	Reviewer = "reviewer"
+	Agent    = "agent"
+	Host     = "host"
+)
+
+// OwnerRole is held by both humans. A policy that is loaded with
+// policy.WithDevelopmentOwner(OwnerRole) lets them own every resource.
+const OwnerRole = "writ-dev-owner"
+
+// DefaultListen is a free port on loopback.
+const DefaultListen = "127.0.0.1:0"
+
+// Config says where a development server runs. Dir is required.
+type Config struct {
+	// Dir is created if need be, and made private to its owner.
+	Dir string
+	// Listen must be a loopback address.
+	Listen string
+
+	// At most one of PolicyDir, PolicyFS and Authorizer is set; with none, the
+	// shipped policy decides. PolicyDir is loaded again whenever it changes.
+	PolicyDir  string
+	PolicyFS   fs.FS
+	Authorizer engine.Authorizer
+	// Roles returns those that the principals get: Callers for the agent and the
+	// rest for the humans. The default is those that the policy in force lists.
+	Roles func() policy.Roles
+
+	// Terminal, if set, is shown the address and a sign-in link.
+	Terminal io.Writer
+	// Observe, EffectTimeout and Logger are as in [service.Parts].
+	Observe       func(*engine.Entry)
+	EffectTimeout time.Duration
+	Logger        zerolog.Logger
+}
+
+// A Server is a running development service. Close it when done.
+type Server struct {
+	*service.Service
+	Tokens Tokens
+}
+
+// Start returns once the server listens and dev.json is written. The context
+// bounds only the start.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	config.Listen = cmp.Or(config.Listen, DefaultListen)
+	if config.Dir == "" {
+		return nil, errors.New("a development server needs a directory for its state (--dir)")
+	}
+	if _, _, err := net.SplitHostPort(config.Listen); err != nil || !loopback.Is(config.Listen) {
+		return nil, fmt.Errorf("a development server listens only on a loopback address and port, such as %s, not on %q", DefaultListen, config.Listen)
+	}
+	s, parts := &Server{}, service.Parts{
+		Dev: true, PublicMetrics: true, Observe: config.Observe, EffectTimeout: config.EffectTimeout, Logger: config.Logger,
+	}
+	err := s.open(ctx, config, &parts)
+	if err != nil {
+		for _, closer := range slices.Backward(parts.Closers) {
+			err = errors.Join(err, closer.Close())
+		}
+		return nil, err
+	}
+	notice := newNotice(config.Dir, Info{URL: parts.PublicURL, Tokens: s.Tokens}, config.Logger)
+	parts.Closers = append(parts.Closers, notice)
+	if s.Service, err = service.Assemble(parts); err != nil {
+		return nil, err
+	}
+	if err := notice.post(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	if config.Terminal != nil {
+		fmt.Fprintf(config.Terminal, "Writ is running for development at %s\n  tokens:  %s\n  sign in: %s\n",
+			s.URL, visible.Text(notice.path), s.signInLink())
+	}
+	return s, nil
+}
+
+func (s *Server) open(ctx context.Context, config Config, parts *service.Parts) (err error) {
+	listed, err := config.openPolicy(ctx, parts)
+	if err != nil {
+		return err
+	}
+	if config.Roles != nil {
+		listed = config.Roles
+	}
+	if err := makePrivate(config.Dir); err != nil {
+		return err
+	}
+	if s.Tokens, err = sharedTokens(config.Dir); err != nil {
+		return err
+	}
+	if parts.Identities, err = identities(s.Tokens, listed); err != nil {
+		return err
+	}
+	store, err := sqlite.Open(ctx, filepath.Join(config.Dir, databaseFile))
+	if err != nil {
+		return err
+	}
+	parts.Store, parts.Closers = store, append(parts.Closers, store)
+	if parts.Listener, err = net.Listen("tcp", config.Listen); err != nil {
+		return err
+	}
+	parts.PublicURL = "http://" + parts.Listener.Addr().String()
+	return nil
+}
+
+func (c Config) openPolicy(ctx context.Context, parts *service.Parts) (listed func() policy.Roles, err error) {
+	owner := policy.WithDevelopmentOwner(OwnerRole)
+	switch {
+	case c.Authorizer != nil && c.PolicyFS != nil, c.PolicyDir != "" && (c.Authorizer != nil || c.PolicyFS != nil):
+		return nil, errors.New("dev: set at most one of PolicyDir, PolicyFS and Authorizer")
+	case c.Authorizer != nil:
+		parts.Authorizer = c.Authorizer
+	case c.PolicyFS != nil:
+		if parts.Authorizer, err = policy.Load(c.PolicyFS, owner); err != nil {
+			return nil, err
+		}
+	default:
+		following, err := live.OpenPath(ctx, live.PathConfig{
+			Path: c.PolicyDir, AllowUnsigned: true, Watch: true, Options: []policy.Option{owner}, Logger: c.Logger,
+		})
+		if err != nil {
+			return nil, err
+		}
+		parts.Authorizer, parts.Closers = following, append(parts.Closers, following)
+	}
+	authorizer := parts.Authorizer
+	return func() policy.Roles {
+		if current := service.PolicyOf(authorizer); current != nil {
+			return current.Roles()
+		}
+		return policy.Roles{}
+	}, nil
+}
+
+func identities(tokens Tokens, listed func() policy.Roles) (*identity.Identities, error) {
+	human := func(id, token string) identity.StaticToken {
+		return identity.StaticToken{Hash: identity.Hash(token), Subject: id, Kind: engine.Human, Scopes: []string{identity.AllScopes}}
+	}
+	return identity.New(identity.Config{
+		Tokens: []identity.StaticToken{
+			human(Owner, tokens.Owner), human(Reviewer, tokens.Reviewer),
+			{Hash: identity.Hash(tokens.Agent), Subject: Agent, Kind: engine.Agent},
+			{Hash: identity.Hash(tokens.Host), Subject: Host, Kind: engine.Host},
+		},
+		MoreRoles: func(who engine.Principal) []string {
+			switch who.Kind {
+			case engine.Human:
+				roles := listed()
+				return slices.Compact(slices.Sorted(slices.Values(slices.Concat(roles.Owners, roles.Reviewers, []string{OwnerRole}))))
+			case engine.Agent:
+				return listed().Callers
+			default:
+				return nil
+			}
+		},
+	})
+}
+
+// Principal returns [Owner], [Reviewer], [Agent] or [Host], with the roles that
+// the policy gives them now. For any other id it is the zero value, which the
+// engine refuses.
+func (s *Server) Principal(id string) engine.Principal {
+	who, _ := s.Identities.Authenticate(context.Background(), s.Tokens.Of(id))
+	return who
+}
+
+func (s *Server) signInLink() string { return s.URL }

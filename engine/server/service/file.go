@@ -1,0 +1,112 @@
+package service
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"go.yaml.in/yaml/v3"
+)
+
+// An unset variable is replaced by a marker, so that one in a comment is no error.
+const unsetMarker = "WRIT_UNSET_VARIABLE_"
+
+var (
+	variable      = regexp.MustCompile(`\$\{\w+\}`)
+	unsetVariable = regexp.MustCompile(unsetMarker + `(\w+?)_END`)
+)
+
+// ReadFile returns a YAML or JSON config file as JSON, for [Decode]. As in OPA,
+// ${NAME} is replaced by that environment variable; one that is unset is an error.
+func ReadFile(path string) ([]byte, error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	text = variable.ReplaceAllFunc(text, func(reference []byte) []byte {
+		name := string(reference[2 : len(reference)-1])
+		if value, set := os.LookupEnv(name); set {
+			return []byte(value)
+		}
+		return []byte(unsetMarker + name + "_END")
+	})
+	var document map[string]any
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s is empty", path)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	var rest any
+	if err := decoder.Decode(&rest); rest != nil || err != nil && !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("%s has more than one YAML document", path)
+	}
+	data, err := json.Marshal(document, json.Deterministic(true))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if unset := unsetVariable.FindSubmatch(data); unset != nil {
+		return nil, fmt.Errorf("%s: the environment variable %s is not set", path, unset[1])
+	}
+	return data, nil
+}
+
+// Decode reads a config's JSON into a [Config], or into a struct that holds one.
+// An unknown key at any level is an error. Errors name keys and never quote
+// values, which may be secrets.
+func Decode(data []byte, into any) error {
+	// A list with no value would read as absent, which for missions means no limit.
+	noNullLists := json.UnmarshalFunc(func(value []byte, list *[]string) error {
+		if string(value) == "null" {
+			return errors.New("null")
+		}
+		return json.Unmarshal(value, list)
+	})
+	err := json.Unmarshal(data, into, json.RejectUnknownMembers(true), json.WithUnmarshalers(noNullLists))
+	fault, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return err
+	}
+	var path []string
+	for token := range fault.JSONPointer.Tokens() {
+		path = append(path, token)
+	}
+	if errors.Is(err, json.ErrUnknownName) {
+		return fmt.Errorf("unknown key %q; the keys there are %s", strings.Join(path, "."), keysOf(fault.GoType))
+	}
+	return fmt.Errorf("%q must be %s", strings.Join(path, "."), describe(fault.GoType))
+}
+
+func keysOf(t reflect.Type) string {
+	var keys []string
+	for _, field := range reflect.VisibleFields(t) {
+		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); key != "" && key != "-" {
+			keys = append(keys, key)
+		}
+	}
+	return strings.Join(keys, ", ")
+}
+
+func describe(t reflect.Type) string {
+	switch {
+	case t.String() == "time.Time":
+		return "a time such as 2030-01-31T00:00:00Z"
+	case t.Kind() == reflect.String:
+		return "text; put it in quotes"
+	case t.Kind() == reflect.Bool:
+		return "true or false"
+	case t == reflect.TypeFor[[]string]():
+		return "a list of texts, such as [a, b]"
+	case t.Kind() == reflect.Slice:
+		return "a list"
+	case t.Kind() == reflect.Struct, t.Kind() == reflect.Map:
+		return "a mapping of keys to values"
+	}
+	return "a whole number, not negative"
+}

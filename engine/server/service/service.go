@@ -1,0 +1,191 @@
+// Package service puts a whole Writ service together: a store, a signed policy,
+// the engine, the HTTP API, the reviewer pages and the webhook.
+//
+// [Start] does so from a [Config], which is the "plugins.writ" section of a config
+// file. [Assemble] takes parts that are already open.
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/policy"
+	"github.com/writ/writ/engine/policy/live"
+	"github.com/writ/writ/engine/server"
+	"github.com/writ/writ/engine/server/identity"
+)
+
+// Parts are what [Assemble] joins. Store, Authorizer and Identities are required.
+type Parts struct {
+	Store      engine.Store
+	Authorizer engine.Authorizer
+	Identities *identity.Identities
+	// Listener is where the API and the pages are served. With none, they are not.
+	Listener net.Listener
+	// PublicURL is where people reach the pages, here or on another service.
+	PublicURL string
+	// Dev turns on the Host check and the sign-in link.
+	Dev bool
+	// SignIn, Webhook and PublicMetrics are as in [Config].
+	SignIn        *SignIn
+	Webhook       *Webhook
+	PublicMetrics bool
+	// Metrics defaults to a new registry.
+	Metrics *prometheus.Registry
+	// Observe and EffectTimeout are as in [engine.Config].
+	Observe       func(*engine.Entry)
+	EffectTimeout time.Duration
+	// Logger gets warnings, and at debug level a line for each journal entry.
+	Logger zerolog.Logger
+	// Closers are closed, last first, when the service ends or fails to start.
+	Closers []io.Closer
+}
+
+// A Service is running. Its fields must not be changed.
+type Service struct {
+	Engine     *engine.Engine
+	Store      engine.Store
+	Identities *identity.Identities
+	// URL is the public URL, without a final slash.
+	URL string
+
+	authorizer engine.Authorizer
+	api        *server.Server
+	signInLink func() string
+	stop       context.CancelFunc
+	done       chan struct{}
+	err        error
+}
+
+// Assemble starts a service. From then on it owns the listener and the closers,
+// even if it fails.
+func Assemble(parts Parts) (*Service, error) {
+	s, err := parts.join()
+	if err != nil {
+		if parts.Listener != nil {
+			parts.Closers = append(parts.Closers, parts.Listener)
+		}
+		return nil, errors.Join(err, closeAll(parts.Closers))
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	s.stop, s.done = stop, make(chan struct{})
+	jobs := []func() error{func() error { <-ctx.Done(); return nil }}
+	if parts.Listener != nil {
+		jobs = append(jobs, func() error { return s.api.Serve(ctx, parts.Listener) })
+	}
+	if parts.Webhook != nil {
+		jobs = append(jobs, func() error { return s.announce(ctx, parts) })
+	}
+	go func() {
+		defer close(s.done)
+		var running sync.WaitGroup
+		errs := make([]error, len(jobs))
+		for i, job := range jobs {
+			running.Go(func() { errs[i] = job(); stop() })
+		}
+		running.Wait()
+		s.err = errors.Join(append(errs, closeAll(parts.Closers))...)
+	}()
+	return s, nil
+}
+
+func (p Parts) join() (_ *Service, err error) {
+	if p.Identities == nil {
+		return nil, errors.New("service: identities are required")
+	}
+	s := &Service{Store: p.Store, Identities: p.Identities, authorizer: p.Authorizer}
+	if s.URL, err = server.CleanPublicURL(p.PublicURL); err != nil {
+		return nil, err
+	}
+	registry := cmp.Or(p.Metrics, prometheus.NewRegistry())
+	count, err := s.registerMetrics(registry)
+	if err != nil {
+		return nil, err
+	}
+	// The engine logs every entry as information, which is too much for a service.
+	engineLog := p.Logger
+	if engineLog.GetLevel() == zerolog.InfoLevel {
+		engineLog = engineLog.Level(zerolog.WarnLevel)
+	}
+	s.Engine, err = engine.New(engine.Config{
+		Store: p.Store, Authorizer: p.Authorizer, Approvers: p.Identities.Approvers(),
+		Logger: &engineLog, EffectTimeout: p.EffectTimeout,
+		Observe: func(entry *engine.Entry) {
+			count(entry)
+			if p.Observe != nil {
+				p.Observe(entry)
+			}
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	pages, err := s.pages(p)
+	if err != nil {
+		return nil, err
+	}
+	s.api, err = server.New(server.Config{
+		Engine: s.Engine, Identities: p.Identities, PublicURL: s.URL, Pages: pages,
+		PolicyReady: s.policyReady, StoreReady: s.storeReady,
+		Metrics: registry, PublicMetrics: p.PublicMetrics, LoopbackOnly: p.Dev, Logger: p.Logger,
+	})
+	return s, err
+}
+
+func closeAll(closers []io.Closer) (err error) {
+	for _, closer := range slices.Backward(closers) {
+		err = errors.Join(err, closer.Close())
+	}
+	return err
+}
+
+// Policy returns the policy in force. It is nil if there is none, or if the
+// authorizer is of the host's own making.
+func (s *Service) Policy() *policy.Policy { return PolicyOf(s.authorizer) }
+
+// PolicyOf is [Service.Policy] for an authorizer.
+func PolicyOf(authorizer engine.Authorizer) *policy.Policy {
+	if following, ok := authorizer.(*live.Authorizer); ok {
+		return following.Current()
+	}
+	fixed, _ := authorizer.(*policy.Policy)
+	return fixed
+}
+
+func (s *Service) policyReady() error {
+	following, ok := s.authorizer.(*live.Authorizer)
+	if !ok || following.Current() != nil {
+		return nil
+	}
+	return cmp.Or(following.Status().Err, errors.New("no policy is in force"))
+}
+
+func (s *Service) storeReady(ctx context.Context) error {
+	_, err := s.Store.Journals(ctx, "", 1)
+	return err
+}
+
+// RequestURL returns the address of a request's page.
+func (s *Service) RequestURL(id string) string { return s.api.RequestURL(id) }
+
+// Done is closed once the service has ended, by [Service.Close] or because its
+// listener failed.
+func (s *Service) Done() <-chan struct{} { return s.done }
+
+// Close lets requests in progress finish, closes the parts, and returns whatever
+// ended the service or went wrong in closing. It may be called more than once.
+func (s *Service) Close() error {
+	s.stop()
+	<-s.done
+	return s.err
+}
