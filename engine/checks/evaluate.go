@@ -43,7 +43,7 @@ func (e *evaluation) finish() error {
 	*e = evaluation{}
 	evaluations.Put(e)
 	if err != nil {
-		return fmt.Errorf("the checks were stopped: %w", err)
+		return fmt.Errorf("the checks were cancelled or passed their time limit: %w", err)
 	}
 	return nil
 }
@@ -103,11 +103,8 @@ func (e *evaluation) value(expr *expression) (value ref.Val, err error) {
 
 // describe words an evaluation error afresh, since CEL's own may quote the payload.
 func (e *expression) describe(err error) string {
-	var cancelled interpreter.EvalCancelledError
 	key, missing := strings.CutPrefix(err.Error(), "no such key: ")
 	switch {
-	case errors.As(err, &cancelled) && cancelled.Cause == interpreter.CostLimitExceeded:
-		return fmt.Sprintf("it takes more than %d steps; send a smaller payload", costLimit)
 	case missing && slices.Contains(e.words, key):
 		return fmt.Sprintf("the field %q is missing", key)
 	case missing:

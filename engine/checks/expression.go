@@ -11,14 +11,12 @@ import (
 	"github.com/google/cel-go/ext"
 )
 
-// costLimit bounds the work of one expression that loops, in CEL's units: about one a step.
-const costLimit = 1_000_000
-
 // An expression is compiled CEL.
 type expression struct {
 	source  string
 	program cel.Program
-	loops   bool
+	// loops says that the work is not bounded by one pass over the payload, so it needs a timer.
+	loops bool
 	// words are the field names and strings in the source, which an error may repeat.
 	words []string
 }
@@ -69,13 +67,10 @@ func (c *compiler) expression(env *cel.Env, source string, path []string, vars v
 			c.fail(path, "%s", mistake)
 		}
 	}))
-	options := []cel.ProgramOption{cel.EvalOptions(cel.OptOptimize)}
-	// Without a loop the work is bounded by the source and the payload, and counting it would double it.
-	if e.loops {
-		options = append(options, cel.CostLimit(costLimit), cel.InterruptCheckFrequency(16))
-	}
+	// Loops are stopped by the time limit. CEL's cost limit would not do: counting
+	// the cost of one pass over a list takes time quadratic in its length.
 	var err error
-	if e.program, err = env.Program(checked, options...); err != nil {
+	if e.program, err = env.Program(checked, cel.EvalOptions(cel.OptOptimize), cel.InterruptCheckFrequency(1)); err != nil {
 		c.fail(path, "CEL does not compile: %v", err)
 	}
 	return e

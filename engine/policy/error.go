@@ -94,6 +94,23 @@ func causeOf(err error) string {
 	return err.Error()
 }
 
+// withRivals repeats each conflict between rules in every file that has one. OPA
+// names only the first, which is often a shipped one.
+func withRivals(found mistakes, modules map[string]*ast.Module) mistakes {
+	all := slices.Clone(found)
+	for _, mistake := range found {
+		for _, module := range modules {
+			i := slices.IndexFunc(module.Rules, func(rule *ast.Rule) bool {
+				return strings.HasPrefix(mistake.Cause, fmt.Sprintf("conflicting rules %v found", nameOf(rule)))
+			})
+			if i >= 0 {
+				all = append(all, errorAt(module.Rules[i].Location, "%s", mistake.Cause))
+			}
+		}
+	}
+	return all
+}
+
 // regoMistakes converts what OPA's parser or compiler reports.
 func regoMistakes(file string, err error) (found mistakes) {
 	var all ast.Errors

@@ -66,7 +66,7 @@ func newEvaluator(modules map[string]*ast.Module, data *document, config config)
 	schemas.Put(ast.SchemaRootRef, inputRoot.schema())
 	e.compiler = newCompiler(config).WithSchemas(schemas).WithPathConflictsCheck(storage.NonEmpty(ctx, e.store, e.reading))
 	if e.compiler.Compile(modules); e.compiler.Failed() {
-		return nil, regoMistakes("", e.compiler.Errors).err()
+		return nil, withRivals(regoMistakes("", e.compiler.Errors), modules).err()
 	}
 	for _, f := range config.functions() {
 		e.functions[f.Name] = &topdown.Builtin{Decl: f.Declaration(), Func: adapt(f)}
@@ -187,7 +187,7 @@ func withoutValues(err error) error {
 	name, _, _ := strings.Cut(strings.TrimPrefix(failure.Message, guardPrefix), ":")
 	mistake := errorAt(failure.Location, "the built-in %s failed", name)
 	switch {
-	case errors.Is(err, errLocalZone):
+	case strings.HasSuffix(failure.Message, errLocalZone.Error()):
 		mistake.Cause += ": " + errLocalZone.Error()
 	case failure.Code == topdown.TypeErr:
 		mistake.Cause += ": an argument has the wrong type"

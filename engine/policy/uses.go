@@ -43,10 +43,19 @@ type resolver struct {
 	program  *program
 	bindings map[variable][]binding
 	resolved map[variable][]place
+	indirect []indirectUse
+	// keySets are the variables that hold object.keys of something.
+	keySets map[variable]ast.Value
+}
+
+// An indirectUse reads a field without a ref to it: by a pattern, object.get or object.keys.
+type indirectUse struct {
+	location *ast.Location
+	binding
 }
 
 func (p *program) uses() (all []use) {
-	r := resolver{p, map[variable][]binding{}, map[variable][]place{}}
+	r := resolver{program: p, bindings: map[variable][]binding{}, resolved: map[variable][]place{}, keySets: map[variable]ast.Value{}}
 	branches := p.reached(nil, decisionRef, problemsRef)
 	for _, branch := range branches {
 		walkBranch(branch, func(node any) {
@@ -59,17 +68,11 @@ func (p *program) uses() (all []use) {
 		walkRefs(branch, func(ref ast.Ref, location *ast.Location) {
 			all = append(all, use{location, r.places(binding{branch: branch, value: ref})})
 		})
-		walkBranch(branch, func(node any) {
-			if expr, ok := node.(*ast.Expr); ok && isObjectGet(expr) {
-				all = append(all, use{expr.Location, r.places(objectGet(branch, expr))})
-			}
-		})
+	}
+	for _, u := range r.indirect {
+		all = append(all, use{u.location, r.places(u.binding)})
 	}
 	return all
-}
-
-func isObjectGet(expr *ast.Expr) bool {
-	return expr.IsCall() && expr.Operator().Equal(ast.ObjectGet.Ref())
 }
 
 func objectGet(branch *ast.Rule, call *ast.Expr) binding {
@@ -87,15 +90,25 @@ func (r *resolver) bindIn(branch *ast.Rule, expr *ast.Expr) {
 	if !expr.IsCall() {
 		return
 	}
-	operands := expr.Operands()
-	switch {
+	switch operands := expr.Operands(); {
 	case expr.IsEquality():
 		r.bind(branch, operands[0], binding{branch: branch, value: operands[1].Value})
 		if _, isRef := operands[0].Value.(ast.Ref); isRef {
 			r.bind(branch, operands[1], binding{branch: branch, value: operands[0].Value})
 		}
-	case isObjectGet(expr) && len(operands) == 4:
-		r.bind(branch, operands[3], objectGet(branch, expr))
+	case expr.Operator().Equal(ast.ObjectGet.Ref()):
+		r.indirect = append(r.indirect, indirectUse{expr.Location, objectGet(branch, expr)})
+		if len(operands) == 4 {
+			r.bind(branch, operands[3], objectGet(branch, expr))
+		}
+	case expr.Operator().Equal(ast.ObjectKeys.Ref()) && len(operands) == 2:
+		if keys, ok := operands[1].Value.(ast.Var); ok {
+			r.keySets[variable{branch, keys}] = operands[0].Value
+		}
+	case expr.Operator().Equal(ast.Member.Ref()):
+		if keys, ok := operands[1].Value.(ast.Var); ok && r.keySets[variable{branch, keys}] != nil {
+			r.indirect = append(r.indirect, indirectUse{expr.Location, binding{branch, r.keySets[variable{branch, keys}], operands[:1], true}})
+		}
 	case expr.Operator().HasPrefix(ast.DefaultRootRef):
 		for _, function := range r.program.rulesAt(expr.Operator()) {
 			for ; function != nil; function = function.Else {
@@ -107,10 +120,18 @@ func (r *resolver) bindIn(branch *ast.Rule, expr *ast.Expr) {
 	}
 }
 
-// bind records that target, if it is a variable, stands for a value.
+// bind records that target, a variable or an object pattern, stands for a value.
 func (r *resolver) bind(branch *ast.Rule, target *ast.Term, to binding) {
-	if name, ok := target.Value.(ast.Var); ok {
-		r.bindings[variable{branch, name}] = append(r.bindings[variable{branch, name}], to)
+	switch target := target.Value.(type) {
+	case ast.Var:
+		r.bindings[variable{branch, target}] = append(r.bindings[variable{branch, target}], to)
+	case ast.Object:
+		target.Foreach(func(key, value *ast.Term) {
+			member := to
+			member.keys = append(slices.Clip(to.keys), key)
+			r.indirect = append(r.indirect, indirectUse{key.Location, member})
+			r.bind(branch, value, member)
+		})
 	}
 }
 
@@ -125,18 +146,53 @@ func (r *resolver) places(b binding) (places []place) {
 			places, keys = r.places(binding{branch: alias, value: alias.Head.Value.Value}), value[len(alias.Ref()):]
 		}
 	}
-	extended := make([]place, len(places))
-	for i, p := range places {
-		extended[i] = place{slices.Clone(p.path), p.optional || b.optional}
-		for _, key := range slices.Concat(keys, b.keys) {
-			name, ok := key.Value.(ast.String)
-			if !ok {
-				name = checks.Each
+	for _, key := range slices.Concat(keys, b.keys) {
+		_, constant := key.Value.(ast.String)
+		names := r.texts(b.branch, key.Value, map[variable]bool{})
+		var under []place
+		for _, p := range places {
+			// Which data a computed key selects is not worth a guess.
+			if len(names) == 0 || !constant && p.path[0] == "data" {
+				under = append(under, place{append(slices.Clip(p.path), checks.Each), p.optional || b.optional})
+				continue
 			}
-			extended[i].path = append(extended[i].path, string(name))
+			for _, name := range names {
+				under = append(under, place{append(slices.Clip(p.path), name), p.optional || b.optional})
+			}
+		}
+		places = under[:min(len(under), maxPlaces)]
+	}
+	return places
+}
+
+// texts returns the strings in the source that a value may be, or be a collection of.
+func (r *resolver) texts(branch *ast.Rule, value ast.Value, seen map[variable]bool) (texts []string) {
+	switch value := value.(type) {
+	case ast.String:
+		return []string{string(value)}
+	case ast.Var:
+		if v := (variable{branch, value}); !seen[v] {
+			seen[v] = true
+			for _, b := range r.bindings[v] {
+				texts = append(texts, r.texts(b.branch, b.value, seen)...)
+			}
+		}
+	case ast.Ref:
+		if !value.HasPrefix(ast.DefaultRootRef) {
+			return r.texts(branch, value[0].Value, seen)
+		}
+		for _, rule := range r.program.rulesAt(value) {
+			if rule.Head.Value != nil && value.HasPrefix(rule.Ref()) {
+				texts = append(texts, r.texts(rule, rule.Head.Value.Value, seen)...)
+			}
+		}
+	default:
+		members, _ := elements(value)
+		for _, member := range members {
+			texts = append(texts, r.texts(branch, member.Value, seen)...)
 		}
 	}
-	return extended
+	return texts
 }
 
 // ruleAliasedBy returns the rule that ref reads, if that only names a place.

@@ -1,0 +1,101 @@
+package checks_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/writ/writ/engine/checks"
+)
+
+func TestSchemaReasonsNameFieldsAndNoValues(t *testing.T) {
+	for rule, reason := range map[string]string{
+		`{"type": "number"}`:                        `schema: "payload.a" must be of type number, not string.`,
+		`{"enum": ["x", "y"]}`:                      "must be one of [x y]",
+		`{"const": "x"}`:                            "must be x",
+		`{"pattern": "^x"}`:                         `must match "^x"`,
+		`{"format": "email"}`:                       "must have the format email",
+		`{"maxLength": 2}`:                          "at most 2 characters",
+		`{"minLength": 20}`:                         `does not satisfy "minLength"`,
+		`{"anyOf": [{"const": 1}, {"const": "x"}]}`: `does not satisfy "anyOf"`,
+		`false`:                           "is not allowed",
+		`{"type": "string", "x-note": 1}`: "",
+	} {
+		expect(t, `{"schema": {"properties": {"a": `+rule+`}}}`, `{"a": "s3cret"}`, reason)
+	}
+	expect(t, `{"schema": {"properties": {"n": {"maximum": 19.5}}}}`, `{"n": 20}`, "must be at most 19.5.")
+	expect(t, `{"schema": {"required": ["a"]}}`, `{}`, `"payload" must have the fields ["a"]`)
+	expect(t, `{"schema": {"additionalProperties": false}}`, `{"a": "s3cret"}`, `must not have the field "a"`)
+	expect(t, `{"schema": {"properties": {"l": {"items": {"type": "string"}}}}}`, zeros(1000), "and 995 more")
+}
+
+func TestASchemaReadsNoFile(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "schema.json")
+	must(t, os.WriteFile(file, []byte(`{}`), 0o600))
+	_, err := compile(t, fmt.Sprintf(`{"schema": {"$ref": %q}}`, "file://"+filepath.ToSlash(file)), checks.Config{})
+	if err == nil || !strings.Contains(err.Error(), "may refer only to itself") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheQuickValidatorAgreesWithTheFullOne(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+	var schema, value func(depth int) string
+	schema = func(depth int) string {
+		if depth == 0 {
+			return `{"type": ` + pick(`"string"`, `"number"`, `"integer"`, `"boolean"`, `"null"`, `"array"`, `"object"`, `["string", "null"]`) + `}`
+		}
+		return "{" + pick("", `"type": "object",`, `"type": "array",`) + pick("", `"required": ["a"],`, `"required": ["a", "c"],`) +
+			pick("", `"additionalProperties": false,`, `"additionalProperties": true,`) + pick("", "", "", `"minProperties": 1,`) +
+			pick("", `"items": `+schema(0)+",") + `"properties": {"a": ` + schema(random.IntN(depth)) + `, "b": ` + schema(0) + "}}"
+	}
+	value = func(depth int) string {
+		if depth == 0 {
+			return pick(`"x"`, "1", "1.5", "true", "null", "[]", `[1, "x"]`, "{}")
+		}
+		member := func(name string) string { return `"` + name + `": ` + value(random.IntN(depth)) }
+		return "{" + pick("", member("a"), member("b"), member("a")+","+member("b"), member("a")+","+member("c")) + "}"
+	}
+	outcomes := map[bool]int{}
+	for range 200 {
+		text := schema(2)
+		set, err := compile(t, `{"schema": `+text+`}`, checks.Config{})
+		must(t, err)
+		compiler := jsonschema.NewCompiler()
+		must(t, compiler.AddResource("s.json", decode(t, text)))
+		full := compiler.MustCompile("s.json")
+		for range 50 {
+			payload := value(2)
+			got, err := set.Check(t.Context(), call(t, payload))
+			if must(t, err); got.OK != (full.Validate(decode(t, payload)) == nil) {
+				t.Fatalf("%s on %s: got %+v", text, payload, got)
+			}
+			outcomes[got.OK]++
+		}
+	}
+	if outcomes[true] < 500 || outcomes[false] < 500 {
+		t.Errorf("the cases are one-sided: %v", outcomes)
+	}
+}
+
+func TestGuarantees(t *testing.T) {
+	set, err := compile(t, `{"schema": {"required": ["n", "untyped", "lines"], "allOf": [{"required": ["kind"]}],
+		"anyOf": [{"required": ["optional"]}, {}], "$defs": {"line": {"type": "object", "required": ["sku"], "properties": {"sku": {"type": "string"}}}},
+		"properties": {"n": {"type": "number"}, "untyped": {}, "optional": {"type": "string"}, "kind": {"enum": ["a"]},
+			"lines": {"type": "array", "items": {"$ref": "#/$defs/line"}}}}}`, checks.Config{})
+	must(t, err)
+	for path, want := range map[string]bool{
+		"n": true, "kind": true, "lines": true, "lines.*.sku": true,
+		"untyped": false, "optional": false, "other": false, "n.x": false, "lines.*.price": false, "lines.sku": false,
+	} {
+		if set.Guarantees(strings.Split(strings.ReplaceAll(path, "*", checks.Each), ".")) != want {
+			t.Errorf("%s: want %v", path, want)
+		}
+	}
+}
