@@ -1,0 +1,132 @@
+package pages
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/finite"
+)
+
+// A decisionRow is a journal entry without its payload, and without the cause of
+// a refusal, which is for operators.
+type decisionRow struct {
+	Seq   uint64
+	Time  finite.Quantity
+	Actor string
+	// What is the kind of command, and About the names that it involves.
+	What  string
+	About []string
+	// Tone is "good", "bad", "wait" or empty.
+	Outcome, Tone string
+	Reasons       []string
+	RequestID     string
+}
+
+// decisionPage returns the newest entries up to the cursor, newest first.
+func (v *visit) decisionPage(mission *engine.Mission) ([]decisionRow, pager, error) {
+	last, err := v.position("decisions", mission.Entries)
+	if err != nil {
+		return nil, pager{}, err
+	}
+	id := mission.Contract.MissionID
+	last = min(last, mission.Entries)
+	before := last - min(last, listSize)
+	var rows []decisionRow
+	// A store may end a page of large entries early.
+	for seen := before; seen < last; {
+		list, err := v.Engine.Journal(v.ctx, v.caller.Principal, id, engine.Page{After: strconv.FormatUint(seen, 10), Limit: int(last - seen)})
+		if err != nil {
+			return nil, pager{}, err
+		}
+		if len(list.Items) == 0 {
+			break
+		}
+		for _, entry := range list.Items {
+			rows, seen = append(rows, newDecisionRow(entry)), entry.Seq
+		}
+	}
+	slices.Reverse(rows)
+	next := ""
+	if before > 0 {
+		next = strconv.FormatUint(before, 10)
+	}
+	return rows, v.pager(missionPath(id), "decisions", next), nil
+}
+
+func newDecisionRow(entry *engine.Entry) decisionRow {
+	row := decisionRow{
+		Seq: entry.Seq, Time: entry.Time, Actor: entry.Principal.ID, What: entry.Type, About: subjectsOf(entry),
+		Outcome: "allowed", Tone: "good", RequestID: entry.RequestID,
+	}
+	if entry.Decision != nil {
+		row.Reasons = entry.Decision.Reasons
+	}
+	switch entry.Kind {
+	case engine.MissionEntry, engine.CommandEntry:
+	case engine.RefusalEntry:
+		row.describeRefusal(entry)
+	case engine.RequestEntry:
+		row.What, row.About, row.Outcome, row.Tone = "request", []string{entry.Request.Requirement.Name}, "opened", "wait"
+	case engine.ClosureEntry:
+		row.What, row.Outcome, row.Tone = "request", string(entry.Closed), ""
+	case engine.AnswerEntry:
+		if row.What, row.Outcome = "answer", "approved"; !entry.Answer.Approved {
+			row.Outcome, row.Tone = "rejected", "bad"
+		}
+		if entry.Answer.Note != "" {
+			row.Reasons = append(row.Reasons, entry.Answer.Note)
+		}
+	}
+	return row
+}
+
+func (row *decisionRow) describeRefusal(entry *engine.Entry) {
+	row.Outcome, row.Tone, row.Reasons = string(entry.Refusal.Code), "bad", entry.Refusal.Reasons
+	if entry.Refusal.Code == engine.ErrApprovalRequired {
+		row.Tone = "wait"
+	}
+	switch {
+	case entry.Answer != nil:
+		row.What = "answer"
+	case row.What == "":
+		row.What = "unreadable command"
+	}
+	// A refused read or answer may name a request that does not exist.
+	if entry.Refusal.Code == finite.ErrNotFound {
+		row.RequestID = ""
+	}
+	if len(entry.Refusal.Requests) > 0 {
+		row.RequestID = entry.Refusal.Requests[0].ID
+	}
+}
+
+func subjectsOf(entry *engine.Entry) []string {
+	// An entry without a command has no subjects.
+	command, _ := finite.ParseCommand(entry.Command, finite.AllowFractions|finite.VerdictOptional|finite.AnySize)
+	switch c := command.(type) {
+	case *finite.Admit:
+		return []string{c.Action.Capability, c.Action.Resource, c.OperationID}
+	case *finite.Retry:
+		return []string{c.OperationID}
+	case *finite.Dispatch:
+		return []string{c.AttemptID}
+	case *finite.Settle:
+		return []string{c.AttemptID, string(c.Effect)}
+	case *finite.IssueGrant:
+		return []string{c.Grant.ID, c.Grant.Subject}
+	case *finite.RevokeGrant:
+		return []string{c.GrantID}
+	case *finite.WithdrawApproval:
+		return []string{c.ApprovalID}
+	case *finite.SetMissionState:
+		return []string{string(c.State)}
+	case *finite.StartRun:
+		return []string{c.RunID}
+	case *finite.ActivatePlan:
+		return []string{c.RunID, c.PlanID}
+	case *finite.Transition:
+		return []string{c.RunID, string(c.To)}
+	}
+	return nil
+}

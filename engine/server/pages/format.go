@@ -1,0 +1,81 @@
+package pages
+
+import (
+	"fmt"
+	"html/template"
+	"math/big"
+	"strings"
+	"time"
+
+	"github.com/writ/writ/engine/finite"
+)
+
+// number writes every digit, in groups of three.
+func number(q finite.Quantity) template.HTML {
+	digits := q.String()
+	var grouped strings.Builder
+	for i := range len(digits) {
+		if i > 0 && (len(digits)-i)%3 == 0 {
+			grouped.WriteByte(',')
+		}
+		grouped.WriteByte(digits[i])
+	}
+	return template.HTML(`<data value="` + digits + `">` + grouped.String() + "</data>")
+}
+
+func count(n uint64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+const yearTenThousand = 253402300800000
+
+func moment(millis finite.Quantity) template.HTML {
+	if !millis.Less(finite.Q(yearTenThousand)) {
+		return "after the year 9999 (" + number(millis) + " ms)"
+	}
+	t := time.UnixMilli(millis.Big().Int64()).UTC()
+	return template.HTML(`<time datetime="` + t.Format(time.RFC3339) + `">` + t.Format("2 Jan 2006, 15:04:05 UTC") + "</time>")
+}
+
+// relative says roughly how far then is from the mission's time.
+func relative(then, now finite.Quantity) string {
+	const minute, hour, day, year = 60_000, 3_600_000, 86_400_000, 31_557_600_000
+	form, distance := "%s ago", now.Sub(then)
+	if now.Less(then) {
+		form, distance = "in %s", then.Sub(now)
+	}
+	millis, fits := distance.Uint64()
+	rounded := func(unit uint64, name string) string { return fmt.Sprintf(form, count((millis+unit/2)/unit, name)) }
+	switch {
+	case !fits || millis > 1000*year:
+		return fmt.Sprintf(form, "over 1000 years")
+	case millis >= 2*year:
+		return rounded(year, "year")
+	case millis >= 2*day:
+		return rounded(day, "day")
+	case millis >= 90*minute:
+		return rounded(hour, "hour")
+	case millis >= minute:
+		return rounded(minute, "minute")
+	case now.Less(then):
+		return "in under a minute"
+	}
+	return "just now"
+}
+
+// A meter draws shares of a limit, in thousandths from its left edge.
+type meter struct{ Spent, Reserved, Asked int64 }
+
+func newMeter(limit, spent, reserved, asked finite.Quantity) meter {
+	share := func(part finite.Quantity) int64 {
+		if !part.Less(limit) {
+			return 1000
+		}
+		n := part.Big()
+		return n.Div(n.Mul(n, big.NewInt(1000)), limit.Big()).Int64()
+	}
+	return meter{Spent: share(spent), Reserved: share(spent.Add(reserved)), Asked: share(spent.Add(reserved).Add(asked))}
+}

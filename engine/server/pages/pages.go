@@ -1,0 +1,141 @@
+// Package pages serves the reviewer pages: sign-in, an inbox, a page for each
+// request and one for each mission.
+//
+// The pages have no authority of their own. A session is the person's token in a
+// cookie, checked again on every visit, so any replica can serve it; every read
+// and every button goes through the engine as that person.
+package pages
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"html/template"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/rs/zerolog"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/server/identity"
+)
+
+// Config is what the pages are made from. Engine, Identities and PublicURL are required.
+type Config struct {
+	Engine *engine.Engine
+	// Identities must be those whose approvers the engine has.
+	Identities *identity.Identities
+	// PublicURL is where browsers reach the pages. If it has a path, whatever is in
+	// front of the handler must strip that.
+	PublicURL string
+	// Dev is for a single process on loopback. It refuses any other Host, accepts
+	// the link from [SignInURL], and keeps a session from other servers on the machine.
+	Dev bool
+	// SignIn, if set, offers sign-in through the issuer of Identities. Sign-in by
+	// token is always offered.
+	SignIn *SignIn
+	// Logger gets the causes of failures, which pages do not show. The default is silent.
+	Logger *zerolog.Logger
+}
+
+type site struct {
+	Config
+	// origin and base are the two parts of PublicURL.
+	origin, base string
+	cookies      cookies
+	templates    map[string]*template.Template
+	crossOrigin  *http.CrossOriginProtection
+	routes       *http.ServeMux
+}
+
+// New returns the handler of all the pages. It makes no network call.
+func New(config Config) (http.Handler, error) {
+	s, err := newSite(config)
+	if err != nil {
+		return nil, fmt.Errorf("pages: %w", err)
+	}
+	for pattern, handle := range map[string]handler{
+		"GET /signin":                        showSignIn,
+		"POST /signin":                       signInByToken,
+		"GET /signin/oidc":                   startOIDC,
+		"GET " + callbackPath:                finishOIDC,
+		"POST /signout":                      withSession(signOut),
+		"GET /assets/{name}":                 serveAsset,
+		"GET /{$}":                           signedIn(showInbox),
+		"GET /requests/{id}":                 signedIn(showRequest),
+		"GET /requests/{id}/state":           signedIn(showRequestState),
+		"POST /requests/{id}/approve":        withSession(approve),
+		"POST /requests/{id}/reject":         withSession(reject),
+		"GET /missions":                      signedIn(showMissions),
+		"GET /missions/{mission}":            signedIn(showMission),
+		"GET /missions/{mission}/{control}":  signedIn(confirmControl),
+		"POST /missions/{mission}/{control}": signedIn(applyControl),
+		"/":                                  func(*visit) error { return errNoPage },
+	} {
+		s.routes.Handle(pattern, s.serve(handle))
+	}
+	return s, nil
+}
+
+func newSite(config Config) (*site, error) {
+	if config.Engine == nil || config.Identities == nil {
+		return nil, errors.New("both Config.Engine and Config.Identities are required")
+	}
+	public, err := url.Parse(config.PublicURL)
+	if err != nil || public.Scheme != "http" && public.Scheme != "https" || public.Hostname() == "" ||
+		public.User != nil || strings.ContainsAny(config.PublicURL, "?#") {
+		return nil, errors.New("the public URL must be an http or https address with no user, query or fragment, such as https://writ.example.com")
+	}
+	if config.Dev && !isLoopback(public.Host) {
+		return nil, fmt.Errorf("development mode is for loopback, and the public URL's host is %q", public.Host)
+	}
+	if err := config.SignIn.check(config.Identities); err != nil {
+		return nil, err
+	}
+	config.Logger = cmp.Or(config.Logger, new(zerolog.Nop()))
+	s := &site{
+		Config: config, origin: public.Scheme + "://" + public.Host, base: strings.TrimRight(public.EscapedPath(), "/"),
+		crossOrigin: http.NewCrossOriginProtection(), routes: http.NewServeMux(),
+	}
+	// A proxy may rewrite the Host that a browser's Origin is compared with.
+	if err := s.crossOrigin.AddTrustedOrigin(s.origin); err != nil {
+		return nil, err
+	}
+	if s.cookies, err = newCookies(s.origin+s.base, config.Dev); err != nil {
+		return nil, err
+	}
+	s.templates, err = parseTemplates(s.base)
+	return s, err
+}
+
+var securityHeaders = map[string]string{
+	"Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'",
+	"X-Frame-Options":              "DENY",
+	"X-Content-Type-Options":       "nosniff",
+	"Cross-Origin-Opener-Policy":   "same-origin",
+	"Cross-Origin-Resource-Policy": "same-origin",
+	// With no-referrer, browsers would blank the Origin that forms are checked by.
+	"Referrer-Policy": "same-origin",
+	"Cache-Control":   "no-store",
+}
+
+func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	for name, value := range securityHeaders {
+		w.Header().Set(name, value)
+	}
+	// Any other name is a web site that has pointed its DNS at this machine.
+	if s.Dev && !isLoopback(r.Host) {
+		http.Error(w, "A development server answers only to a loopback address or localhost.", http.StatusForbidden)
+		return
+	}
+	s.routes.ServeHTTP(w, r)
+}
+
+func isLoopback(hostPort string) bool {
+	host := (&url.URL{Host: hostPort}).Hostname()
+	ip, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
+}

@@ -1,0 +1,128 @@
+package pages
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/finite"
+)
+
+type requestPage struct {
+	engine.RequestDetails
+	Headline headline
+	State    string
+	// At most one of NewGrant and NewPlan is set.
+	NewGrant *finite.Grant
+	NewPlan  *finite.ActivatePlan
+	Meter    meter
+	// Warnings say why an approval would not let the call pass as things stand.
+	Warnings   []string
+	InFlight   uint64
+	Approvals  int
+	MayApprove bool
+	MayReject  bool
+	// WhyNot tells the reader of a pending request why they cannot approve it.
+	WhyNot string
+	// Failure and Form are those of an answer that did not count.
+	Failure *failure
+	Form    answerForm
+}
+
+func showRequest(v *visit) error { return v.renderRequest(nil) }
+
+func (v *visit) renderRequest(refused *failure) error {
+	details, err := v.Engine.Request(v.ctx, v.caller.Principal, v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	page := requestPage{
+		RequestDetails: details, Headline: headlineOf(&details.Request), State: stateOf(&details.Request),
+		Failure: refused, Form: v.answerForm(),
+	}
+	page.describeDemand()
+	if details.Status == engine.Pending {
+		page.Warnings = warnings(&details)
+		v.offerAnswers(&page)
+	}
+	status := http.StatusOK
+	if refused != nil {
+		status = refused.Status
+	}
+	return v.render(status, "request", page.Headline.String(), page)
+}
+
+func (p *requestPage) describeDemand() {
+	if p.Proposal != nil {
+		p.NewPlan, _ = p.Proposal.Command.(*finite.ActivatePlan)
+		if issue, ok := p.Proposal.Command.(*finite.IssueGrant); ok {
+			p.NewGrant = &issue.Grant
+		}
+	}
+	if p.Grant != nil {
+		var asked finite.Quantity
+		if p.Status == engine.Pending {
+			asked = p.Amount
+		}
+		p.Meter = newMeter(p.Grant.Limit, p.Grant.Spent, p.Grant.Reserved, asked)
+	}
+	for _, attempts := range p.History.InFlight {
+		p.InFlight += attempts
+	}
+	for _, answer := range p.Answers {
+		if answer.Approved {
+			p.Approvals++
+		}
+	}
+}
+
+func warnings(details *engine.RequestDetails) (found []string) {
+	if details.MissionLeft.Less(details.Amount) {
+		found = append(found, "The mission has less budget left than this call needs.")
+	}
+	switch grant := details.Grant; {
+	case grant == nil:
+	case grant.Revoked:
+		found = append(found, "The grant that this draws on has been revoked.")
+	case !details.Now.Less(grant.ExpiresAt):
+		found = append(found, "The grant that this draws on has expired.")
+	case grant.Left().Less(details.Amount):
+		found = append(found, "The grant has less left than this call needs.")
+	}
+	return found
+}
+
+func (v *visit) offerAnswers(page *requestPage) {
+	who := v.caller.Principal
+	switch {
+	case who.ID == page.Requester.ID || who.ID == page.Subject:
+		page.WhyNot = "You asked for this, so somebody else must answer it."
+	case who.Kind != engine.Human:
+		page.WhyNot = "Only a person can answer."
+	case !v.caller.MayAnswer(page.Requirement):
+		page.WhyNot = fmt.Sprintf("You cannot answer: your sign-in lacks the scope %s.", page.Requirement.Scope())
+	case slices.ContainsFunc(page.Answers, func(answer engine.Answer) bool { return answer.Reviewer == who.ID }):
+		page.WhyNot, page.MayReject = "You have approved. The request now waits for other people.", true
+	case !page.Answerable:
+		page.WhyNot = "The policy does not let you answer this request."
+	default:
+		page.MayApprove, page.MayReject = true, true
+	}
+}
+
+// stateOf changes whenever a request's page goes out of date.
+func stateOf(request *engine.Request) string {
+	return fmt.Sprint(request.Status, " ", len(request.Answers))
+}
+
+func showRequestState(v *visit) error {
+	details, err := v.Engine.Request(v.ctx, v.caller.Principal, v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = io.WriteString(v.w, stateOf(&details.Request)) // fails only if the browser has gone
+	return nil
+}

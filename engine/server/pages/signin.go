@@ -1,0 +1,81 @@
+package pages
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers"
+)
+
+// SignInURL returns a link that signs its holder in to a development server. It
+// holds the token, so it is for the terminal of the person who started the server.
+func SignInURL(publicURL, token string) string {
+	return strings.TrimRight(publicURL, "/") + "/signin?token=" + url.QueryEscape(token)
+}
+
+type signInPage struct {
+	Failure *failure
+	Next    string
+	// OIDC is where a sign-in through the issuer starts.
+	OIDC string
+	Dev  bool
+	// LinkToken came in a development server's link.
+	LinkToken string
+	// Unsent is the note of an answer that the session ended before.
+	Unsent string
+}
+
+func (v *visit) signInPage() signInPage {
+	page := signInPage{Next: localPage(v.next), Dev: v.Dev, Unsent: v.field("note")}
+	if v.SignIn != nil {
+		// The sign-in's cookie must be set on the host that the issuer returns to.
+		page.OIDC = v.origin + v.base + "/signin/oidc?next=" + url.QueryEscape(page.Next)
+	}
+	return page
+}
+
+func showSignIn(v *visit) error {
+	v.next = v.r.URL.Query().Get("next")
+	page := v.signInPage()
+	if v.Dev {
+		page.LinkToken = v.r.URL.Query().Get("token")
+	}
+	return v.render(http.StatusOK, "signin", "Sign in", page)
+}
+
+func signInByToken(v *visit) error {
+	v.next = v.field("next")
+	s := session{token: strings.TrimPrefix(v.field("token"), "Bearer ")}
+	if key := v.field("key"); v.Dev && key != "" {
+		s.keyDigest = keyDigest(key)
+	}
+	return v.begin(s)
+}
+
+// begin starts a session and returns to the page that asked for one.
+func (v *visit) begin(s session) error {
+	caller, err := v.Identities.Identify(v.ctx, s.token)
+	if denial, ok := errors.AsType[*approvers.Denial](err); ok && denial.Kind == approvers.KindNotAuthenticated {
+		return &failure{Status: http.StatusUnauthorized, Reasons: []string{"You were not signed in: " + denial.Reason + "."}}
+	}
+	if err != nil {
+		return err
+	}
+	if who := caller.Principal; who.Kind != engine.Human {
+		return &failure{Status: http.StatusForbidden, Title: "These pages are for people",
+			Reasons: []string{fmt.Sprintf("The token for %q is of kind %s. Sign in with a person's own.", who.ID, who.Kind)}}
+	}
+	if err := v.cookies.writeSession(v.w, v.r, s); err != nil {
+		return err
+	}
+	return v.redirect(localPage(v.next))
+}
+
+func signOut(v *visit) error {
+	v.cookies.removeChunks(v.w, v.r, 0)
+	return v.redirect("/signin")
+}

@@ -1,0 +1,139 @@
+package pages
+
+import (
+	"html"
+	"html/template"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/bidi"
+
+	"github.com/writ/writ/engine/visible"
+)
+
+// maxStackedMarks is more than any script puts on one letter. A taller stack
+// would be drawn over the lines around it.
+const maxStackedMarks = 4
+
+// text returns s as inert HTML in which every character can be seen, in the order
+// that it is stored. An escape is a mark element, which typing its characters cannot imitate.
+func text(s string) template.HTML {
+	var out strings.Builder
+	writeText(&out, s)
+	return template.HTML(out.String())
+}
+
+func writeText(out *strings.Builder, s string) {
+	out.WriteString(`<span class="text">`)
+	inner := strings.TrimLeft(s, " ")
+	writeSpaces(out, len(s)-len(inner))
+	trimmed := strings.TrimRight(inner, " ")
+	for rest := trimmed; rest != ""; {
+		shown := rest[:shownPrefix(rest)]
+		writeInOrder(out, shown)
+		rest = rest[len(shown):]
+		escaped := rest[:len(rest)-len(strings.TrimLeftFunc(rest, needsEscape))]
+		writeEscapes(out, escaped)
+		rest = rest[len(escaped):]
+	}
+	writeSpaces(out, len(inner)-len(trimmed))
+	out.WriteString("</span>")
+}
+
+func isMark(r rune) bool { return r >= 0x300 && unicode.IsMark(r) }
+
+func isHidden(r rune) bool {
+	return (r < ' ' || r > '~') && (r == utf8.RuneError || visible.Hidden(r))
+}
+
+// needsEscape is for what follows a shown prefix, where a mark has no letter to sit on.
+func needsEscape(r rune) bool { return isHidden(r) || isMark(r) }
+
+// shownPrefix returns how many bytes of s can be shown as they are.
+func shownPrefix(s string) int {
+	room := 0
+	for i, r := range s {
+		switch {
+		case isHidden(r), isMark(r) && room == 0:
+			return i
+		case isMark(r):
+			room--
+		default:
+			room = maxStackedMarks
+		}
+	}
+	return len(s)
+}
+
+func writeEscapes(out *strings.Builder, s string) {
+	if s == "" {
+		return
+	}
+	out.WriteString("<mark>")
+	for rest := s; rest != ""; {
+		r, size := utf8.DecodeRuneInString(rest)
+		if r == utf8.RuneError && size == 1 {
+			out.WriteString(visible.Text(rest[:size]))
+		} else {
+			out.WriteString(visible.Escape(r))
+		}
+		rest = rest[size:]
+	}
+	out.WriteString("</mark>")
+	// One break for a whole run, so that blank lines cannot push the rest out of sight.
+	if strings.Contains(s, "\n") {
+		out.WriteString("<br>")
+	}
+}
+
+func writeSpaces(out *strings.Builder, n int) {
+	if n > 0 {
+		out.WriteString(`<mark class="spaces">` + strings.Repeat(" ", n) + "</mark>")
+	}
+}
+
+func bidiClass(r rune) bidi.Class {
+	properties, _ := bidi.LookupRune(r)
+	return properties.Class()
+}
+
+func readsLeftward(r rune) bool {
+	class := bidiClass(r)
+	return class == bidi.R || class == bidi.AL
+}
+
+func isArabicNumber(r rune) bool { return bidiClass(r) == bidi.AN }
+
+// writeInOrder isolates each run of right-to-left words, and each Arabic number.
+// Left alone, one such letter makes a browser swap the numbers that follow it.
+func writeInOrder(out *strings.Builder, s string) {
+	for {
+		start := strings.IndexFunc(s, func(r rune) bool { return r >= utf8.RuneSelf && (readsLeftward(r) || isArabicNumber(r)) })
+		if start < 0 {
+			out.WriteString(html.EscapeString(s))
+			return
+		}
+		rest := strings.TrimLeftFunc(s[start:], isArabicNumber)
+		if len(rest) == len(s[start:]) {
+			rest = strings.TrimLeftFunc(rest, func(r rune) bool { return r == ' ' || readsLeftward(r) || isMark(r) })
+		}
+		run := strings.TrimRight(s[start:len(s)-len(rest)], " ")
+		out.WriteString(html.EscapeString(s[:start]) + "<bdi>" + html.EscapeString(run) + "</bdi>")
+		s = s[start+len(run):]
+	}
+}
+
+// names shows each name in a box, so that "a, b" cannot pass for two.
+func names(list []string) template.HTML {
+	if len(list) == 0 {
+		return `<span class="quiet">none</span>`
+	}
+	var out strings.Builder
+	for _, name := range list {
+		out.WriteString(`<span class="name">`)
+		writeText(&out, name)
+		out.WriteString("</span> ")
+	}
+	return template.HTML(out.String())
+}

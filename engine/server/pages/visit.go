@@ -1,0 +1,108 @@
+package pages
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/writ/writ/engine/server/identity"
+)
+
+// maxFormBytes has room for the longest note or token, percent-encoded.
+const maxFormBytes = 256 << 10
+
+// A visit is one HTTP request, and who makes it once that is known.
+type visit struct {
+	*site
+	ctx     context.Context
+	w       http.ResponseWriter
+	r       *http.Request
+	session session
+	caller  identity.Caller
+	// next is the page to return to if the person must sign in first.
+	next string
+}
+
+// A handler either responds, or returns an error that is shown as a page.
+type handler func(*visit) error
+
+func (s *site) serve(handle handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{site: s, ctx: r.Context(), w: w, r: r, next: r.URL.RequestURI()}
+		err := v.readForm()
+		if err == nil {
+			err = handle(v)
+		}
+		if err != nil {
+			v.showFailure(err)
+		}
+	}
+}
+
+func (v *visit) readForm() error {
+	if v.r.Method != http.MethodPost {
+		return nil
+	}
+	// A form's address is that of its page and one more segment.
+	path := v.r.URL.EscapedPath()
+	v.next = path[:max(strings.LastIndexByte(path, '/'), 0)]
+	if v.crossOrigin.Check(v.r) != nil {
+		return &failure{Status: http.StatusForbidden, Title: "This form came from another site", Reasons: []string{"Nothing was changed."}}
+	}
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)
+	err := v.r.ParseForm()
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return &failure{Status: http.StatusRequestEntityTooLarge, Title: "The form is too large", Reasons: []string{"The limit is 256 KiB. Nothing was changed."}}
+	}
+	if err != nil {
+		return &failure{Status: http.StatusBadRequest, Title: "The form could not be read", Reasons: []string{"Nothing was changed."}}
+	}
+	return nil
+}
+
+// field returns what was typed: browsers send each line break as CRLF.
+func (v *visit) field(name string) string {
+	return strings.TrimSpace(strings.ReplaceAll(v.r.PostForm.Get(name), "\r\n", "\n"))
+}
+
+// withSession requires a token, and that a form came from a page shown to its
+// holder. It leaves checking the token to the handler.
+func withSession(handle handler) handler {
+	return func(v *visit) error {
+		if scheme, token, _ := strings.Cut(v.r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+			v.session = session{token: strings.TrimSpace(token)}
+		} else {
+			v.session = v.cookies.readSession(v.r)
+		}
+		if v.session.token == "" {
+			return &failure{Status: http.StatusUnauthorized}
+		}
+		if v.r.Method == http.MethodPost {
+			if err := v.session.checkForm(v.field("csrf"), v.field("key")); err != nil {
+				return err
+			}
+		}
+		return handle(v)
+	}
+}
+
+func signedIn(handle handler) handler {
+	return withSession(func(v *visit) error {
+		if err := v.identify(); err != nil {
+			return err
+		}
+		return handle(v)
+	})
+}
+
+func (v *visit) identify() (err error) {
+	v.caller, err = v.Identities.Identify(v.ctx, v.session.token)
+	return err
+}
+
+func (v *visit) redirect(path string) error {
+	v.w.Header().Set("Location", v.base+path)
+	v.w.WriteHeader(http.StatusSeeOther)
+	return nil
+}
