@@ -1,0 +1,93 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/open-policy-agent/opa/v1/config"
+	"github.com/open-policy-agent/opa/v1/plugins"
+	"github.com/open-policy-agent/opa/v1/plugins/rest"
+
+	"github.com/writ/writ/engine/server/service"
+)
+
+// opaConfig implements [service.OPA].
+type opaConfig struct{ manager *plugins.Manager }
+
+func (o opaConfig) Get(ctx context.Context, name, resource, etag string) (*http.Response, error) {
+	client := o.manager.Client(name)
+	if client.Service() == "" {
+		return nil, fmt.Errorf("services has no %q", name)
+	}
+	if etag != "" {
+		client = client.WithHeader("If-None-Match", etag)
+	}
+	return client.Do(ctx, http.MethodGet, resource)
+}
+
+func (o opaConfig) Key(id string) ([]byte, error) {
+	key := o.manager.PublicKeys()[id]
+	switch {
+	case key == nil:
+		return nil, fmt.Errorf("keys has no %q", id)
+	case key.Scope != "":
+		return nil, fmt.Errorf("keys.%s has a scope, which Writ does not check; use a key of its own for Writ's bundles", id)
+	}
+	return []byte(key.Key), nil
+}
+
+// resolves checks that the service and keys that b names exist.
+func (o opaConfig) resolves(b service.Bundle) (err error) {
+	if b.Service != "" {
+		if !slices.Contains(o.manager.Services(), b.Service) {
+			err = fmt.Errorf("bundle.service: services has no %q", b.Service)
+		} else if strings.EqualFold(o.manager.Client(b.Service).Config().Type, "oci") {
+			err = fmt.Errorf("bundle.service: %q is an OCI registry; Writ fetches from an HTTP bundle server", b.Service)
+		}
+	}
+	for _, id := range b.KeyIDs {
+		if _, missing := o.Key(id); missing != nil {
+			err = errors.Join(err, fmt.Errorf("bundle.key_ids: %w", missing))
+		}
+	}
+	return err
+}
+
+func unknownKeys(c *config.Config) (err error) {
+	for _, warning := range c.Warnings {
+		err = errors.Join(err, errors.New(warning))
+	}
+	if err != nil {
+		return err
+	}
+	// OPA's own check stops above a service's credentials and TLS settings.
+	services := servicesByName(c.Services)
+	for _, name := range slices.Sorted(maps.Keys(services)) {
+		decodeErr := json.Unmarshal(services[name], new(rest.Config), json.RejectUnknownMembers(true))
+		if fault, ok := errors.AsType[*json.SemanticError](decodeErr); ok && errors.Is(fault, json.ErrUnknownName) {
+			path := append([]string{"services", name}, slices.Collect(fault.JSONPointer.Tokens())...)
+			err = errors.Join(err, fmt.Errorf("unknown configuration option %q encountered", strings.Join(path, ".")))
+		}
+	}
+	return err
+}
+
+// servicesByName takes both of OPA's forms: a mapping, and a list.
+func servicesByName(section []byte) map[string]jsontext.Value {
+	var list []jsontext.Value
+	services := map[string]jsontext.Value{}
+	if json.Unmarshal(section, &list) != nil {
+		_ = json.Unmarshal(section, &services) // OPA has refused any other form.
+	}
+	for i, entry := range list {
+		services[fmt.Sprint(i)] = entry
+	}
+	return services
+}

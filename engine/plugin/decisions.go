@@ -1,0 +1,166 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/open-policy-agent/opa/v1/plugins"
+	"github.com/open-policy-agent/opa/v1/plugins/logs"
+	"github.com/open-policy-agent/opa/v1/server"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/finite"
+)
+
+const decisionBacklog = 8192
+
+// A decision lists what may leave the journal. Payloads, preconditions, documents
+// and notes are not in it, and nor are reasons, which may quote them.
+type decision struct {
+	Input struct {
+		Principal struct {
+			ID    string      `json:"id"`
+			Kind  engine.Kind `json:"kind"`
+			Roles []string    `json:"roles"`
+		} `json:"principal"`
+		Mission struct {
+			ID string `json:"id"`
+		} `json:"mission"`
+		Command loggedCommand `json:"command"`
+		Request string        `json:"request,omitzero"`
+	} `json:"input"`
+	Result struct {
+		// Allowed is the outcome. The policy's ALLOW alone is not: the core may still refuse.
+		Allowed   bool                    `json:"allowed"`
+		Code      finite.Code             `json:"code,omitzero"`
+		Policy    finite.Policy           `json:"policy,omitzero"`
+		Approvals []approvers.Requirement `json:"approvals,omitempty"`
+		Revision  uint64                  `json:"revision,string"`
+	} `json:"result"`
+
+	id, policyRevision string
+	time               time.Time
+}
+
+type loggedCommand struct {
+	Type        string `json:"type,omitzero"`
+	RunID       string `json:"runId,omitzero"`
+	OperationID string `json:"operationId,omitzero"`
+	AttemptID   string `json:"attemptId,omitzero"`
+	GrantID     string `json:"grantId,omitzero"`
+	Subject     string `json:"subject,omitzero"`
+	Amount      string `json:"amount,omitzero"`
+	Effect      string `json:"effect,omitzero"`
+	ActualCost  string `json:"actualCost,omitzero"`
+	Action      struct {
+		Capability string `json:"capability"`
+		Resource   string `json:"resource"`
+	} `json:"action,omitzero"`
+}
+
+func decisionOf(entry *engine.Entry) *decision {
+	d := &decision{id: fmt.Sprintf("%s:%d", entry.Mission, entry.Seq)}
+	millis, _ := entry.Time.Uint64()
+	d.time = time.UnixMilli(int64(millis)).UTC()
+	in, out := &d.Input, &d.Result
+	in.Principal.ID, in.Principal.Kind, in.Principal.Roles = entry.Principal.ID, entry.Principal.Kind, entry.Principal.Roles
+	in.Mission.ID, in.Request = entry.Mission, entry.RequestID
+	_ = json.Unmarshal(entry.Command, &in.Command) // Reads, answers and bad input have no command.
+	in.Command.Type = entry.Type
+	out.Allowed, out.Revision = entry.Refusal == nil, entry.Revision
+	if entry.Refusal != nil {
+		out.Code = entry.Refusal.Code
+	}
+	if entry.Decision != nil {
+		out.Policy, out.Approvals, d.policyRevision = entry.Decision.Policy, entry.Decision.Approvals, entry.Decision.Context.PolicyRevision
+	}
+	return d
+}
+
+// isDecision leaves out entries that only follow from another.
+func isDecision(entry *engine.Entry) bool {
+	if entry.Kind == engine.RequestEntry {
+		return entry.Type == engine.TypePropose
+	}
+	return entry.Kind != engine.ClosureEntry
+}
+
+// A decisionLog hands entries to OPA from a queue, so that masking rules and log
+// plugins never hold up a mission.
+type decisionLog struct {
+	manager       *plugins.Manager
+	logger        zerolog.Logger
+	queue         chan *decision
+	dropped       prometheus.Counter
+	closing, done chan struct{}
+}
+
+func startDecisionLog(manager *plugins.Manager, registry *prometheus.Registry, logger zerolog.Logger) *decisionLog {
+	l := &decisionLog{
+		manager: manager, logger: logger, queue: make(chan *decision, decisionBacklog), closing: make(chan struct{}), done: make(chan struct{}),
+		dropped: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "writ_decision_logs_dropped_total", Help: "Decisions that were not handed to OPA's decision log. The journal has them.",
+		}),
+	}
+	registry.MustRegister(l.dropped)
+	go l.deliverAll()
+	return l
+}
+
+func (l *decisionLog) add(entry *engine.Entry) {
+	if !isDecision(entry) || logs.Lookup(l.manager) == nil {
+		return
+	}
+	select {
+	case l.queue <- decisionOf(entry):
+	default:
+		l.dropped.Inc()
+	}
+}
+
+func (l *decisionLog) deliverAll() {
+	defer close(l.done)
+	for {
+		select {
+		case d := <-l.queue:
+			if err := l.deliver(d); err != nil {
+				l.dropped.Inc()
+				l.logger.Warn().Err(err).Str("decision_id", d.id).Msg("cannot write to the decision log")
+			}
+		case <-l.closing:
+			if len(l.queue) == 0 {
+				return
+			}
+		}
+	}
+}
+
+func (l *decisionLog) deliver(d *decision) error {
+	text, err := json.Marshal(d)
+	if err != nil {
+		return err
+	}
+	var plain struct {
+		Input  any `json:"input"`
+		Result any `json:"result"`
+	}
+	if err := json.Unmarshal(text, &plain); err != nil {
+		return err
+	}
+	info := &server.Info{DecisionID: d.id, Path: "writ/decision", Timestamp: d.time, Input: &plain.Input, Results: &plain.Result}
+	if d.policyRevision != "" {
+		info.Bundles = map[string]server.BundleInfo{Name: {Revision: d.policyRevision}}
+	}
+	return logs.Lookup(l.manager).Log(context.Background(), info)
+}
+
+// close returns once the queue is empty.
+func (l *decisionLog) close() {
+	close(l.closing)
+	<-l.done
+}

@@ -1,0 +1,86 @@
+package plugin
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+
+	"github.com/open-policy-agent/opa/v1/logging"
+	"github.com/open-policy-agent/opa/v1/plugins"
+	"github.com/open-policy-agent/opa/v1/plugins/discovery"
+	"github.com/open-policy-agent/opa/v1/storage/inmem"
+
+	"github.com/writ/writ/engine/server/service"
+)
+
+// flushSeconds is how long OPA may take to upload its last decision logs.
+const flushSeconds = 5
+
+// Serve runs the plugin from an OPA config file until ctx ends, with the decision
+// logs and status that the file asks for, but without OPA's REST server or its
+// version check. Logs of the given level and above are written as JSON lines.
+func Serve(ctx context.Context, configFile string, logs io.Writer, level slog.Level) error {
+	raw, err := service.ReadFile(configFile)
+	if err != nil {
+		return err
+	}
+	manager, err := plugins.New(raw, rand.Text(), inmem.New(),
+		plugins.Logger(jsonLogger(logs, level)), plugins.ConsoleLogger(jsonLogger(logs, slog.LevelInfo)),
+		plugins.WithEnableVersionCheck(false), plugins.GracefulShutdownPeriod(flushSeconds))
+	if err != nil {
+		return fmt.Errorf("%s: %w", configFile, err)
+	}
+	// The plugins outlive ctx, in order to report the requests that finish after it.
+	lasting := context.WithoutCancel(ctx)
+	writ, err := configure(manager)
+	if err == nil {
+		err = manager.Start(lasting)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", configFile, err)
+	}
+	running := writ.current
+	select {
+	case <-ctx.Done():
+	case <-running.ended:
+	}
+	// The manager would stop the decision log first.
+	writ.Stop(lasting)
+	manager.Stop(lasting)
+	return running.err
+}
+
+func configure(manager *plugins.Manager) (*plugin, error) {
+	config := manager.GetConfig()
+	if err := unknownKeys(config); err != nil {
+		return nil, err
+	}
+	for name := range config.Plugins {
+		if name != Name {
+			return nil, fmt.Errorf("unknown key %q; the only plugin here is %s", "plugins."+name, Name)
+		}
+	}
+	switch {
+	case config.Plugins[Name] == nil:
+		return nil, fmt.Errorf("there is no plugins.%s section", Name)
+	case config.Discovery != nil:
+		return nil, errors.New("discovery needs OPA's own runtime: use `writ opa run --server`")
+	case config.Server != nil || config.Storage != nil || config.DistributedTracing != nil || config.MetricsExport != nil:
+		manager.Logger().Warn("server, storage, distributed_tracing and metrics_export are for OPA's REST server, which is not running")
+	}
+	// With no discovery section, this only makes and registers the configured plugins.
+	if _, err := discovery.New(manager, discovery.Factories(map[string]plugins.Factory{Name: Factory{}})); err != nil {
+		return nil, err
+	}
+	return manager.Plugin(Name).(*plugin), nil
+}
+
+func jsonLogger(to io.Writer, level slog.Level) logging.Logger {
+	levels := map[slog.Level]logging.Level{
+		slog.LevelError: logging.Error, slog.LevelWarn: logging.Warn, slog.LevelInfo: logging.Info, slog.LevelDebug: logging.Debug,
+	}
+	return logging.NewLoggerFromSlogHandler(slog.NewJSONHandler(to, &slog.HandlerOptions{Level: level}), levels[level])
+}
