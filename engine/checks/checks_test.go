@@ -187,7 +187,7 @@ func TestMistakesAreRefusedWithTheirPath(t *testing.T) {
 		requiring(`!has(requester.role)`):                 "requester has no field role",
 		requiring(`now.getHours("Local") > 8`):            "differs from machine to machine",
 		`{"schema": {"type": "obj"}}`:                     "c.schema: not a valid JSON Schema",
-		`{"schema": {"requried": []}}`:                    "c.schema.requried: unknown JSON Schema keyword",
+		`{"schema": {"requires": []}}`:                    "c.schema.requires: unknown JSON Schema keyword",
 		`{"schema": {"$ref": "other.json"}}`:              "may refer only to itself",
 		`{"rules": [{"require": "true", "else": "big"}]}`: `c.rules.0.else: must be an object with a "name"`,
 		`{"schema": {"properties": {"a": {"anyOf": [{"maximun": 1}]}}}}`: "c.schema.properties.a.anyOf.0.maximun: unknown",

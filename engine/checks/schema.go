@@ -133,7 +133,7 @@ var (
 		minItems minLength minProperties minimum multipleOf pattern readOnly required title type uniqueItems writeOnly`)
 )
 
-// checkKeywords refuses unknown keywords, which JSON Schema ignores: "requried" would require nothing.
+// checkKeywords refuses unknown keywords, which JSON Schema ignores: "require" would require nothing.
 func checkKeywords(document any, path []string) (err error) {
 	switch document := document.(type) {
 	case []any:

@@ -114,11 +114,12 @@ func describePath(path []string) string {
 	var text strings.Builder
 	text.WriteString("data")
 	for _, key := range path {
-		if key != "" && strings.Trim(key, "0123456789") == "" {
+		switch {
+		case key != "" && strings.Trim(key, "0123456789") == "":
 			fmt.Fprintf(&text, "[%s]", key)
-		} else if ast.IsVarCompatibleString(key) {
+		case ast.IsVarCompatibleString(key):
 			text.WriteString("." + key)
-		} else {
+		default:
 			fmt.Fprintf(&text, "[%q]", key)
 		}
 	}

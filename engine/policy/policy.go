@@ -58,7 +58,7 @@ func LoadDir(dir string, options ...Option) (*Policy, error) {
 	root, err := filepath.EvalSymlinks(filepath.Join(dir, "..data"))
 	if err != nil {
 		if root, err = filepath.EvalSymlinks(dir); err != nil {
-			return nil, &Error{File: dir, Cause: causeOf(err)}
+			return nil, &Error{File: dir, Cause: causeOf(err), wrapped: err}
 		}
 	}
 	p, err := Load(os.DirFS(root), options...)
