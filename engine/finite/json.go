@@ -3,6 +3,7 @@ package finite
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"sync"
@@ -66,12 +67,18 @@ func (r *jsonReader) value() (any, error) {
 	case '[':
 		return r.array()
 	case '"':
-		text, _, err := r.text()
-		return text, err
+		if r.unicode == nil {
+			text, _, err := r.text()
+			return text, err
+		}
 	}
 	raw, err := r.decoder.ReadValue()
 	if err != nil {
 		return nil, r.syntax(err)
+	}
+	if r.unicode != nil || r.number != nil {
+		// The input is refused whatever this value holds.
+		return nil, nil
 	}
 	switch raw[0] {
 	case 'n':
@@ -80,14 +87,12 @@ func (r *jsonReader) value() (any, error) {
 		return raw[0] == 't', nil
 	}
 	number, exact := readNumber(string(raw))
-	if _, fraction := number.(float64); r.number == nil {
-		switch {
-		case !exact:
-			r.number = refuse(ErrUnsafeNumber, "the number at %s cannot be kept exactly; send it as a string", r.where())
-		case fraction && !r.fractionsAt(r.path):
-			r.number = refuse(ErrUnsafeNumber, "the number at %s is not an integer; only a payload or preconditions may hold "+
-				`a fraction, and only if the contract's features include "fractions". Send it as a string`, r.where())
-		}
+	switch _, fraction := number.(float64); {
+	case !exact:
+		r.number = refuse(ErrUnsafeNumber, "the number at %s cannot be kept exactly; send it as a string", r.where())
+	case fraction && !r.fractionsAt(r.path):
+		r.number = refuse(ErrUnsafeNumber, "the number at %s is not an integer; only a payload or preconditions may hold "+
+			`a fraction, and only if the contract's features include "fractions". Send it as a string`, r.where())
 	}
 	return number, nil
 }
@@ -166,6 +171,17 @@ func (r *jsonReader) syntax(err error) error {
 	if !errors.As(err, &syntax) {
 		return refuse(ErrInvalidJSON, "the input is empty; send one JSON value")
 	}
-	cause := strings.ToValidUTF8(syntax.Err.Error(), "?")
-	return refuse(ErrInvalidJSON, "%.200s at byte %d, near %s", cause, syntax.ByteOffset, r.where())
+	return refuse(ErrInvalidJSON, "%s at byte %d, near %s", describe(syntax.Err), syntax.ByteOffset, r.where())
+}
+
+// describe returns a JSON library error without the piece of a string that it may
+// quote, which could be part of a payload.
+func describe(err error) string {
+	cause := err.Error()
+	for _, fault := range [...]string{"invalid escape sequence", "invalid surrogate pair"} {
+		if at := strings.Index(cause, fault); at >= 0 {
+			cause = cause[:at+len(fault)]
+		}
+	}
+	return fmt.Sprintf("%.300s", strings.ToValidUTF8(cause, "?"))
 }

@@ -10,8 +10,9 @@ const maxSafeInteger = 1<<53 - 1
 // readNumber returns a JSON number as an int64 or a float64, or false if
 // neither keeps the value that was written.
 func readNumber(written string) (any, bool) {
-	if n, err := strconv.ParseInt(written, 10, 64); err == nil {
-		return n, -maxSafeInteger <= n && n <= maxSafeInteger
+	if !strings.ContainsAny(written, ".eE") {
+		n, err := strconv.ParseInt(written, 10, 64)
+		return n, err == nil && -maxSafeInteger <= n && n <= maxSafeInteger
 	}
 	digits, exponent, ok := decimal(written)
 	if digits == "" {

@@ -30,6 +30,10 @@ type Changes struct {
 // Reduce decides one command, which must come from [ParseCommand], at the given
 // time. Its error is a [*Refusal]. Use [State.Apply] for a command built in Go.
 func Reduce(contract *Contract, summary Summary, records Records, command Command, now Quantity) (*Changes, error) {
+	// Quantity.Add can pass the limit that parsing keeps.
+	if len(now.large) > MaxDigits {
+		return nil, refuse(ErrInvalidTime, "now has %d digits; the limit is %d", len(now.large), MaxDigits)
+	}
 	r := &reducer{contract: contract, records: records, now: now, Changes: Changes{Summary: summary}}
 	if err := command.reduce(r); err != nil {
 		return nil, err
