@@ -23,6 +23,10 @@ func main() {
 
 func commands() []*cobra.Command {
 	return []*cobra.Command{
+		newRunCommand(),
+		newInitCommand(),
+		newTestCommand(),
+		newOPACommand(),
 		newVersionCommand(),
 	}
 }

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/engine/authoring"
+)
+
+func newInitCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init DIR",
+		Short: "Start a policy of your own",
+		Long:  "Write the shipped policy, a scenario and the input schema to a new or empty directory.",
+		Args:  arguments("DIR"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir := args[0]
+			if err := authoring.Init(dir); err != nil {
+				return err
+			}
+			out := newPrinter(cmd.OutOrStdout())
+			out.linef("Wrote a policy to %s. Next:", dir)
+			out.linef("  say who may do what in        %s", filepath.Join(dir, "writ", "permissions", "data.json"))
+			out.linef("  limit what calls contain in   %s", filepath.Join(dir, "writ", "checks", "data.json"))
+			out.linef("  check your changes with       writ test %s", dir)
+			return out.Flush()
+		},
+	}
+}

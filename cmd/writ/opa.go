@@ -1,0 +1,46 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+
+	opa "github.com/open-policy-agent/opa/cmd"
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/builtins"
+)
+
+func newOPACommand() *cobra.Command {
+	return &cobra.Command{
+		Use:                "opa",
+		Short:              "Run OPA's own CLI, with Writ's built-ins and plugin",
+		DisableFlagParsing: true,
+		RunE: func(_ *cobra.Command, args []string) error {
+			extendOPA()
+			return runOPA(args)
+		},
+	}
+}
+
+// extendOPA fills OPA's global tables, which only its CLI needs.
+func extendOPA() {
+	builtins.Register()
+}
+
+// runOPA keeps OPA's messages, exit statuses and handling of signals.
+func runOPA(args []string) error {
+	signal.Reset(os.Interrupt, syscall.SIGTERM)
+	root := opa.Command(nil, "OPA")
+	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "writ opa"}
+	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
+	err := root.Execute()
+	if exit, ok := errors.AsType[*opa.ExitError](err); ok {
+		return exitStatus(exit.Exit)
+	}
+	if err != nil {
+		return exitStatus(1)
+	}
+	return nil
+}

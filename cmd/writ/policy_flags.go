@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/policy/live"
+)
+
+// policyFlags name a policy that is read once.
+type policyFlags struct {
+	path string
+	keys []string
+}
+
+func (f *policyFlags) addTo(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringVar(&f.path, "policy", "", usage)
+	cmd.Flags().StringArrayVar(&f.keys, "key", nil, "public key, a `PEM` file, that verifies an archive (repeatable)")
+}
+
+// open loads the policy. With a store, an archive is held to that store's sequence.
+func (f *policyFlags) open(ctx context.Context, store engine.Store) (*live.Authorizer, error) {
+	return live.OpenPath(ctx, live.PathConfig{Path: f.path, KeyFiles: f.keys, AllowUnsigned: true, Store: store})
+}
+
+// refuseEmpty refuses a flag given an empty value, as from an unset shell
+// variable, which would otherwise fall back on the default unnoticed.
+func refuseEmpty(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+			return usagef("--%s is empty", name)
+		}
+	}
+	return nil
+}

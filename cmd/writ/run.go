@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/engine/scenario"
+	"github.com/writ/writ/engine/stores"
+)
+
+type runFlags struct {
+	policy      policyFlags
+	db          string
+	json, state bool
+}
+
+func newRunCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run SCENARIO...",
+		Short: "Play scenarios, and tell what was allowed and why",
+		Long: "Play scenarios, each a JSON or YAML list of cases, and check what they expect.\n" +
+			"It goes on past a mismatch, and then exits with 1.",
+		Example: "  writ run examples/refunds.yaml\n  writ run story.yaml --policy ./policy --db writ.db --json",
+		Args:    arguments("SCENARIO..."),
+		RunE:    flags.run,
+	}
+	flags.policy.addTo(cmd, "policy to decide with, a `DIR|ARCHIVE` (default: the shipped policy)")
+	cmd.Flags().StringVar(&flags.db, "db", "", "keep the missions in this SQLite `FILE` or PostgreSQL URL (default: in memory)")
+	cmd.Flags().BoolVar(&flags.json, "json", false, "print one line of JSON for each step")
+	cmd.Flags().BoolVar(&flags.state, "state", false, "print the mission's whole state after each step")
+	return cmd
+}
+
+func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
+	if err := refuseEmpty(cmd, "policy", "db"); err != nil {
+		return err
+	}
+	var cases []*scenario.Case
+	var mistakes error
+	for _, path := range paths {
+		more, err := scenario.ReadFile(path)
+		cases, mistakes = append(cases, more...), errors.Join(mistakes, err)
+	}
+	if mistakes != nil {
+		return mistakes
+	}
+
+	player := scenario.Player{WithState: f.state}
+	if f.db != "" {
+		store, err := stores.Open(cmd.Context(), f.db)
+		if err != nil {
+			return err
+		}
+		defer store.Close()
+		player.Store = store
+	}
+	authorizer, err := f.policy.open(cmd.Context(), player.Store)
+	if err != nil {
+		return err
+	}
+	defer authorizer.Close()
+	player.Authorizer = authorizer
+
+	story := &account{out: newPrinter(cmd.OutOrStdout()), log: newPrinter(cmd.ErrOrStderr()), json: f.json}
+	for _, c := range cases {
+		if err := player.Play(cmd.Context(), c, story.tell); err != nil {
+			return err
+		}
+	}
+	return story.conclude()
+}

@@ -1,0 +1,129 @@
+// Package authoring starts and tests a policy's source directory.
+//
+// The directory is a bundle source, as package policy loads it, with scenarios
+// in the folder "scenarios". A release leaves those out.
+package authoring
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/writ/writ/engine/policy"
+	"github.com/writ/writ/engine/scenario"
+)
+
+const scenarioFolder = "scenarios"
+
+// A Report is the outcome of a policy's tests.
+type Report struct {
+	Rego  *policy.Report
+	Cases []CaseResult
+	// Warnings are about what works here, but would trouble the stock opa.
+	Warnings []string
+}
+
+// A CaseResult is the outcome of one scenario case.
+type CaseResult struct {
+	Case *scenario.Case
+	// Failures are the results that the case did not expect.
+	Failures []scenario.Result
+}
+
+// Passed reports whether no Rego test and no case failed.
+func (r *Report) Passed() bool {
+	return r.Rego.Passed() && !slices.ContainsFunc(r.Cases, func(c CaseResult) bool { return len(c.Failures) > 0 })
+}
+
+// Test loads the policy in dir, runs its Rego tests, and plays every JSON and YAML
+// file under dir/scenarios against it, all as production evaluates. The error is
+// for a policy or a scenario that does not load; a failing test is in the report.
+func Test(ctx context.Context, dir string, options ...policy.Option) (*Report, error) {
+	// LoadDir comes first because its errors name files by their whole path.
+	if _, err := policy.LoadDir(dir, options...); err != nil {
+		return nil, err
+	}
+	files, err := scenarioFiles(filepath.Join(dir, scenarioFolder))
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{Warnings: clashes(files)}
+	for _, file := range files {
+		cases, err := scenario.ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range cases {
+			report.Cases = append(report.Cases, CaseResult{Case: c})
+		}
+	}
+	if report.Rego, err = policy.Test(ctx, os.DirFS(dir), options...); err != nil {
+		return nil, err
+	}
+	for i := range report.Cases {
+		if err := report.Cases[i].play(ctx, scenario.Player{Authorizer: report.Rego.Policy}); err != nil {
+			return nil, err
+		}
+	}
+	return report, nil
+}
+
+func (c *CaseResult) play(ctx context.Context, player scenario.Player) error {
+	return player.Play(ctx, c.Case, func(result scenario.Result) error {
+		if len(result.Mismatches) > 0 {
+			c.Failures = append(c.Failures, result)
+		}
+		return nil
+	})
+}
+
+// scenarioFiles follows links, in which loading the policy has found no loop.
+func scenarioFiles(dir string) (files []string, err error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		info, err := os.Stat(path)
+		if err != nil {
+			return nil, err
+		}
+		if info.IsDir() {
+			inside, err := scenarioFiles(path)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, inside...)
+		} else if slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))) {
+			files = append(files, path)
+		}
+	}
+	return files, nil
+}
+
+// clashes finds scenarios that the stock opa cannot load together: it takes each
+// for the data of its folder, and cannot merge a list with anything.
+func clashes(files []string) (warnings []string) {
+	within := map[string]int{}
+	for _, file := range files {
+		for dir := filepath.Dir(file); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			within[dir]++
+		}
+	}
+	for _, file := range files {
+		if within[filepath.Dir(file)] > 1 {
+			warnings = append(warnings, fmt.Sprintf("%s shares its folder with another scenario, which the stock `opa test` cannot load; "+
+				"give it a folder of its own, as in %s/NAME/scenario.yaml", file, scenarioFolder))
+		}
+	}
+	return warnings
+}

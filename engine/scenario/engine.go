@@ -1,0 +1,210 @@
+package scenario
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/finite"
+)
+
+// stagehand is the principal that opens missions and looks up requests.
+var stagehand = engine.Principal{ID: "scenario", Kind: engine.Host}
+
+// An engineStage takes each step through a real engine.
+type engineStage struct {
+	engine     *engine.Engine
+	store      engine.Store
+	approvers  *approvers.Approvers[actor]
+	principals map[string]actor
+	mission    string
+	// requests holds the latest request for each topic and requirement.
+	requests map[awaited]string
+
+	// The engine reads the clock and reports entries on goroutines of its own.
+	mu  sync.Mutex
+	now finite.Quantity
+	// mirror is nil when it has lost track of the journal.
+	mirror *mirror
+}
+
+type awaited struct {
+	about       topic
+	requirement string
+}
+
+func newEngineStage(store engine.Store, policy engine.Authorizer, principals map[string]actor) (*engineStage, error) {
+	if policy == nil {
+		return nil, errors.New("a case with principals needs an authorizer")
+	}
+	s := &engineStage{store: store, principals: principals, requests: map[awaited]string{}, approvers: approvers.New("scenario", checkScope)}
+	var err error
+	s.engine, err = engine.New(engine.Config{
+		Store: store, Authorizer: lettingStagehandRead(policy), Approvers: s.approvers, Host: stagehand,
+		Clock: s.clock, Observe: s.follow,
+	})
+	return s, err
+}
+
+func checkScope(_ context.Context, who actor, requirement approvers.Requirement) (approvers.Reviewer, error) {
+	if !slices.Contains(who.scopes, requirement.Scope()) {
+		return approvers.Reviewer{}, approvers.NotAuthorized(fmt.Sprintf("%q lacks the scope %q", who.ID, requirement.Scope()))
+	}
+	return approvers.Reviewer{
+		Subject: who.ID, Roles: who.Roles, Attributes: who.Attributes, Missions: who.Missions, Automated: who.Kind != engine.Human,
+	}, nil
+}
+
+// lettingStagehandRead keeps the player's own look-ups from the policy under test.
+// No step reads, so every read is one of those.
+func lettingStagehandRead(policy engine.Authorizer) engine.AuthorizerFunc {
+	return func(ctx context.Context, query *engine.Query) (engine.Decision, error) {
+		if query.Type != engine.TypeRead {
+			return policy.Authorize(ctx, query)
+		}
+		return engine.Decision{
+			Allowed: true, Policy: finite.Allow, MandatoryChecksOK: true,
+			Context: finite.Context{Actor: stagehand.ID, PolicyRevision: "scenario"},
+		}, nil
+	}
+}
+
+func (s *engineStage) clock() finite.Quantity {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.now
+}
+
+// follow keeps the mirror level with the journal. It loses track if another
+// process writes to the mission, or a command's context takes it over the size limit.
+func (s *engineStage) follow(entry *engine.Entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.mirror == nil {
+		return
+	}
+	failed := entry.Kind == engine.CommandEntry && s.mirror.apply(entry.Command, entry.Time) != nil
+	if failed || s.mirror.Summary.Revision != entry.Revision {
+		s.mirror = nil
+	}
+}
+
+func (s *engineStage) current(ctx context.Context) (*mirror, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.mirror == nil {
+		state, err := s.stored(ctx)
+		if err != nil {
+			return nil, err
+		}
+		s.mirror = newMirror(state)
+	}
+	return s.mirror, nil
+}
+
+func (s *engineStage) stored(ctx context.Context) (*finite.State, error) {
+	return engine.Snapshot(ctx, s.store, s.mission)
+}
+
+func (*engineStage) parseOptions(contract finite.Contract) finite.ParseOption {
+	return contract.ParseOptions() | finite.VerdictOptional
+}
+
+func (s *engineStage) open(ctx context.Context, contract finite.Contract) error {
+	s.mission = contract.MissionID
+	_, err := s.engine.SeedMission(ctx, contract)
+	return err
+}
+
+func (s *engineStage) perform(ctx context.Context, step *step, now finite.Quantity) ([]string, error) {
+	s.mu.Lock()
+	s.now = now
+	s.mu.Unlock()
+	who := s.principals[step.as]
+	switch {
+	case step.answer != nil:
+		return s.answer(ctx, who, step.answer)
+	case step.proposal != nil:
+		return s.propose(ctx, who, step.proposal)
+	default:
+		return s.send(ctx, who, step.command)
+	}
+}
+
+func (s *engineStage) send(ctx context.Context, who actor, data []byte) ([]string, error) {
+	receipt, err := s.engine.ApplyJSON(ctx, who.Principal, s.mission, data)
+	if refusal, ok := errors.AsType[*engine.Refusal](err); ok && refusal.Code == engine.ErrApprovalRequired {
+		command, _ := finite.ParseCommand(data, finite.VerdictOptional|finite.AllowFractions)
+		if admit, ok := command.(*finite.Admit); ok {
+			for _, request := range refusal.Requests {
+				s.requests[awaited{topic{id: admit.OperationID}, request.Requirement.Name}] = request.ID
+			}
+		}
+	}
+	return receipt.Reasons, err
+}
+
+func (s *engineStage) propose(ctx context.Context, who actor, p *proposal) (_ []string, err error) {
+	var proposed engine.Proposal
+	if proposed.Command, err = finite.ParseCommand(p.command, finite.VerdictOptional); err != nil {
+		return nil, err
+	}
+	if p.document != nil {
+		if proposed.Document, err = finite.ParseObject(p.document); err != nil {
+			return nil, err
+		}
+	}
+	request, err := s.engine.Propose(ctx, who.Principal, s.mission, proposed)
+	if err != nil {
+		return nil, err
+	}
+	about := topic{proposed: true}
+	switch c := proposed.Command.(type) {
+	case *finite.IssueGrant:
+		about.id = c.Grant.ID
+	case *finite.ActivatePlan:
+		about.id = c.PlanID
+	}
+	s.requests[awaited{about, request.Requirement.Name}] = request.ID
+	return request.Reasons, nil
+}
+
+func (s *engineStage) answer(ctx context.Context, who actor, a *answer) ([]string, error) {
+	id, err := s.pending(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	proof, err := engine.Prove(ctx, s.engine, s.approvers, who, id)
+	if err != nil {
+		return nil, err
+	}
+	if !a.approve {
+		_, err = s.engine.Reject(ctx, id, proof, a.terms.Note)
+		return nil, err
+	}
+	request, err := s.engine.Approve(ctx, id, proof, a.terms)
+	if err != nil || request.Status != engine.Pending {
+		return nil, err
+	}
+	return []string{fmt.Sprintf("%d of %d people have approved", len(request.Answers), request.Requirement.Quorum)}, nil
+}
+
+// pending returns the id of the request that an answer is for.
+func (s *engineStage) pending(ctx context.Context, a *answer) (string, error) {
+	absent := &engine.Refusal{Code: finite.ErrNotFound}
+	id, opened := s.requests[awaited{a.about, a.requirement}]
+	if !opened {
+		absent.Reasons = []string{fmt.Sprintf("%s has opened no request for the requirement %.300q", a.about, a.requirement)}
+		return "", absent
+	}
+	request, err := s.engine.Request(ctx, stagehand, id)
+	if err != nil || request.Status == engine.Pending {
+		return id, err
+	}
+	absent.Reasons = []string{fmt.Sprintf("the %q request of %s is no longer pending: it is %s", a.requirement, a.about, request.Status)}
+	return "", absent
+}

@@ -1,0 +1,157 @@
+package scenario
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/sqlite"
+)
+
+// A Player plays cases.
+type Player struct {
+	// Authorizer decides the cases that have principals.
+	Authorizer engine.Authorizer
+	// Store is shared by those cases. If it is nil, each gets its own SQLite in memory.
+	Store engine.Store
+	// WithState puts the whole state in each result, at a cost that grows with the mission.
+	WithState bool
+}
+
+// A stage is where a case is played: on the core alone, or on an engine.
+type stage interface {
+	// open creates the mission, and perform takes a step in it. Their error is usually a refusal.
+	open(ctx context.Context, contract finite.Contract) error
+	perform(ctx context.Context, s *step, now finite.Quantity) (reasons []string, err error)
+	// parseOptions says how the stage reads a command under a contract.
+	parseOptions(contract finite.Contract) finite.ParseOption
+	// current follows the mission cheaply; stored reads all of it from where it is kept.
+	current(ctx context.Context) (*mirror, error)
+	stored(ctx context.Context) (*finite.State, error)
+}
+
+// Play reports the result of a case's contract and, if that is accepted, of each
+// step. It goes on past a mismatch, and stops if report fails or ctx ends.
+func (p Player) Play(ctx context.Context, c *Case, report func(Result) error) error {
+	if len(c.principals) == 0 {
+		return p.play(ctx, c, &coreStage{}, report)
+	}
+	if p.Store == nil {
+		own, err := sqlite.Open(ctx, ":memory:")
+		if err != nil {
+			return err
+		}
+		defer own.Close()
+		p.Store = own
+	}
+	on, err := newEngineStage(p.Store, p.Authorizer, c.principals)
+	if err != nil {
+		return err
+	}
+	return p.play(ctx, c, on, report)
+}
+
+func (p Player) play(ctx context.Context, c *Case, on stage, report func(Result) error) error {
+	opening := Result{Case: c, Step: ContractStep, What: "the contract"}
+	contract, refusal := finite.ParseContract(c.contract)
+	if refusal == nil {
+		opening.What = fmt.Sprintf("mission %s, with a budget of %s", word(contract.MissionID), contract.Budget)
+		opening.Budgets = []Budget{{Left: contract.Budget, Limit: contract.Budget}}
+		refusal = on.open(ctx, contract)
+	}
+	if err := opening.judge(refusal, c.wantCode, c.Position); err != nil {
+		return err
+	}
+	if refusal != nil && p.WithState {
+		opening.State = jsontext.Value("null")
+	}
+	if err := report(opening); err != nil || refusal != nil {
+		return err
+	}
+
+	var now finite.Quantity
+	for i := range c.steps {
+		s := &c.steps[i]
+		if s.now != nil {
+			now = *s.now
+		}
+		result := Result{Case: c, Step: i, Who: s.as}
+		if err := p.take(ctx, on, s, on.parseOptions(contract), now, &result); err != nil {
+			return err
+		}
+		if err := report(result); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p Player) take(ctx context.Context, on stage, s *step, options finite.ParseOption, now finite.Quantity, result *Result) error {
+	var command finite.Command
+	var malformed error
+	if s.proposal != nil {
+		command, malformed = finite.ParseCommand(s.proposal.command, options)
+	} else if s.answer == nil {
+		command, malformed = finite.ParseCommand(s.command, options)
+	}
+	// A fault in the command ranks before one in the time.
+	outcome := s.badNow
+	if s.badNow == nil || malformed != nil {
+		result.Reasons, outcome = on.perform(ctx, s, now)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := result.judge(outcome, s.wantCode, s.position); err != nil {
+		return err
+	}
+
+	m, err := on.current(ctx)
+	if err != nil {
+		return err
+	}
+	result.What = describe(s, command)
+	result.noteState(m.State, command)
+	for _, e := range s.expect {
+		difference, err := e.check(m)
+		if err != nil {
+			return err
+		}
+		if difference != "" {
+			result.mismatch(e.position, difference)
+		}
+	}
+	if !p.WithState {
+		return nil
+	}
+	state, err := on.stored(ctx)
+	if err == nil {
+		result.State, err = state.MarshalJSON()
+	}
+	return err
+}
+
+// A coreStage believes each command's verdict, and uses no policy and no store.
+type coreStage struct{ mirror *mirror }
+
+func (c *coreStage) open(_ context.Context, contract finite.Contract) error {
+	state, err := finite.NewState(contract)
+	if err == nil {
+		c.mirror = newMirror(state)
+	}
+	return err
+}
+
+func (c *coreStage) perform(_ context.Context, s *step, now finite.Quantity) ([]string, error) {
+	return nil, c.mirror.apply(s.command, now)
+}
+
+func (*coreStage) parseOptions(contract finite.Contract) finite.ParseOption {
+	return contract.ParseOptions()
+}
+
+func (c *coreStage) current(context.Context) (*mirror, error)      { return c.mirror, nil }
+func (c *coreStage) stored(context.Context) (*finite.State, error) { return c.mirror.State, nil }

@@ -1,0 +1,157 @@
+// Package scenario plays scripted missions and checks what comes of each step.
+//
+// A scenario is a JSON or YAML list of cases, each a contract and its steps. A
+// case with principals runs through the engine and a policy; one without runs on
+// the pure core. Commands reach the core as they were typed, so a scenario can
+// also show how malformed ones are refused.
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/textfile"
+)
+
+// MaxBytes is the size of the largest scenario file.
+const MaxBytes = 256 << 20
+
+// A Position is a place in a file. Line and Column count from 1, and are 0 where unknown.
+type Position struct {
+	File         string
+	Line, Column int
+}
+
+func (p Position) String() string {
+	switch {
+	case p.Line == 0:
+		return p.File
+	case p.Column == 0:
+		return fmt.Sprintf("%s:%d", p.File, p.Line)
+	default:
+		return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
+	}
+}
+
+// An Error is a mistake in a scenario file.
+type Error struct {
+	Position Position
+	Cause    string
+}
+
+func (e *Error) Error() string { return e.Position.String() + ": " + e.Cause }
+
+func errorAt(position Position, format string, args ...any) error {
+	return &Error{Position: position, Cause: fmt.Sprintf(format, args...)}
+}
+
+// A Case is one mission and the steps taken in it.
+type Case struct {
+	Name     string
+	Position Position
+
+	contract   []byte
+	wantCode   finite.Code
+	principals map[string]actor
+	steps      []step
+}
+
+// Steps returns how many steps the case has.
+func (c *Case) Steps() int { return len(c.steps) }
+
+// Principals returns the ids of the case's principals. There are none if it runs on the pure core.
+func (c *Case) Principals() (ids []string) {
+	for id := range c.principals {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+// An actor is a principal and the scopes of its credential.
+type actor struct {
+	engine.Principal
+	scopes []string
+}
+
+// A step has one of a command, a proposal and an answer.
+type step struct {
+	position Position
+	as       string
+	// now is nil where the clock keeps its value, and badNow refuses one that is not a time.
+	now    *finite.Quantity
+	badNow error
+
+	command  []byte
+	proposal *proposal
+	answer   *answer
+
+	wantCode finite.Code
+	expect   []expectation
+}
+
+type proposal struct {
+	command, document []byte
+}
+
+type answer struct {
+	approve     bool
+	about       topic
+	requirement string
+	terms       engine.Terms
+}
+
+// A topic is what a request is about: an operation, or a proposed grant or plan.
+type topic struct {
+	id       string
+	proposed bool
+}
+
+// ReadFile parses the scenario in a file. Its error is an [*Error].
+func ReadFile(path string) ([]*Case, error) {
+	saved, err := readLimited(path)
+	if cause, ok := errors.AsType[*fs.PathError](err); ok {
+		err = cause.Err
+	}
+	if err != nil {
+		return nil, errorAt(Position{File: path}, "%v", err)
+	}
+	return Parse(path, saved)
+}
+
+func readLimited(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, MaxBytes+1))
+}
+
+// Parse reads a scenario of at least one case. It is JSON if it is valid as such
+// or its name ends in .json, and otherwise YAML. The error is an [*Error].
+func Parse(name string, saved []byte) ([]*Case, error) {
+	if len(saved) > MaxBytes {
+		return nil, errorAt(Position{File: name}, "the file is larger than %d MiB; split it", MaxBytes>>20)
+	}
+	text, err := textfile.Decode(saved)
+	if err != nil {
+		return nil, errorAt(Position{File: name}, "%v", err)
+	}
+	if strings.EqualFold(filepath.Ext(name), ".json") || jsontext.Value(text).IsValid(asTyped) {
+		return readCases(text, (&textCursor{file: name, text: text}).position)
+	}
+	converted, err := convertYAML(name, text)
+	if err != nil {
+		return nil, err
+	}
+	return readCases(converted.json, converted.position)
+}
