@@ -11,24 +11,24 @@ import (
 
 // Build is [bundle.Build] for a policy that must load: it compiles the source and
 // the signed result, and fails unless they are the same policy. It runs no tests.
-func Build(source fs.FS, key *bundle.PrivateKey, release bundle.Release, options ...policy.Option) (*bundle.Bundle, error) {
+func Build(source fs.FS, key *bundle.PrivateKey, release bundle.Release, options ...policy.Option) (*bundle.Bundle, *policy.Policy, error) {
 	authored, err := policy.Load(source, options...)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	b, err := bundle.Build(source, key, release)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	signed, err := policy.Load(b.Files, options...)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if contentOf(signed) != contentOf(authored) {
-		return nil, fmt.Errorf("the bundle would hold another policy (%s) than its source (%s); did a file change during the build?",
+		return nil, nil, fmt.Errorf("the bundle would hold another policy (%s) than its source (%s); did a file change during the build?",
 			contentOf(signed), contentOf(authored))
 	}
-	return b, nil
+	return b, signed, nil
 }
 
 // contentOf returns a revision without the label, which a release may replace.

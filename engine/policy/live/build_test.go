@@ -29,7 +29,7 @@ func TestBuildSignsThePolicyThatTheSourceLoads(t *testing.T) {
 		files[name] = &fstest.MapFile{Data: []byte(content)}
 	}
 	for _, fsys := range []fs.FS{files, policies.FS} {
-		b, err := live.Build(fsys, key, bundle.Release{})
+		b, _, err := live.Build(fsys, key, bundle.Release{})
 		check(t, err)
 		if got, want := must(policy.Load(b.Files)).Revision(), must(policy.Load(fsys)).Revision(); got != want {
 			t.Errorf("revision %s, want %s", got, want)
@@ -49,7 +49,7 @@ func (e *edited) Open(name string) (fs.File, error) {
 }
 
 func TestBuildNoticesAnEdit(t *testing.T) {
-	_, err := live.Build(&edited{source(1), source(2)}, key, bundle.Release{Revision: "v1"})
+	_, _, err := live.Build(&edited{source(1), source(2)}, key, bundle.Release{Revision: "v1"})
 	wantError(t, err, nil, "another policy")
 }
 

@@ -17,7 +17,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	release, err := live.Build(policies.FS, key, bundle.Release{Sequence: 42})
+	release, _, err := live.Build(policies.FS, key, bundle.Release{Sequence: 42})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -36,4 +36,22 @@ func Example() {
 	status := authorizer.Status()
 	fmt.Println(status.Ready, status.Sequence, status.Err)
 	// Output: true 42 <nil>
+}
+
+func ExampleOpen() {
+	ctx, store := context.Background(), memstore.New()
+
+	keys, err := bundle.ReadPublicKeys("signing.pub.pem")
+	if err != nil {
+		log.Fatal(err)
+	}
+	authorizer, err := live.Open(ctx, live.Config{
+		Source: bundle.File("bundle.tar.gz"),
+		Keys:   keys,
+		Store:  store, // the engine's
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer authorizer.Close()
 }
