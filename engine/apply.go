@@ -119,7 +119,7 @@ func (e *Engine) decideCommand(ctx context.Context, v *view, s *submission, entr
 	}
 	entry.Type, entry.command = sent.Type(), sent
 	if err := e.authorize(ctx, v, entry); err != nil {
-		return nil, nil, err
+		return nil, nil, v.explainDenial(entry, err)
 	}
 	if s.revision != nil && *s.revision != v.head.Revision {
 		return nil, nil, refuse(finite.ErrRevisionConflict, "the mission is at revision %d, not the expected %d; read it again", v.head.Revision, *s.revision)
@@ -140,4 +140,32 @@ func (e *Engine) decideCommand(ctx context.Context, v *view, s *submission, entr
 		changes, err = v.reduce(command, entry.Time)
 	}
 	return command, changes, err
+}
+
+// explainDenial names a mistyped id as the cause of a denial: a policy that asks
+// whose attempt or grant it is cannot allow one that does not exist. An agent is
+// not told so about commands that are never its to send.
+func (v *view) explainDenial(entry *Entry, denied error) error {
+	if CodeOf(denied) != finite.ErrAuthorityDenied || !entry.Principal.mayEnter(v.mission) {
+		return denied
+	}
+	switch c := entry.command.(type) {
+	case *finite.Dispatch:
+		if v.attempts.get(c.AttemptID) == nil {
+			return notFound("attempt", c.AttemptID)
+		}
+	case *finite.Retry:
+		if v.operations.get(c.OperationID) == nil {
+			return notFound("operation", c.OperationID)
+		}
+	case *finite.Settle:
+		if entry.Principal.Kind != Agent && v.attempts.get(c.AttemptID) == nil {
+			return notFound("attempt", c.AttemptID)
+		}
+	case *finite.RevokeGrant:
+		if entry.Principal.Kind != Agent && v.grants.get(c.GrantID) == nil {
+			return notFound("grant", c.GrantID)
+		}
+	}
+	return denied
 }

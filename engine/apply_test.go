@@ -197,6 +197,19 @@ func TestGuarantee5PolicyAndGrantsAreCheckedAgainAtDispatch(t *testing.T) {
 	w.refused(finite.ErrAuthorityDenied, host, dispatch)
 }
 
+func TestAMistypedIDIsNotFoundRatherThanDenied(t *testing.T) {
+	w := newWorld(t)
+	w.amend(func(query *engine.Query, d *engine.Decision) error { d.Allowed = query.Grant != nil; return nil })
+	for _, command := range []finite.Command{&finite.Dispatch{AttemptID: "x"}, &finite.Retry{OperationID: "x", AttemptID: "y"}} {
+		w.refused(finite.ErrNotFound, bot, command)
+		w.refused(finite.ErrAuthorityDenied, engine.Principal{ID: "x", Kind: engine.Host, Missions: []string{}}, command)
+	}
+	for _, command := range []finite.Command{&finite.Settle{AttemptID: "x", Effect: finite.Applied}, &finite.RevokeGrant{GrantID: "x"}} {
+		w.refused(finite.ErrNotFound, owner, command)
+		w.refused(finite.ErrAuthorityDenied, bot, command)
+	}
+}
+
 func TestAnExpectedRevisionMustMatch(t *testing.T) {
 	w := newWorld(t)
 	run := &finite.StartRun{RunID: "r2"}
