@@ -26,6 +26,8 @@ func commands() []*cobra.Command {
 		newRunCommand(),
 		newInitCommand(),
 		newTestCommand(),
+		newKeygenCommand(),
+		newBundleCommand(),
 		newOPACommand(),
 		newVersionCommand(),
 	}

@@ -1,0 +1,177 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/bundle"
+	"github.com/writ/writ/engine/policy"
+	"github.com/writ/writ/engine/policy/live"
+)
+
+func newBundleCommand() *cobra.Command {
+	return group("bundle", "Sign and verify policy bundles", newBundleBuildCommand(), newBundleVerifyCommand())
+}
+
+type buildFlags struct {
+	key, out, sequence, expires, name, revision string
+	asJSON                                      bool
+}
+
+func newBundleBuildCommand() *cobra.Command {
+	var flags buildFlags
+	cmd := &cobra.Command{
+		Use:   "build DIR --key PEM",
+		Short: "Test a policy, then pack and sign it",
+		Long: "Run what 'writ test DIR' runs and, if it all passes, set the sequence and write a signed archive.\n" +
+			"It exits with 1 if a test fails, and with 2 if something does not load.",
+		Example: "  writ bundle build policy --key signing.pem --revision \"$(git rev-parse --short HEAD)\" --expires 720h",
+		Args:    arguments("DIR"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return flags.build(cmd, args[0]) },
+	}
+	cmd.Flags().StringVar(&flags.key, "key", "", "private key, a `PEM` file, to sign with")
+	cmd.Flags().StringVarP(&flags.out, "out", "o", "bundle.tar.gz", "the `FILE` to write")
+	cmd.Flags().StringVar(&flags.sequence, "sequence", "", "a `NUMBER` above every earlier release's (default: the Unix time in milliseconds)")
+	cmd.Flags().StringVar(&flags.expires, "expires", "", "`WHEN` hosts stop using it: an RFC 3339 time, or a duration such as 720h")
+	cmd.Flags().StringVar(&flags.revision, "revision", "", "a `LABEL` for the record, such as a commit id")
+	cmd.Flags().StringVar(&flags.name, "name", "", "the policy's `NAME`, where one store serves several")
+	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print the result as JSON, and the tests' outcome to stderr")
+	return cmd
+}
+
+func (f buildFlags) build(cmd *cobra.Command, dir string) error {
+	if err := refuseEmpty(cmd, "key", "out", "sequence", "expires", "revision", "name"); err != nil {
+		return err
+	}
+	if f.key == "" {
+		return usagef("missing --key, the private key to sign with (writ keygen makes one)")
+	}
+	release, err := f.release()
+	if err != nil {
+		return err
+	}
+	key, err := bundle.ReadPrivateKey(f.key)
+	if err != nil {
+		return err
+	}
+	out := newPrinter(cmd.OutOrStdout())
+	if f.asJSON {
+		cmd.SetOut(cmd.ErrOrStderr())
+	}
+	if err := testPolicy(cmd, dir, false); errors.Is(err, exitStatus(exitNo)) {
+		return answerNo(errors.New("a test failed, so nothing was signed"))
+	} else if err != nil {
+		return err
+	}
+	b, compiled, err := live.Build(os.DirFS(dir), key, release)
+	if err != nil {
+		return err
+	}
+	if err := b.WriteFile(f.out); err != nil {
+		return err
+	}
+	return printBundle(out, "wrote", f.out, b, compiled, f.asJSON)
+}
+
+func (f buildFlags) release() (release bundle.Release, err error) {
+	release.Name, release.Revision = f.name, f.revision
+	if f.sequence != "" {
+		// In base 10 only: a build number such as 0010 is not octal.
+		if release.Sequence, err = strconv.ParseUint(f.sequence, 10, 64); err != nil || release.Sequence == 0 {
+			return release, usagef("--sequence must be a whole number from 1 to 2^64-1, not %q", f.sequence)
+		}
+	}
+	if f.expires == "" {
+		return release, nil
+	}
+	if lifetime, err := time.ParseDuration(f.expires); err == nil {
+		release.Expires = time.Now().Add(lifetime).Truncate(time.Second)
+	} else if release.Expires, err = time.Parse(time.RFC3339, f.expires); err != nil {
+		return release, usagef("--expires must be a time such as 2030-01-31T00:00:00Z or a duration such as 720h, not %q", f.expires)
+	}
+	if !release.Expires.After(time.Now()) {
+		return release, usagef("--expires %s is not in the future", f.expires)
+	}
+	return release, nil
+}
+
+func newBundleVerifyCommand() *cobra.Command {
+	var (
+		keyFiles []string
+		asJSON   bool
+	)
+	cmd := &cobra.Command{
+		Use:   "verify ARCHIVE --key PEM",
+		Short: "Check an archive's signature, and compile it",
+		Long: "Check that a trusted key signed exactly this content, that it has a sequence and has not expired, and that\n" +
+			"it compiles. It exits with 1 if not. Only a host's store knows whether the sequence is high enough.",
+		Args: arguments("ARCHIVE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return verifyBundle(newPrinter(cmd.OutOrStdout()), args[0], keyFiles, asJSON)
+		},
+	}
+	cmd.Flags().StringArrayVar(&keyFiles, "key", nil, "trusted public key, a `PEM` file (repeatable)")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
+	return cmd
+}
+
+func verifyBundle(out printer, path string, keyFiles []string, asJSON bool) error {
+	if len(keyFiles) == 0 {
+		return usagef("missing --key, the public key to verify with")
+	}
+	keys, err := bundle.ReadPublicKeys(keyFiles...)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	b, err := bundle.Verify(file, keys...)
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		return err
+	} else if err != nil {
+		return answerNo(fmt.Errorf("%s: %w", path, err))
+	}
+	compiled, err := policy.Load(b.Files)
+	if err != nil {
+		return answerNo(fmt.Errorf("%s: the signature is good, but the policy does not compile:\n%w", path, err))
+	}
+	return printBundle(out, "verified", path, b, compiled, asJSON)
+}
+
+func printBundle(out printer, verb, path string, b *bundle.Bundle, compiled *policy.Policy, asJSON bool) error {
+	var expires string
+	if !b.Expires.IsZero() {
+		expires = b.Expires.UTC().Format(time.RFC3339)
+	}
+	if asJSON {
+		return errors.Join(out.jsonLine(struct {
+			Archive  string `json:"archive"`
+			Name     string `json:"name,omitzero"`
+			Sequence uint64 `json:"sequence"`
+			Revision string `json:"revision"`
+			Expires  string `json:"expires,omitzero"`
+			KeyID    string `json:"keyId"`
+			Digest   string `json:"digest"`
+		}{path, b.Name, b.Sequence, compiled.Revision(), expires, b.KeyID, b.Digest}), out.Flush())
+	}
+	out.linef("%-9s %s", verb, path)
+	if b.Name != "" {
+		out.linef("name      %s", b.Name)
+	}
+	out.linef("sequence  %d", b.Sequence)
+	out.linef("revision  %s", compiled.Revision())
+	out.linef("expires   %s", cmp.Or(expires, "never"))
+	out.linef("key id    %s", b.KeyID)
+	out.linef("digest    %s", b.Digest)
+	return out.Flush()
+}
