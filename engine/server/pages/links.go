@@ -2,13 +2,14 @@ package pages
 
 import (
 	"encoding/base64"
+	"net/url"
 	"regexp"
 	"strings"
 )
 
 var (
 	plainID = regexp.MustCompile(`^[\w-][\w.-]*$`)
-	ownPage = regexp.MustCompile(`^/((requests|missions)(/[\w~-][\w.~-]*){0,2})?(\?[\w=&%.~-]*)?$`)
+	ownPage = regexp.MustCompile(`^/((requests|missions)(/[\w~-][\w.~-]*){0,2})?(\?[\w=&.~-]*)?$`)
 )
 
 // encodeID writes any id in a way that browsers, forms and proxies leave alone,
@@ -39,7 +40,8 @@ func requestPath(id string) string { return "/requests/" + id }
 
 // localPage returns path if it is one of these pages, and otherwise the inbox.
 func localPage(path string) string {
-	if len(path) > chunkBytes-200 || !ownPage.MatchString(path) {
+	// It must fit in the cookie of a sign-in, beside the verifier.
+	if len(url.QueryEscape(path)) > chunkBytes-100 || !ownPage.MatchString(path) {
 		return "/"
 	}
 	return path

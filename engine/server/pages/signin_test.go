@@ -1,0 +1,164 @@
+package pages_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"golang.org/x/oauth2"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers/oidc/oidctest"
+	"github.com/writ/writ/engine/server/pages"
+)
+
+// issue has the issuer give a token for a code, which here is the PKCE challenge itself.
+func (w *world) issue(token string) {
+	w.issuer.Handle(oidctest.TokenPath, func(rw http.ResponseWriter, r *http.Request) {
+		rw.Header().Set("Content-Type", "application/json")
+		if oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) != r.FormValue("code") || r.FormValue("resource") != "urn:writ" {
+			rw.WriteHeader(http.StatusBadRequest)
+			fmt.Fprint(rw, `{"error": "invalid_grant"}`)
+			return
+		}
+		fmt.Fprintf(rw, `{"access_token": %q, "token_type": "Bearer"}`, token)
+	})
+}
+
+// authorize starts a sign-in, and returns the path that the issuer would send the browser back to.
+func (v *visitor) authorize(next string) string {
+	v.Helper()
+	asked := must(url.Parse(v.get("/signin/oidc?next=" + url.QueryEscape(next)).is(http.StatusSeeOther).header.Get("Location"))).Query()
+	if asked.Get("code_challenge_method") != "S256" || asked.Get("scope") != "openid approve:refund" || asked.Get("redirect_uri") != v.url+"/signin/callback" {
+		v.Errorf("the issuer is asked %v", asked)
+	}
+	return "/signin/callback?code=" + asked.Get("code_challenge") + "&state=" + asked.Get("state")
+}
+
+func (w *world) leadToken(padding int) string {
+	return w.issuer.Mint(oidctest.Claims{
+		"sub": "ann", "client_id": oidctest.PersonClient, "scope": "approve:refund", "roles": "support-lead", "groups": strings.Repeat("g", padding),
+	})
+}
+
+func (v *visitor) cookies() []*http.Cookie { return v.client.Jar.Cookies(must(url.Parse(v.url))) }
+
+func TestASignInCrossesReplicasAndReturnsToTheRequest(t *testing.T) {
+	w := newWorld(t)
+	w.issue(w.leadToken(0))
+	first, second, ann := w.askRefund(300), w.askRefund(301), w.visitor()
+	if link := ann.get(first).is(http.StatusUnauthorized).find(`id="oidc"[^>]* href="([^"]+)"`); link != w.url+"/signin/oidc?next="+url.QueryEscape(first) {
+		t.Errorf("the sign-in link is %s", link)
+	}
+	oneTab, otherTab := ann.authorize(first), ann.authorize(second)
+	ann.get(otherTab).leadsTo(second)
+	ann.get(oneTab).leadsTo(first)
+	ann.get(oneTab).is(http.StatusUnauthorized)
+	ann.csrf = ann.get(first).is(http.StatusOK).find(`name="csrf" value="([^"]+)"`)
+	ann.post(first + "/approve").leadsTo(first)
+	if got := w.request(first); got.Status != engine.Approved || got.Answers[0].Reviewer != w.issuer.URL+"#ann" {
+		t.Errorf("the request is %+v", got.Request)
+	}
+	ann.post("/signout").leadsTo("/signin")
+	if left := ann.cookies(); len(left) > 0 {
+		t.Errorf("cookies are left: %v", left)
+	}
+}
+
+func TestAFailedSignInSaysWhyAndStartsNoSession(t *testing.T) {
+	w := newWorld(t)
+	w.issue(w.leadToken(0))
+	v := w.visitor()
+	v.post("/signin", "token", "wrong").is(http.StatusUnauthorized).says("not signed in").lacks("wrong")
+	v.get(w.visitor().authorize("/")).is(http.StatusUnauthorized).says("not started in this browser")
+	v.get(strings.Replace(v.authorize("/"), "code=", "code=x", 1)).is(http.StatusUnauthorized).says("invalid_grant")
+	v.get(v.authorize("/")+"&error=access_denied&error_description=%3Cb%3Eno").is(http.StatusUnauthorized).says("access_denied", "<b>no").lacks("<b>")
+	w.issue("opaque")
+	v.get(v.authorize("/")).is(http.StatusUnauthorized).says("not a signed JWT")
+	w.issue(w.issuer.Mint(oidctest.Claims{"sub": "robot"}))
+	v.get(v.authorize("/")).is(http.StatusForbidden).says("for people")
+	w.issue(w.leadToken(20_000))
+	v.get(v.authorize("/")).is(http.StatusUnprocessableEntity).says("too large", "the limit is 23400")
+	callback := v.authorize("/")
+	w.issuer.Stop()
+	v.get(callback).is(http.StatusServiceUnavailable)
+	if left := v.cookies(); len(left) > 0 {
+		t.Errorf("cookies were set: %v", left)
+	}
+}
+
+func TestAbandonedSignInsDoNotPileUp(t *testing.T) {
+	w := newWorld(t)
+	w.issue(w.leadToken(0))
+	v := w.visitor()
+	var last string
+	for range 30 {
+		last = v.authorize("/")
+	}
+	if n := len(v.cookies()); n != 8 {
+		t.Errorf("there are %d cookies", n)
+	}
+	v.get(last).leadsTo("/")
+}
+
+func TestALargeTokenIsSplitOverCookies(t *testing.T) {
+	w := newWorld(t)
+	v := w.signIn(w.leadToken(12_000))
+	for _, cookie := range v.cookies() {
+		if size := len(cookie.Name) + len(cookie.Value); size > 4096 {
+			t.Errorf("a browser would drop a cookie of %d bytes", size)
+		}
+	}
+	v.get("/").is(http.StatusOK).says("#ann")
+	v.post("/signin", "token", " olga-token\r\n").leadsTo("/")
+	v.get("/").is(http.StatusOK).says("#olga")
+}
+
+func TestASignInLeadsOnlyToThesePages(t *testing.T) {
+	w := newWorld(t)
+	w.issue(w.leadToken(0))
+	for _, next := range []string{
+		"", "//other.example", "https://other.example/", `/\other.example`, "/\t/other.example", "/missions/..//other.example",
+		"/requests/..", "javascript:x", "/\n", "/v1/requests", "/signin?token=x", "/?" + strings.Repeat("=", 3000),
+	} {
+		v := w.visitor()
+		v.post("/signin", "token", "olga-token", "next", next).leadsTo("/")
+		v.get(v.authorize(next)).leadsTo("/")
+	}
+}
+
+func TestOnlyADevelopmentServerTakesATokenInALink(t *testing.T) {
+	for _, isDev := range []bool{true, false} {
+		w := newWorld(t, func(config *pages.Config) { config.Dev = isDev })
+		page := w.visitor().get(strings.TrimPrefix(pages.SignInURL(w.url+"/", "a+b"), w.url)).is(http.StatusOK)
+		if got := page.find(`name="token"[^>]* value="([^"]*)"`); (got == "a+b") != isDev || page.header.Get("Set-Cookie") != "" {
+			t.Errorf("with Dev = %v, the form holds %q", isDev, got)
+		}
+	}
+}
+
+func TestDevelopmentServersOnOneHostKeepTheirSessionsApart(t *testing.T) {
+	one, two := newWorld(t, dev).signIn("olga-token"), newWorld(t, dev).visitor()
+	two.client = one.client
+	two.get("/").is(http.StatusUnauthorized)
+	two.post("/signin", "token", "omar-token").leadsTo("/")
+	one.get("/").is(http.StatusOK).says("#olga")
+	two.get("/").is(http.StatusOK).says("#omar")
+}
+
+func TestADevelopmentCookieAloneCannotAnswer(t *testing.T) {
+	w := newWorld(t, dev)
+	path, v := w.askRefund(300), w.visitor()
+	if cookie := v.post("/signin", "token", "olga-token", "key", "in storage").header.Get("Set-Cookie"); strings.Contains(cookie, "olga") {
+		t.Errorf("the cookie shows the token: %s", cookie)
+	}
+	v.csrf = v.get(path).find(`name="csrf" value="([^"]+)"`)
+	v.post(path + "/approve").is(http.StatusUnauthorized)
+	v.post(path+"/approve", "key", "a guess").is(http.StatusUnauthorized).says("not the browser that signed in")
+	if w.request(path).Status != engine.Pending {
+		t.Fatal("the cookie was enough")
+	}
+	v.post(path+"/approve", "key", "in storage").leadsTo(path)
+}

@@ -1,0 +1,135 @@
+package pages
+
+import (
+	"fmt"
+	"html"
+	"math/rand/v2"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/visible"
+)
+
+func TestText(t *testing.T) {
+	for in, want := range map[string]string{
+		`<a href="x">&amp;`:               `&lt;a href=&#34;x&#34;&gt;&amp;amp;`,
+		"a\u202eb":                        `a<mark>\u202e</mark>b`,
+		`a\u202eb`:                        `a\u202eb`,
+		"a\r\n\n\nb":                      `a<mark>\r\n\n\n</mark><br>b`,
+		"\u00a0\u200b\U000e0041\xff":      `<mark>\u00a0\u200b\U000e0041\xff</mark>`,
+		"  a  b ":                         `<mark class="spaces">  </mark>a  b<mark class="spaces"> </mark>`,
+		" ":                               `<mark class="spaces"> </mark>`,
+		"e\u0301 日本語":                     "e\u0301 日本語",
+		"\u0301a":                         `<mark>\u0301</mark>a`,
+		"a" + strings.Repeat("\u0301", 6): "a" + strings.Repeat("\u0301", 4) + `<mark>\u0301\u0301</mark>`,
+		"שלום עולם 100 200":               "<bdi>שלום עולם</bdi> 100 200",
+		"١٢ ٣٤":                           "<bdi>١٢</bdi> <bdi>٣٤</bdi>",
+	} {
+		if got := string(text(in)); got != `<span class="text">`+want+"</span>" {
+			t.Errorf("text(%q) = %s, want %s", in, got, want)
+		}
+	}
+}
+
+var (
+	ownTags = regexp.MustCompile(`</?(span|bdi|br|mark)( class="\w+")?>`)
+	escapes = regexp.MustCompile(`<mark>[^<]*</mark>`)
+)
+
+func TestEveryStringCanBeReadBackFromItsHTML(t *testing.T) {
+	pieces := []string{"a", " ", "\n", `\`, "n", `\u202e`, "\u202e", "<mark>", "&", `"`, "\u0301", "א", "١", "\x00", "\xff", "\ufffd", "\ufe0f", "😀"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 5000 {
+		var in string
+		for range random.IntN(12) {
+			in += pieces[random.IntN(len(pieces))]
+		}
+		shown := string(text(in))
+		if bare := ownTags.ReplaceAllString(shown, ""); strings.ContainsAny(bare, `<>"`) || strings.ContainsFunc(bare, visible.Hidden) {
+			t.Fatalf("text(%q) = %q", in, shown)
+		}
+		unescaped := escapes.ReplaceAllStringFunc(shown, func(mark string) string {
+			original, _ := strconv.Unquote(`"` + ownTags.ReplaceAllString(mark, "") + `"`)
+			return original
+		})
+		if back := html.UnescapeString(ownTags.ReplaceAllString(unescaped, "")); back != in {
+			t.Fatalf("text(%q) = %q, which reads as %q", in, shown, back)
+		}
+	}
+}
+
+func layOut(t *testing.T, source string) string {
+	t.Helper()
+	object, err := finite.ParseObject([]byte(source))
+	if err != nil {
+		t.Fatal(err)
+	}
+	shown, err := payload(object)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(shown)
+}
+
+func TestDifferentValuesLookDifferent(t *testing.T) {
+	// What is left once styles are gone: quotes, marks, rows and text.
+	unstyled := strings.NewReplacer(`<span class="text">`, "", `<span class="string">`, "", `<span class="literal">`, "", "</span>", "")
+	seen := map[string]string{}
+	for _, value := range []string{
+		`5`, `"5"`, `"5 "`, `" 5"`, `[5]`, `{"0":5}`, `[[5]]`, `""`, `[]`, `{}`, `"[]"`, `[[]]`, `[""]`, `null`, `"null"`, `true`, `"true"`,
+		`"\n"`, `"\\n"`, `{"":1}`, `{"empty key":1}`, `{" ":1}`, `["a,b"]`, `["a","b"]`,
+	} {
+		look := unstyled.Replace(layOut(t, `{"v":`+value+`}`))
+		if other, taken := seen[look]; taken {
+			t.Errorf("%s and %s are both shown as %s", value, other, look)
+		}
+		seen[look] = value
+	}
+}
+
+func TestAPayloadIsWholeWhateverItsShape(t *testing.T) {
+	var members []string
+	for n := range 20_000 {
+		members = append(members, fmt.Sprintf(`"k%05d":%d`, n, n))
+	}
+	for name, c := range map[string]struct {
+		source, piece string
+		want          int
+	}{
+		"deep":        {strings.Repeat(`{"k":[`, 30) + `"<k>\u202e"` + strings.Repeat("]}", 30), "k", 31},
+		"long list":   {`{"a":[` + strings.Repeat(`"k",`, 200_000) + `"k"]}`, "k", 200_001},
+		"many keys":   {"{" + strings.Join(members, ",") + "}", "k", 20_000},
+		"many lists":  {`{"a":[` + strings.Repeat(`[["k"]],`, 100_000) + `"k"],"z":"k"}`, "k", 100_002},
+		"many breaks": {`{"a":"` + strings.Repeat(`k\n`, 100_000) + `"}`, `k\n`, 100_000},
+	} {
+		shown := layOut(t, c.source)
+		bare := regexp.MustCompile(`<[^>]*>`).ReplaceAllString(shown, "")
+		if got := strings.Count(bare, c.piece); got != c.want || strings.Contains(shown, "\u202e") || strings.Contains(shown, "<k>") {
+			t.Errorf("%s: %d of %d are shown: %.300s", name, got, c.want, shown)
+		}
+		if rows := strings.Count(shown, "<dt"); rows > maxRows+maxRowDepth {
+			t.Errorf("%s: %d rows", name, rows)
+		}
+	}
+}
+
+func TestHugeQuantitiesAndTimes(t *testing.T) {
+	huge, _ := finite.ParseQuantity(strings.Repeat("9", 100))
+	for got, want := range map[string]string{
+		string(number(huge)):                                                 ">9" + strings.Repeat(",999", 33) + "<",
+		string(moment(finite.Q(yearTenThousand - 1))):                        "31 Dec 9999, 23:59:59 UTC",
+		string(moment(finite.Q(yearTenThousand))):                            "after the year 9999",
+		string(moment(huge)):                                                 "after the year 9999",
+		relative(huge, finite.Q(0)):                                          "in over 1000 years",
+		relative(finite.Q(0), finite.Q(61_000)):                              "1 minute ago",
+		fmt.Sprint(newMeter(huge, finite.Q(1), huge.Sub(finite.Q(2)), huge)): "{0 999 1000}",
+		fmt.Sprint(newMeter(finite.Q(0), finite.Q(0), finite.Q(0), huge)):    "{1000 1000 1000}",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
