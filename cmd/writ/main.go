@@ -28,6 +28,8 @@ func commands() []*cobra.Command {
 		newTestCommand(),
 		newKeygenCommand(),
 		newBundleCommand(),
+		newAuditCommand(),
+		newReplayCommand(),
 		newOPACommand(),
 		newVersionCommand(),
 	}

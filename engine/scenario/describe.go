@@ -16,11 +16,11 @@ func describe(s *step, command finite.Command) string {
 	case s.proposal != nil && command == nil:
 		return "proposes " + brief(s.proposal.command)
 	case s.proposal != nil:
-		return "proposes that someone " + describeCommand(command)
+		return "proposes that someone " + Describe(command)
 	case command == nil:
 		return "sends " + brief(s.command)
 	default:
-		return describeCommand(command)
+		return Describe(command)
 	}
 }
 
@@ -45,7 +45,8 @@ func (t topic) String() string {
 
 var outcomes = map[finite.Effect]string{finite.Applied: "applied", finite.NotApplied: "not applied"}
 
-func describeCommand(command finite.Command) string {
+// Describe says in words what the sender of a command does, as in "starts run r".
+func Describe(command finite.Command) string {
 	switch c := command.(type) {
 	case *finite.StartRun:
 		return "starts run " + word(c.RunID)

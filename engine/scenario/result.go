@@ -26,7 +26,7 @@ type Result struct {
 	Reasons []string
 	// Cause is the failure of the policy or the store behind a refusal.
 	Cause error
-	// Approver gave the approval that an accepted admit relied on, or the last answer that it needed.
+	// Approver gave the approval that an accepted admit, retry or dispatch relied on, or the last answer that it needed.
 	Approver string
 
 	Revision uint64
@@ -97,30 +97,36 @@ func (r *Result) noteState(state *finite.State, command finite.Command) {
 	limit := state.Contract.Budget
 	r.Revision = state.Summary.Revision
 	r.Budgets = []Budget{{Left: limit.Sub(state.Summary.Spent.Add(state.Summary.Reserved)), Limit: limit}}
-	if grant := state.Grants[grantUsed(state, command)]; grant != nil {
+	operation := operationOf(state, command)
+	if admit, ok := command.(*finite.Admit); ok {
+		operation.GrantID = admit.GrantID
+	}
+	if grant := state.Grants[operation.GrantID]; grant != nil {
 		r.Budgets = append(r.Budgets, Budget{Grant: grant.ID, Left: grant.Left(), Limit: grant.Limit})
 	}
-	if admit, ok := command.(*finite.Admit); ok && r.Code == "" {
-		if approval := state.Approvals[state.Operations[admit.OperationID].ApprovalID]; approval != nil {
-			r.Approver = approval.Approver
-		}
+	if approval := state.Approvals[operation.ApprovalID]; approval != nil && r.Code == "" && finite.VerdictOf(command) != nil {
+		r.Approver = approval.Approver
 	}
 }
 
-func grantUsed(state *finite.State, command finite.Command) string {
-	var operationID string
+// operationOf returns the operation that a command is about, or the zero value.
+func operationOf(state *finite.State, command finite.Command) finite.Operation {
+	var operationID, attemptID string
 	switch c := command.(type) {
 	case *finite.Admit:
-		return c.GrantID
+		operationID = c.OperationID
 	case *finite.Retry:
 		operationID = c.OperationID
+	case *finite.Dispatch:
+		attemptID = c.AttemptID
 	case *finite.Settle:
-		if attempt := state.Attempts[c.AttemptID]; attempt != nil {
-			operationID = attempt.OperationID
-		}
+		attemptID = c.AttemptID
+	}
+	if attempt := state.Attempts[attemptID]; attempt != nil {
+		operationID = attempt.OperationID
 	}
 	if operation := state.Operations[operationID]; operation != nil {
-		return operation.GrantID
+		return *operation
 	}
-	return ""
+	return finite.Operation{}
 }

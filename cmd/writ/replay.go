@@ -1,0 +1,116 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/audit"
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/scenario"
+	"github.com/writ/writ/engine/stores"
+	"github.com/writ/writ/engine/visible"
+)
+
+type replayFlags struct {
+	policy policyFlags
+	db     string
+	json   bool
+}
+
+func newReplayCommand() *cobra.Command {
+	var flags replayFlags
+	cmd := &cobra.Command{
+		Use:   "replay --db FILE|URL --policy DIR|ARCHIVE",
+		Short: "List the past decisions that another policy would change",
+		Long: "Put every decision on record to a candidate policy, and list those that it would make differently.\n" +
+			"The store is only read. It exits with 1 if anything would change.",
+		Example: "  writ replay --db writ.db --policy ./policy",
+		Args:    arguments(),
+		RunE:    flags.replay,
+	}
+	flags.policy.addTo(cmd, "the candidate policy, a `DIR|ARCHIVE`")
+	cmd.Flags().StringVar(&flags.db, "db", "", readDBUsage)
+	cmd.Flags().BoolVar(&flags.json, "json", false, "print one line of JSON for each change, and the totals on stderr")
+	return cmd
+}
+
+func (f *replayFlags) replay(cmd *cobra.Command, _ []string) error {
+	if f.db == "" || f.policy.path == "" {
+		return usagef("name the store with --db and the candidate with --policy")
+	}
+	store, err := stores.OpenReadOnly(cmd.Context(), f.db)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	// A candidate is only tried, so the store's sequence neither binds it nor moves.
+	candidate, err := f.policy.open(cmd.Context(), nil)
+	if err != nil {
+		return err
+	}
+	defer candidate.Close()
+
+	out, progress := newPrinter(cmd.OutOrStdout()), newProgressLine(cmd.ErrOrStderr())
+	tally, err := audit.Replay{
+		Candidate:  candidate,
+		OnProgress: func(t audit.Tally) { progress.update("%d entries, %d changes", t.Entries, t.Changed) },
+		OnChange: func(change audit.Change) error {
+			progress.erase()
+			if f.json {
+				return errors.Join(out.jsonLine(change), out.Flush())
+			}
+			printChange(out, change)
+			return out.Flush()
+		},
+	}.Run(cmd.Context(), store)
+	progress.erase()
+	if err != nil {
+		return faultIsNo(err)
+	}
+	if f.json {
+		out = newPrinter(cmd.ErrOrStderr())
+	}
+	printTally(out, tally)
+	if err := out.Flush(); err != nil || tally.Changed == 0 {
+		return err
+	}
+	return exitStatus(exitNo)
+}
+
+func printChange(out printer, change audit.Change) {
+	heading := map[audit.ChangeKind]string{
+		audit.NewlyDenied: "newly denied", audit.NewlyAllowed: "newly allowed", audit.OtherApprovals: "other approvals",
+	}[change.Kind]
+	what := fmt.Sprintf("mission %q, entry %d: %s by %q", change.Mission, change.Seq, change.Type, change.Principal)
+	fmt.Fprintf(out, "%s  %s\n", out.paint(bold, heading), visible.Text(what))
+	if command, err := finite.ParseCommand(change.Command, finite.VerdictOptional|finite.AllowFractions|finite.AnySize); err == nil {
+		out.linef("    %s", scenario.Describe(command))
+	}
+	printRequirements(out, "added", change.Added)
+	printRequirements(out, "dropped", change.Dropped)
+	for _, reason := range change.Reasons {
+		out.linef("    now: %s", reason)
+	}
+	for _, reason := range change.FormerReasons {
+		out.linef("    was: %s", reason)
+	}
+}
+
+func printRequirements(out printer, how string, requirements []approvers.Requirement) {
+	for _, r := range requirements {
+		out.linef("    approval %s: %q (version %d, quorum %d)", how, r.Name, r.Version, r.Quorum)
+	}
+}
+
+func printTally(out printer, t audit.Tally) {
+	replayed := fmt.Sprintf("%s in %s", counted(t.Decisions, "decision", "decisions"), counted(t.Missions, "mission", "missions"))
+	if t.Changed == 0 {
+		out.linef("no change: %s", replayed)
+		return
+	}
+	out.linef("%d of %s would change: %d newly denied, %d newly allowed, %d with approvals added, %d with approvals dropped",
+		t.Changed, replayed, t.NewlyDenied, t.NewlyAllowed, t.ApprovalsAdded, t.ApprovalsDropped)
+}

@@ -1,0 +1,122 @@
+// Package audit reads and checks the record.
+//
+// [Export] writes a store's journals as JSON Lines. A [Verifier] checks a store or
+// an export: every hash, every link, and every command against the core. [Replay]
+// shows which past decisions another policy would change. All three stream, so
+// their memory does not grow with a journal, and none changes the store.
+package audit
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+
+	"github.com/writ/writ/engine"
+)
+
+const pageSize = 1000
+
+// Export writes the named missions' journals, or else all of them, one entry a
+// line and mission after mission. It checks nothing, so that a damaged journal
+// can still be taken away and examined.
+func Export(ctx context.Context, store engine.Store, to io.Writer, only ...string) error {
+	names := missions(ctx, store)
+	if len(only) > 0 {
+		names = named(ctx, store, only)
+	}
+	out := bufio.NewWriterSize(to, 1<<16)
+	for mission, err := range names {
+		if err != nil {
+			return err
+		}
+		for line, err := range journal(ctx, store, mission, 0) {
+			if err == nil {
+				_, err = fmt.Fprintf(out, "%s\n", line)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return out.Flush()
+}
+
+func named(ctx context.Context, store engine.Store, names []string) iter.Seq2[string, error] {
+	return func(yield func(string, error) bool) {
+		seen := map[string]bool{}
+		for _, name := range names {
+			if seen[name] {
+				continue
+			}
+			seen[name] = true
+			first, err := store.Journal(ctx, name, 0, 1)
+			if err == nil && (len(first) == 0 || !isMission(name)) {
+				err = fmt.Errorf("the store has no mission %q", name)
+			}
+			if !yield(name, err) {
+				return
+			}
+		}
+	}
+}
+
+func isMission(journalName string) bool { return !strings.HasPrefix(journalName, "\xff") }
+
+// missions yields the name of each mission that has a journal, in order.
+func missions(ctx context.Context, store engine.Store) iter.Seq2[string, error] {
+	return engine.All(func(page engine.Page) (list engine.List[string], err error) {
+		names, err := store.Journals(ctx, page.After, pageSize)
+		for _, name := range names {
+			if list.Next = name; isMission(name) {
+				list.Items = append(list.Items, name)
+			}
+		}
+		return list, err
+	})
+}
+
+// journal yields the lines that follow a mission's first entries, up to the end
+// that it has when called, so that no writer can keep the reader going.
+func journal(ctx context.Context, store engine.Store, mission string, after uint64) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		end, err := journalEnd(ctx, store, mission, after)
+		for err == nil && after < end {
+			var page [][]byte
+			if page, err = store.Journal(ctx, mission, after, int(min(pageSize, end-after))); len(page) == 0 {
+				break
+			}
+			for _, line := range page {
+				if !yield(line, nil) {
+					return
+				}
+			}
+			after += uint64(len(page))
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// journalEnd finds the length of a journal that has at least known entries. It
+// doubles its stride until that overshoots, and then halves it.
+func journalEnd(ctx context.Context, store engine.Store, mission string, known uint64) (uint64, error) {
+	for stride, growing := uint64(1), true; stride > 0; {
+		found, err := store.Journal(ctx, mission, known+stride-1, 1)
+		if err != nil {
+			return 0, err
+		}
+		if len(found) > 0 {
+			known += stride
+		}
+		if growing = growing && len(found) > 0; growing {
+			stride *= 2
+		} else {
+			stride /= 2
+		}
+	}
+	return known, nil
+}

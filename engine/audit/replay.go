@@ -1,0 +1,182 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/finite"
+)
+
+const decisionTimeout = 5 * time.Second
+
+// A ChangeKind says how a decision would differ.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	NewlyDenied  ChangeKind = "denied"
+	NewlyAllowed ChangeKind = "allowed"
+	// OtherApprovals means that both policies allow it, on different approvals.
+	OtherApprovals ChangeKind = "approvals"
+)
+
+// A Change is a past decision that the candidate policy makes differently.
+type Change struct {
+	Kind      ChangeKind      `json:"change"`
+	Mission   string          `json:"mission"`
+	Seq       uint64          `json:"seq"`
+	Time      finite.Quantity `json:"time"`
+	Principal string          `json:"principal"`
+	Type      string          `json:"type"`
+	// Command is as recorded, and absent for an answer or a read.
+	Command jsontext.Value `json:"command,omitzero"`
+	// Code is the refusal on record, and empty if there was none.
+	Code finite.Code `json:"code,omitzero"`
+	// Reasons are the candidate's, and FormerReasons those on record.
+	Reasons       []string `json:"reasons"`
+	FormerReasons []string `json:"formerReasons"`
+	// A requirement whose version or quorum differs is both added and dropped.
+	Added   []approvers.Requirement `json:"approvalsAdded"`
+	Dropped []approvers.Requirement `json:"approvalsDropped"`
+}
+
+// A Tally counts decisions, and those of them that would change.
+type Tally struct {
+	Missions         uint64 `json:"missions"`
+	Entries          uint64 `json:"entries"`
+	Decisions        uint64 `json:"decisions"`
+	Changed          uint64 `json:"changed"`
+	NewlyDenied      uint64 `json:"newlyDenied"`
+	NewlyAllowed     uint64 `json:"newlyAllowed"`
+	ApprovalsAdded   uint64 `json:"approvalsAdded"`
+	ApprovalsDropped uint64 `json:"approvalsDropped"`
+}
+
+// A Replay decides recorded history again under a candidate policy.
+//
+// Each decision is put to the candidate in the state that it really had, with
+// its own principal and time: a change does not ripple into later entries.
+type Replay struct {
+	Candidate engine.Authorizer
+	// OnChange, if set, is told of each change. Its error ends the replay.
+	OnChange func(Change) error
+	// OnProgress, if set, is told the tally after each entry.
+	OnProgress func(Tally)
+}
+
+// Run replays every mission in a store. A damaged journal ends it with a [*Fault].
+func (r Replay) Run(ctx context.Context, store engine.Store) (Tally, error) {
+	if r.Candidate == nil {
+		return Tally{}, errors.New("a replay needs a candidate policy")
+	}
+	history, err := openChain(ctx)
+	if err != nil {
+		return Tally{}, err
+	}
+	defer history.close()
+	run := replaying{Replay: r, history: history}
+	history.visit = func(entry *engine.Entry) error { return run.visit(ctx, entry) }
+	for mission, err := range missions(ctx, store) {
+		if err == nil {
+			run.tally.Missions++
+			err = history.catchUp(ctx, store, mission)
+		}
+		if err != nil {
+			return run.tally, err
+		}
+	}
+	return run.tally, nil
+}
+
+type replaying struct {
+	Replay
+	history *chain
+	tally   Tally
+	// inForce is the revision of the latest decision on record.
+	inForce string
+}
+
+func (r *replaying) visit(ctx context.Context, entry *engine.Entry) error {
+	r.tally.Entries++
+	decision, err := r.history.Decide(ctx, entry, r.Candidate, decisionTimeout)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if failure, ok := errors.AsType[*engine.Refusal](err); ok && failure.Code != engine.ErrStoreUnavailable {
+		// In production a policy that fails refuses.
+		decision, err = &engine.Decision{Reasons: []string{cmp.Or[error](failure.Cause, failure).Error()}}, nil
+	}
+	if err == nil && decision != nil {
+		err = r.compare(entry, *decision)
+	}
+	if r.OnProgress != nil {
+		r.OnProgress(r.tally)
+	}
+	return err
+}
+
+func (r *replaying) compare(entry *engine.Entry, now engine.Decision) error {
+	r.tally.Decisions++
+	var then engine.Decision
+	switch {
+	case entry.Decision != nil:
+		then, r.inForce = *entry.Decision, entry.Decision.Context.PolicyRevision
+	case r.inForce == now.Context.PolicyRevision:
+		// This very policy gave no answer then, as on a time-out. That is no change of policy.
+		return nil
+	default:
+		then.Reasons = []string{entry.Cause}
+	}
+
+	change := Change{
+		Mission: entry.Mission, Seq: entry.Seq, Time: entry.Time, Principal: entry.Principal.ID, Type: entry.Type,
+		Command: entry.Command, Reasons: now.Reasons, FormerReasons: then.Reasons,
+	}
+	if entry.Refusal != nil {
+		change.Code = entry.Refusal.Code
+	}
+	if now.Permits() && slices.Contains([]string{"admit", "retry", "dispatch"}, entry.Type) {
+		if change.Added = now.Approvals; then.Permits() {
+			change.Added, change.Dropped = without(now.Approvals, then.Approvals), without(then.Approvals, now.Approvals)
+		}
+	}
+	switch {
+	case then.Permits() && !now.Permits():
+		change.Kind = NewlyDenied
+	case !then.Permits() && now.Permits():
+		change.Kind = NewlyAllowed
+	case len(change.Added)+len(change.Dropped) > 0:
+		change.Kind = OtherApprovals
+	default:
+		return nil
+	}
+	r.tally.add(change)
+	if r.OnChange == nil {
+		return nil
+	}
+	return r.OnChange(change)
+}
+
+func (t *Tally) add(change Change) {
+	t.Changed++
+	switch change.Kind {
+	case NewlyDenied:
+		t.NewlyDenied++
+	case NewlyAllowed:
+		t.NewlyAllowed++
+	case OtherApprovals:
+		t.ApprovalsAdded += uint64(min(len(change.Added), 1))
+		t.ApprovalsDropped += uint64(min(len(change.Dropped), 1))
+	}
+}
+
+func without(all, some []approvers.Requirement) []approvers.Requirement {
+	return slices.DeleteFunc(slices.Clone(all), func(r approvers.Requirement) bool { return slices.Contains(some, r) })
+}
