@@ -39,7 +39,13 @@ type signedFile struct {
 	Name      string `json:"name"`
 	Hash      string `json:"hash"`
 	Algorithm string `json:"algorithm"`
+	// Size is that of the hashed bytes. OPA neither writes nor reads it.
+	Size int64 `json:"size,omitzero"`
 }
+
+// couldBe reports whether a file of this size may be f, laid out differently.
+// It spares parsing a huge file only to find that its hash is wrong.
+func (f signedFile) couldBe(size int64) bool { return f.Size == 0 || (size-1<<20)/16 <= f.Size }
 
 func hashOf(content []byte) string {
 	sum := sha256.Sum256(content)
@@ -50,7 +56,7 @@ func hashOf(content []byte) string {
 func claimsFor(files map[string][]byte) claims {
 	var c claims
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		c.Files = append(c.Files, signedFile{Name: name, Hash: hashOf(files[name]), Algorithm: hashAlgorithm})
+		c.Files = append(c.Files, signedFile{name, hashOf(files[name]), hashAlgorithm, int64(len(files[name]))})
 	}
 	return c
 }
@@ -135,9 +141,8 @@ func parseClaims(payload []byte) (claims, error) {
 	return c, nil
 }
 
-// hashes returns the signed hash of each file.
-func (c claims) hashes() (map[string]string, error) {
-	hashes := make(map[string]string, len(c.Files))
+func (c claims) filesByName() (map[string]signedFile, error) {
+	files := make(map[string]signedFile, len(c.Files))
 	for _, file := range c.Files {
 		name, err := cleanName(file.Name)
 		if err != nil {
@@ -146,12 +151,13 @@ func (c claims) hashes() (map[string]string, error) {
 		if file.Algorithm != hashAlgorithm {
 			return nil, fmt.Errorf("%w: %q is hashed with %q, not %s", ErrAlgorithm, name, file.Algorithm, hashAlgorithm)
 		}
-		if _, listed := hashes[name]; listed {
+		if _, listed := files[name]; listed {
 			return nil, fmt.Errorf("%w: the signature lists %q twice", ErrMalformed, name)
 		}
-		hashes[name] = strings.ToLower(file.Hash)
+		file.Hash = strings.ToLower(file.Hash)
+		files[name] = file
 	}
-	return hashes, nil
+	return files, nil
 }
 
 // claimTime converts a JWT's NumericDate, or gives zero for none.

@@ -57,15 +57,15 @@ func authenticate(archive []byte, keys []PublicKey) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	hashes, err := signed.hashes()
+	listed, err := signed.filesByName()
 	if err != nil {
 		return nil, err
 	}
-	if err := compare(found, hashes); err != nil {
+	if err := compare(found, listed); err != nil {
 		return nil, err
 	}
 	b := &Bundle{Archive: archive, KeyID: keyID, notBefore: claimTime(signed.NotBefore)}
-	if b.Files, err = extract(archive, hashes); err != nil {
+	if b.Files, err = extract(archive, listed); err != nil {
 		return nil, err
 	}
 	if err := describe(b); err != nil {
@@ -74,7 +74,7 @@ func authenticate(archive []byte, keys []PublicKey) (*Bundle, error) {
 	if expires := claimTime(signed.Expires); !expires.IsZero() && !b.expiredAt(expires) {
 		b.Expires = expires
 	}
-	b.Digest = digest(hashes, b.Expires)
+	b.Digest = digest(listed, b.Expires)
 	return b, nil
 }
 
@@ -123,12 +123,12 @@ func readFile(size int64, content io.Reader) ([]byte, error) {
 }
 
 // compare checks the list of files, and the hashes of those signed as bytes.
-func compare(found, signed map[string]string) error {
+func compare(found map[string]string, signed map[string]signedFile) error {
 	for _, name := range slices.Sorted(maps.Keys(found)) {
-		switch hash, listed := signed[name]; {
+		switch file, listed := signed[name]; {
 		case !listed:
 			return fmt.Errorf("%w: %q was added", ErrTampered, name)
-		case !signedAsValue(name) && hash != found[name]:
+		case !signedAsValue(name) && file.Hash != found[name]:
 			return changed(name)
 		case name != manifestFile && strings.HasSuffix(name, manifestFile):
 			return fmt.Errorf("%w: OPA would read %q as a manifest; the only one must be %s, at the top", ErrMalformed, name, manifestFile)
@@ -146,12 +146,15 @@ func changed(name string) error { return fmt.Errorf("%w: %q was changed", ErrTam
 
 // extract returns the signed files. An uncompressed zip file is the standard
 // library's immutable, indexed file system in memory.
-func extract(archive []byte, hashes map[string]string) (fs.FS, error) {
+func extract(archive []byte, signed map[string]signedFile) (fs.FS, error) {
 	var tree bytes.Buffer
 	files := zip.NewWriter(&tree)
 	err := walkArchive(archive, func(name string, size int64, content io.Reader) error {
 		if name == signaturesFile {
 			return nil
+		}
+		if !signed[name].couldBe(size) {
+			return changed(name)
 		}
 		file, err := readFile(size, content)
 		if err != nil {
@@ -160,7 +163,7 @@ func extract(archive []byte, hashes map[string]string) (fs.FS, error) {
 		if file, err = signedForm(name, file); err != nil {
 			return err
 		}
-		if hashOf(file) != hashes[name] {
+		if hashOf(file) != signed[name].Hash {
 			return changed(name)
 		}
 		w, err := files.CreateHeader(&zip.FileHeader{Name: localName(name), Method: zip.Store})
@@ -206,10 +209,10 @@ func describe(b *Bundle) error {
 
 // digest covers the expiry too, so that signing the same files again with a
 // later exp claim cannot revive a sequence.
-func digest(hashes map[string]string, expires time.Time) string {
+func digest(signed map[string]signedFile, expires time.Time) string {
 	hash := sha256.New()
-	for _, name := range slices.Sorted(maps.Keys(hashes)) {
-		fmt.Fprintf(hash, "%s  %s\n", hashes[name], name)
+	for _, name := range slices.Sorted(maps.Keys(signed)) {
+		fmt.Fprintf(hash, "%s  %s\n", signed[name].Hash, name)
 	}
 	if !expires.IsZero() {
 		fmt.Fprintf(hash, "expires %s\n", expires.UTC().Format(time.RFC3339Nano))

@@ -236,16 +236,20 @@ func TestLimits(t *testing.T) {
 
 func TestAnUnsignedFileIsNotHeldInMemory(t *testing.T) {
 	const mebibytes = 64
-	// Gzip members concatenate: the entries up to a header, its content, the end.
-	archive := sampleTree().signed(trustedKey).archive(&tar.Header{Name: "data.json", Size: mebibytes << 20})
-	archive = append(archive, bytes.Repeat(gzipped(make([]byte, 1<<20)), mebibytes+1)...)
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	_, err := verify(archive)
-	runtime.ReadMemStats(&after)
-	wantError(t, err, ErrTampered, "was added")
-	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 4<<20 {
-		t.Errorf("a %d-byte archive allocated %d bytes", len(archive), allocated)
+	for name, mention := range map[string]string{
+		"data.json": "was added", "writ/decision.rego": "was changed", "writ/limits/data.json": "was changed",
+	} {
+		// Gzip members concatenate: the entries up to a header, its content, the end.
+		archive := sampleTree().signed(trustedKey).without(name).archive(&tar.Header{Name: name, Size: mebibytes << 20})
+		archive = append(archive, bytes.Repeat(gzipped(make([]byte, 1<<20)), mebibytes+1)...)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := verify(archive)
+		runtime.ReadMemStats(&after)
+		wantError(t, err, ErrTampered, mention)
+		if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 4<<20 {
+			t.Errorf("%s: a %d-byte archive allocated %d bytes", name, len(archive), allocated)
+		}
 	}
 }
 

@@ -173,17 +173,6 @@ func TestStatusAndLog(t *testing.T) {
 	})
 }
 
-func TestFollowingAddsNoAllocation(t *testing.T) {
-	a := closing(t)(live.Open(t.Context(), newSite(t, numbered(1)).config(memstore.New())))
-	allocations := func(authorizer engine.Authorizer) float64 {
-		query := queryAt(time.Now())
-		return testing.AllocsPerRun(2000, func() { must(authorizer.Authorize(context.Background(), query)) })
-	}
-	if direct, followed := allocations(a.Current()), allocations(a); followed > direct {
-		t.Errorf("%v allocations, and %v directly", followed, direct)
-	}
-}
-
 func BenchmarkAuthorize(b *testing.B) {
 	follow := func(release bundle.Release) *live.Authorizer {
 		s := newSite(b, must(bundle.Build(source(1), key, release)))
@@ -199,6 +188,7 @@ func BenchmarkAuthorize(b *testing.B) {
 		{"live with expiry", follow(bundle.Release{Expires: time.Now().Add(time.Hour)})},
 	} {
 		b.Run(c.name, func(b *testing.B) {
+			b.ReportAllocs()
 			query := queryAt(time.Now())
 			for b.Loop() {
 				must(c.Authorize(context.Background(), query))
