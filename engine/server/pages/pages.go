@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"html/template"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
@@ -20,6 +19,7 @@ import (
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/server/identity"
+	"github.com/writ/writ/engine/server/internal/loopback"
 )
 
 // Config is what the pages are made from. Engine, Identities and PublicURL are required.
@@ -88,7 +88,7 @@ func newSite(config Config) (*site, error) {
 		public.User != nil || strings.ContainsAny(config.PublicURL, "?#") {
 		return nil, errors.New("the public URL must be an http or https address with no user, query or fragment, such as https://writ.example.com")
 	}
-	if config.Dev && !isLoopback(public.Host) {
+	if config.Dev && !loopback.Is(public.Host) {
 		return nil, fmt.Errorf("development mode is for loopback, and the public URL's host is %q", public.Host)
 	}
 	if err := config.SignIn.check(config.Identities); err != nil {
@@ -127,15 +127,9 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(name, value)
 	}
 	// Any other name is a web site that has pointed its DNS at this machine.
-	if s.Dev && !isLoopback(r.Host) {
+	if s.Dev && !loopback.Is(r.Host) {
 		http.Error(w, "A development server answers only to a loopback address or localhost.", http.StatusForbidden)
 		return
 	}
 	s.routes.ServeHTTP(w, r)
-}
-
-func isLoopback(hostPort string) bool {
-	host := (&url.URL{Host: hostPort}).Hostname()
-	ip, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }
