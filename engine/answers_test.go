@@ -62,7 +62,7 @@ func TestGuarantee7AnAnswerNeedsAFreshProofFromTheEnginesApprovers(t *testing.T)
 			t.Helper()
 			w.onRecord(engine.ErrProofInvalid, func() error { return errorOf(w.Reject(w.ctx, id, proof, "")) })
 			refusal := w.onRecord(engine.ErrProofInvalid, func() error { return errorOf(w.Approve(w.ctx, id, proof, engine.Terms{})) })
-			equal(t, fmt.Sprintf("whether %v is a %T", refusal, target), errors.As(refusal, target), true)
+			equal(t, fmt.Sprintf("whether %v is a %T", refusal, target), errors.As(&refusal, target), true)
 		}
 		refusedAs(new(*approvers.OtherApproversError), approvers.Proof{})
 		refusedAs(new(*approvers.OtherApproversError), must(approverstest.Trusting().Check(w.ctx, ann, large)))

@@ -63,7 +63,7 @@ func TestGuarantee1AnAuthorizerThatIgnoresItsDeadlineIsRefused(t *testing.T) {
 	w.config.AuthorizeTimeout = 10 * time.Millisecond
 	w.Engine = w.anotherEngine()
 	refusal := w.refused(engine.ErrAuthorization, bot, w.admit(bot, refund("A"), 1))
-	equal(t, "whether the cause is the deadline", errors.Is(refusal, context.DeadlineExceeded), true)
+	equal(t, "whether the cause is the deadline", errors.Is(&refusal, context.DeadlineExceeded), true)
 }
 
 func TestGuarantee1AFailedWriteRefuses(t *testing.T) {
@@ -73,7 +73,7 @@ func TestGuarantee1AFailedWriteRefuses(t *testing.T) {
 	admit := w.admit(bot, refund("A"), 10)
 	store.before.Store(failing("admit"))
 	refusal := wantCode(t, engine.ErrStoreUnavailable, errorOf(w.Apply(w.ctx, bot, "m", admit)))
-	equal(t, "whether the cause is kept", errors.Is(refusal, errInjected), true)
+	equal(t, "whether the cause is kept", errors.Is(&refusal, errInjected), true)
 	equal(t, "the summary", must(w.Mission(w.ctx, owner, "m")).Summary, finite.Summary{Revision: 3, State: finite.Open, LiveRuns: 1})
 	if !strings.Contains(log.String(), `"type":"admit","principal":"bot","policyRevision":"test","message":"not recorded"`) {
 		t.Fatalf("the log does not tell of the lost admit:\n%s", &log)

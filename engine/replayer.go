@@ -118,7 +118,7 @@ func (r *Replayer) Decide(ctx context.Context, entry *Entry, authorizer Authoriz
 	if err := r.follow(ctx, entry); err != nil {
 		return nil, err
 	}
-	if entry.Decision == nil && (entry.Refusal == nil || entry.Refusal.Code != ErrAuthorization) {
+	if !entry.wasPutToAuthorizer() {
 		return nil, nil
 	}
 	if r.view.contract == nil && entry.Type != TypeCreateMission {
@@ -129,6 +129,10 @@ func (r *Replayer) Decide(ctx context.Context, entry *Entry, authorizer Authoriz
 		return nil, r.view.err
 	}
 	return judge(ctx, authorizer, timeout, queries)
+}
+
+func (e *Entry) wasPutToAuthorizer() bool {
+	return e.Decision != nil || (e.Refusal != nil && e.Refusal.Code == ErrAuthorization)
 }
 
 // Apply checks a mission's next entry and rebuilds its effect. The error is an

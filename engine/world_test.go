@@ -110,13 +110,13 @@ func must[T any](value T, err error) T {
 
 func errorOf[T any](_ T, err error) error { return err }
 
-func wantCode(t *testing.T, code finite.Code, err error) *engine.Refusal {
+func wantCode(t *testing.T, code finite.Code, err error) engine.Refusal {
 	t.Helper()
 	refusal, ok := errors.AsType[*engine.Refusal](err)
 	if !ok || refusal.Code != code || !errors.Is(err, code) || engine.CodeOf(err) != code || len(refusal.Reasons) == 0 {
 		t.Fatalf("got %v, want a refusal with %s", err, code)
 	}
-	return refusal
+	return *refusal
 }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {
@@ -135,14 +135,14 @@ func (w *world) ok(who engine.Principal, command finite.Command) engine.Receipt 
 	return receipt
 }
 
-func (w *world) refused(code finite.Code, who engine.Principal, command finite.Command) *engine.Refusal {
+func (w *world) refused(code finite.Code, who engine.Principal, command finite.Command) engine.Refusal {
 	w.t.Helper()
 	return w.onRecord(code, func() error { return errorOf(w.Apply(w.ctx, who, "m", command)) })
 }
 
 // onRecord checks that a call is refused, that the refusal ends the journal, and
 // that the revision stays.
-func (w *world) onRecord(code finite.Code, call func() error) *engine.Refusal {
+func (w *world) onRecord(code finite.Code, call func() error) engine.Refusal {
 	w.t.Helper()
 	before := w.journal()
 	refusal := wantCode(w.t, code, call())
