@@ -30,6 +30,10 @@ func commands() []*cobra.Command {
 		newBundleCommand(),
 		newAuditCommand(),
 		newReplayCommand(),
+		newServeCommand(),
+		newTokenCommand(),
+		newMissionsCommand(),
+		newApprovalsCommand(),
 		newOPACommand(),
 		newVersionCommand(),
 	}

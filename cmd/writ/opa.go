@@ -7,9 +7,11 @@ import (
 	"syscall"
 
 	opa "github.com/open-policy-agent/opa/cmd"
+	"github.com/open-policy-agent/opa/v1/runtime"
 	"github.com/spf13/cobra"
 
 	"github.com/writ/writ/builtins"
+	"github.com/writ/writ/engine/plugin"
 )
 
 func newOPACommand() *cobra.Command {
@@ -27,6 +29,7 @@ func newOPACommand() *cobra.Command {
 // extendOPA fills OPA's global tables, which only its CLI needs.
 func extendOPA() {
 	builtins.Register()
+	runtime.RegisterPlugin(plugin.Name, plugin.Factory{})
 }
 
 // runOPA keeps OPA's messages, exit statuses and handling of signals.

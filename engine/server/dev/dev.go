@@ -27,6 +27,7 @@ import (
 	"github.com/writ/writ/engine/policy/live"
 	"github.com/writ/writ/engine/server/identity"
 	"github.com/writ/writ/engine/server/internal/loopback"
+	"github.com/writ/writ/engine/server/pages"
 	"github.com/writ/writ/engine/server/service"
 	"github.com/writ/writ/engine/sqlite"
 	"github.com/writ/writ/engine/visible"
@@ -107,7 +108,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 	}
 	if config.Terminal != nil {
 		fmt.Fprintf(config.Terminal, "Writ is running for development at %s\n  tokens:  %s\n  sign in: %s\n",
-			s.URL, visible.Text(notice.path), s.signInLink())
+			s.URL, visible.Text(notice.path), s.SignInURL())
 	}
 	return s, nil
 }
@@ -202,4 +203,5 @@ func (s *Server) Principal(id string) engine.Principal {
 	return who
 }
 
-func (s *Server) signInLink() string { return s.URL }
+// SignInURL returns a link that signs a browser in as the reviewer. It holds that token.
+func (s *Server) SignInURL() string { return pages.SignInURL(s.URL, s.Tokens.Reviewer) }

@@ -61,7 +61,6 @@ type Service struct {
 
 	authorizer engine.Authorizer
 	api        *server.Server
-	signInLink func() string
 	stop       context.CancelFunc
 	done       chan struct{}
 	err        error
@@ -102,6 +101,9 @@ func Assemble(parts Parts) (*Service, error) {
 func (p Parts) join() (_ *Service, err error) {
 	if p.Identities == nil {
 		return nil, errors.New("service: identities are required")
+	}
+	if err := p.Webhook.validate(); err != nil {
+		return nil, err
 	}
 	s := &Service{Store: p.Store, Identities: p.Identities, authorizer: p.Authorizer}
 	if s.URL, err = server.CleanPublicURL(p.PublicURL); err != nil {

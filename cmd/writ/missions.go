@@ -1,0 +1,106 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/server"
+	"github.com/writ/writ/engine/server/dev"
+)
+
+func newMissionsCommand() *cobra.Command {
+	r := &remote{}
+	return r.group("missions", "Create, steer and read a service's missions", dev.Owner,
+		r.command("list", "List the missions that you may read", listMissions),
+		r.command("show MISSION", "Show a mission's contract and spending", showMission),
+		r.command("grants MISSION", "List a mission's grants", listGrants),
+		r.command("operations MISSION", "List a mission's operations", listOperations),
+		r.command("unresolved MISSION", "List the attempts that are prepared, dispatched or of unknown outcome", listUnresolved),
+		r.command("journal MISSION", "List a mission's journal", listJournal),
+		newMissionCreateCommand(r),
+		newMissionGrantCommand(r),
+		newMissionApplyCommand(r),
+		newMissionSettleCommand(r),
+		r.command("propose MISSION FILE", `Propose a grant or a plan: {"command": …, "document": …}`, proposeFile),
+		r.command("revoke MISSION GRANT", "Revoke a grant and all that was delegated from it", revokeGrant),
+		r.command("suspend MISSION", "Stop a mission from admitting or dispatching anything", setMissionState("SUSPENDED")),
+		r.command("reopen MISSION", "Let a suspended mission go on", setMissionState("OPEN")),
+		r.command("close MISSION", "End a mission for good", setMissionState("CLOSED")),
+	)
+}
+
+func listMissions(c remoteCall) error {
+	return printPages(c, c.service.Missions(c.Context()), "MISSION STATE BUDGET SPENT RESERVED DEADLINE", func(m server.Mission) []string {
+		return []string{m.ID, string(m.State), m.Contract.Budget.String(), m.Spent.String(), m.Reserved.String(), momentText(m.Contract.Deadline)}
+	})
+}
+
+func showMission(c remoteCall) error {
+	return c.printMission(c.service.Mission(c.Context(), c.args[0]))
+}
+
+func (c remoteCall) printMission(m server.Mission, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.printResult(m,
+		[]string{"mission", m.ID},
+		[]string{"state", string(m.State)},
+		[]string{"revision", strconv.FormatUint(m.Revision, 10)},
+		[]string{"budget", fmt.Sprintf("%s: %s spent, %s reserved, %s left", m.Contract.Budget, m.Spent, m.Reserved, m.Left())},
+		[]string{"deadline", momentText(m.Contract.Deadline)},
+		[]string{"actions", namesText(m.Contract.Actions)},
+		[]string{"resources", namesText(m.Contract.Resources)},
+		[]string{"journal", fmt.Sprintf("%d entries, head %s", m.Entries, m.Head)},
+	)
+}
+
+func listGrants(c remoteCall) error {
+	const headings = "GRANT SUBJECT PARENT LIMIT SPENT RESERVED EXPIRES ACTIONS RESOURCES"
+	return printPages(c, c.service.Grants(c.Context(), c.args[0]), headings, func(g engine.Grant) []string {
+		expires := momentText(g.ExpiresAt)
+		if g.Revoked {
+			expires = "revoked"
+		}
+		return []string{g.ID, g.Subject, g.ParentID, g.Limit.String(), g.Spent.String(), g.Reserved.String(), expires, namesText(g.Actions), namesText(g.Resources)}
+	})
+}
+
+func listOperations(c remoteCall) error {
+	return printPages(c, c.service.Operations(c.Context(), c.args[0]), "OPERATION REQUESTER CAPABILITY RESOURCE EFFECT", func(o engine.Operation) []string {
+		return []string{o.ID, o.Requester.ID, o.Action.Capability, o.Action.Resource, string(o.Effect)}
+	})
+}
+
+func listUnresolved(c remoteCall) error {
+	const headings = "ATTEMPT OPERATION STATUS AMOUNT REQUESTER CAPABILITY RESOURCE"
+	return printPages(c, c.service.Unresolved(c.Context(), c.args[0]), headings, func(o engine.OperationDetails) []string {
+		return []string{o.Attempt.ID, o.ID, string(o.Attempt.Status), o.Attempt.Amount.String(), o.Requester.ID, o.Action.Capability, o.Action.Resource}
+	})
+}
+
+func listJournal(c remoteCall) error {
+	entries := c.service.Journal(c.Context(), c.args[0])
+	if c.json {
+		// The lines are printed as they were hashed.
+		for entry, err := range entries {
+			if err == nil {
+				_, err = fmt.Fprintf(c.OutOrStdout(), "%s\n", entry.Line())
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return printPages(c, entries, "SEQ TIME KIND TYPE PRINCIPAL REFUSAL", func(e *engine.Entry) []string {
+		refusal := ""
+		if e.Refusal != nil {
+			refusal = e.Refusal.Error()
+		}
+		return []string{strconv.FormatUint(e.Seq, 10), momentText(e.Time), string(e.Kind), e.Type, e.Principal.ID, refusal}
+	})
+}

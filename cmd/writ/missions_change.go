@@ -1,0 +1,172 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/server/client"
+)
+
+func newMissionCreateCommand(r *remote) *cobra.Command {
+	var (
+		id                 string
+		budget             finite.Quantity
+		lifetime           time.Duration
+		actions, resources []string
+		approval           bool
+	)
+	cmd := r.command("create [CONTRACT]", "Create a mission from a contract's JSON file, or from flags", func(c remoteCall) (err error) {
+		var text []byte
+		switch given := c.Flags().Changed; {
+		case len(c.args) > 1:
+			return usagef("unexpected argument %q", c.args[1])
+		case len(c.args) == 1 && slices.ContainsFunc([]string{"id", "budget", "for", "action", "resource", "require-approval"}, given):
+			return usagef("give a contract file or flags, not both")
+		case len(c.args) == 1:
+			text, err = readToSend(c.Command, c.args[0])
+		case id == "" || !given("budget") || len(actions) == 0 || len(resources) == 0:
+			return usagef("give a contract file, or --id, --budget, --action and --resource")
+		case lifetime <= 0:
+			return usagef("--for must be positive")
+		default:
+			contract := finite.NewContract(id, budget, finite.Millis(time.Now().Add(lifetime)), actions, resources)
+			contract.RequiresApproval = approval
+			text, err = json.Marshal(contract)
+		}
+		if err != nil {
+			return err
+		}
+		return c.printMission(c.service.CreateMission(c.Context(), text))
+	})
+	cmd.Args = cobra.ArbitraryArgs
+	cmd.Example = "  writ missions create contract.json\n  writ missions create --id support --budget 500 --action refund --resource orders"
+	flags := cmd.Flags()
+	flags.StringVar(&id, "id", "", "the mission's `ID`")
+	flags.Var(quantityFlag{&budget}, "budget", "the most that the mission may spend")
+	flags.DurationVar(&lifetime, "for", 24*time.Hour, "the `DURATION` until the deadline")
+	flags.StringArrayVar(&actions, "action", nil, "a `CAPABILITY` that the mission allows; repeat for more")
+	flags.StringArrayVar(&resources, "resource", nil, "a `RESOURCE` that the mission allows; repeat for more")
+	flags.BoolVar(&approval, "require-approval", false, "make every action need an approval")
+	return cmd
+}
+
+func newMissionGrantCommand(r *remote) *cobra.Command {
+	var (
+		subject            string
+		limit              finite.Quantity
+		lifetime           time.Duration
+		actions, resources []string
+	)
+	cmd := r.command("grant MISSION GRANT", "Grant a subject some of a mission's authority", func(c remoteCall) error {
+		given := c.Flags().Changed
+		if subject == "" || !given("limit") {
+			return usagef("a grant needs --subject and --limit")
+		}
+		if given("for") && lifetime <= 0 {
+			return usagef("--for must be positive")
+		}
+		mission, err := c.service.Mission(c.Context(), c.args[0])
+		if err != nil {
+			return err
+		}
+		grant := mission.Contract.NewGrant(c.args[1], subject, limit)
+		if given("action") {
+			grant.Actions = actions
+		}
+		if given("resource") {
+			grant.Resources = resources
+		}
+		if given("for") {
+			grant.ExpiresAt = mission.Now.Add(finite.Q(uint64(lifetime.Milliseconds())))
+		}
+		return c.applyCommand(&finite.IssueGrant{Grant: grant})
+	})
+	cmd.Example = "  writ missions grant support day-shift --subject agent --limit 200 --for 8h"
+	flags := cmd.Flags()
+	flags.StringVar(&subject, "subject", "", "the `ID` of the principal who gets the grant")
+	flags.Var(quantityFlag{&limit}, "limit", "the most that the grant may spend")
+	flags.DurationVar(&lifetime, "for", 0, "the `DURATION` of the grant (default: until the mission's deadline)")
+	flags.StringArrayVar(&actions, "action", nil, "a `CAPABILITY`; repeat for more (default: all of the mission's)")
+	flags.StringArrayVar(&resources, "resource", nil, "a `RESOURCE`; repeat for more (default: all of the mission's)")
+	return cmd
+}
+
+func newMissionApplyCommand(r *remote) *cobra.Command {
+	var options client.ApplyOptions
+	var revision uint64
+	cmd := r.command("apply MISSION FILE", "Send any command, from a JSON file or - for standard input", func(c remoteCall) error {
+		if c.Flags().Changed("if-revision") {
+			options.IfRevision = &revision
+		}
+		command, err := readToSend(c.Command, c.args[1])
+		if err != nil {
+			return err
+		}
+		return c.applyJSON(command, options)
+	})
+	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "decide, but change and record nothing")
+	cmd.Flags().Uint64Var(&revision, "if-revision", 0, "refuse unless the mission is at revision `N`")
+	return cmd
+}
+
+func newMissionSettleCommand(r *remote) *cobra.Command {
+	var cost finite.Quantity
+	var applied, notApplied bool
+	cmd := r.command("settle MISSION ATTEMPT", "Say what became of an attempt", func(c remoteCall) error {
+		settle := &finite.Settle{AttemptID: c.args[1], Effect: finite.NotApplied, ActualCost: cost}
+		if applied == notApplied || applied && !c.Flags().Changed("cost") {
+			return usagef("give --applied with --cost, or --not-applied")
+		}
+		if applied {
+			settle.Effect = finite.Applied
+		}
+		return c.applyCommand(settle)
+	})
+	cmd.Flags().BoolVar(&applied, "applied", false, "the effect took place")
+	cmd.Flags().BoolVar(&notApplied, "not-applied", false, "the effect did not take place, and will not")
+	cmd.Flags().Var(quantityFlag{&cost}, "cost", "what it cost")
+	return cmd
+}
+
+func revokeGrant(c remoteCall) error { return c.applyCommand(&finite.RevokeGrant{GrantID: c.args[1]}) }
+
+func setMissionState(state finite.MissionState) func(remoteCall) error {
+	return func(c remoteCall) error { return c.applyCommand(&finite.SetMissionState{State: state}) }
+}
+
+func proposeFile(c remoteCall) error {
+	proposal, err := readToSend(c.Command, c.args[1])
+	if err != nil {
+		return err
+	}
+	return c.printStanding(c.service.Propose(c.Context(), c.args[0], proposal))
+}
+
+func (c remoteCall) applyCommand(command finite.Command) error {
+	text, err := finite.MarshalCommand(command)
+	if err != nil {
+		return err
+	}
+	return c.applyJSON(text, client.ApplyOptions{})
+}
+
+func (c remoteCall) applyJSON(command []byte, options client.ApplyOptions) error {
+	receipt, err := c.service.Apply(c.Context(), c.args[0], command, options)
+	if err != nil {
+		return err
+	}
+	outcome := "accepted"
+	if receipt.DryRun {
+		outcome = "would be accepted"
+	}
+	rows := [][]string{{outcome, fmt.Sprintf("revision %d, %s spent, %s reserved", receipt.Revision, receipt.Spent, receipt.Reserved)}}
+	if receipt.IdempotencyKey != "" {
+		rows = append(rows, []string{"deadline", momentText(receipt.Deadline)}, []string{"idempotency key", receipt.IdempotencyKey})
+	}
+	return c.printResult(receipt, rows...)
+}

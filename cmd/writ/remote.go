@@ -1,0 +1,156 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/server"
+	"github.com/writ/writ/engine/server/client"
+	"github.com/writ/writ/engine/server/dev"
+	"github.com/writ/writ/engine/textfile"
+)
+
+const remoteHelp = `
+
+The service is --url or $WRIT_URL. The token is read from --token-file,
+$WRIT_TOKEN or the file $WRIT_TOKEN_FILE, in that order. For a development
+server, --dir gives both.`
+
+// remote holds the flags of the commands that call a service.
+type remote struct {
+	url, tokenFile, dir, as string
+	json                    bool
+}
+
+// A remoteCall is one run of such a command.
+type remoteCall struct {
+	*cobra.Command
+	service *client.Client
+	args    []string
+	json    bool
+}
+
+func (r *remote) group(name, short, devPrincipal string, children ...*cobra.Command) *cobra.Command {
+	cmd := group(name, short, children...)
+	cmd.Long = short + "." + remoteHelp
+	flags := cmd.PersistentFlags()
+	flags.StringVar(&r.url, "url", "", "the service's `URL`")
+	flags.StringVar(&r.tokenFile, "token-file", "", "a `FILE` that holds the bearer token")
+	flags.StringVar(&r.dir, "dir", "", "the `DIR` of a development server")
+	flags.StringVar(&r.as, "as", devPrincipal, "with --dir, `WHO` to be: owner, reviewer, agent or host")
+	flags.BoolVar(&r.json, "json", false, "print JSON, one line for each item")
+	return cmd
+}
+
+// command takes its arguments' names from use.
+func (r *remote) command(use, short string, run func(remoteCall) error) *cobra.Command {
+	return &cobra.Command{
+		Use: use, Short: short, Args: arguments(strings.Fields(use)[1:]...),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			service, err := r.connect(cmd)
+			if err != nil {
+				return err
+			}
+			call := remoteCall{Command: cmd, service: service, args: args, json: r.json}
+			return call.explain(run(call))
+		},
+	}
+}
+
+func (r *remote) connect(cmd *cobra.Command) (*client.Client, error) {
+	if r.dir != "" {
+		if r.url != "" || r.tokenFile != "" {
+			return nil, usagef("--dir gives the URL and the token; leave out --url and --token-file")
+		}
+		info, err := dev.ReadInfo(r.dir)
+		if err != nil {
+			return nil, err
+		}
+		if info.Tokens.Of(r.as) == "" {
+			return nil, usagef("--as is %q; it must be owner, reviewer, agent or host", r.as)
+		}
+		return client.New(info.URL, info.Tokens.Of(r.as), nil)
+	}
+	url, token, file := cmp.Or(r.url, os.Getenv("WRIT_URL")), os.Getenv("WRIT_TOKEN"), r.tokenFile
+	if token == "" {
+		file = cmp.Or(file, os.Getenv("WRIT_TOKEN_FILE"))
+	}
+	switch {
+	case cmd.Flags().Changed("as"):
+		return nil, usagef("--as goes with --dir; otherwise the token says who you are")
+	case url == "":
+		return nil, usagef("name the service with --url or $WRIT_URL, or a development server with --dir")
+	case token == "" && file == "":
+		return nil, usagef("give a token with --token-file, $WRIT_TOKEN or $WRIT_TOKEN_FILE")
+	case file != "":
+		text, err := readToSend(cmd, file)
+		if err != nil {
+			return nil, err
+		}
+		token = string(text)
+	}
+	return client.New(url, strings.TrimSpace(token), nil)
+}
+
+// readToSend returns the text of a file, or of standard input for "-".
+func readToSend(cmd *cobra.Command, name string) ([]byte, error) {
+	from := cmd.InOrStdin()
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		from = file
+	}
+	// UTF-16 takes up to twice the room of what is sent.
+	const limit = 2*finite.MaxInputBytes + 2
+	data, err := io.ReadAll(io.LimitReader(from, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d bytes", name, finite.MaxInputBytes)
+	}
+	return textfile.Decode(data)
+}
+
+// explain makes a refusal the answer no, unless the input or the service is at fault.
+func (c remoteCall) explain(err error) error {
+	problem, ok := errors.AsType[*server.Problem](err)
+	if !ok {
+		return err
+	}
+	if c.json {
+		if err := c.printJSON(problem); err != nil {
+			return err
+		}
+	}
+	for _, request := range problem.Requests {
+		err = fmt.Errorf("%w\n%s: %s", err, request.Requirement.Name, cmp.Or(request.URL, "a dry run opens no request"))
+	}
+	if problem.Status == http.StatusBadRequest || problem.Status == http.StatusRequestEntityTooLarge || problem.Status >= http.StatusInternalServerError {
+		return err
+	}
+	return answerNo(err)
+}
+
+// quantityFlag is a flag that holds a [finite.Quantity].
+type quantityFlag struct{ *finite.Quantity }
+
+func (quantityFlag) Type() string { return "N" }
+
+func (q quantityFlag) Set(digits string) error {
+	if q.UnmarshalText([]byte(digits)) != nil {
+		return errors.New("it must be a whole number, with no sign or leading zero")
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writ/writ/engine/server/identity"
+)
+
+func newTokenCommand() *cobra.Command {
+	var out string
+	cmd := &cobra.Command{
+		Use:   "token",
+		Short: "Make a static token and its hash",
+		Long: `Make a random token for a caller of the service. The caller gets the token; the
+service's config gets only the hash, under plugins.writ.tokens.`,
+		Example: "  writ token\n  writ token --out agent.token",
+		Args:    arguments(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			token := identity.NewToken()
+			if out == "" {
+				_, err := fmt.Fprintf(cmd.OutOrStdout(), "token: %s\nhash: %s\n", token, identity.Hash(token))
+				return err
+			}
+			file, err := os.OpenFile(out, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(file, token)
+			if err := errors.Join(err, file.Close()); err != nil {
+				return errors.Join(err, os.Remove(out))
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "hash: %s\n", identity.Hash(token))
+			return err
+		},
+	}
+	cmd.Flags().StringVarP(&out, "out", "o", "", "write the token to a new private `FILE`, and print only the hash")
+	return cmd
+}
