@@ -61,24 +61,20 @@ func (r *jsonReader) value() (any, error) {
 	if r.decoder.StackDepth() > MaxDepth {
 		return nil, refuse(ErrInputLimit, "the input nests more than %d levels deep, at %s", MaxDepth, r.where())
 	}
-	switch r.decoder.PeekKind() {
-	case '{':
+	switch kind := r.decoder.PeekKind(); {
+	case kind == '{':
 		return r.object()
-	case '[':
+	case kind == '[':
 		return r.array()
-	case '"':
-		if r.unicode == nil {
-			text, _, err := r.text()
-			return text, err
-		}
+	case kind == '"' && r.unicode == nil:
+		return r.text()
 	}
 	raw, err := r.decoder.ReadValue()
 	if err != nil {
 		return nil, r.syntax(err)
 	}
 	if r.unicode != nil || r.number != nil {
-		// The input is refused whatever this value holds.
-		return nil, nil
+		return nil, nil //nolint:nilerr // readJSON reports the fault, so this value is not needed
 	}
 	switch raw[0] {
 	case 'n':
@@ -100,11 +96,11 @@ func (r *jsonReader) value() (any, error) {
 func (r *jsonReader) object() (any, error) {
 	object := map[string]any{}
 	return object, r.members('}', func() error {
-		key, valid, err := r.text()
+		key, err := r.text()
 		if err != nil {
 			return err
 		}
-		if _, repeated := object[key]; repeated && valid && r.duplicate == nil {
+		if _, repeated := object[key]; repeated && r.duplicate == nil {
 			r.duplicate = refuse(ErrDuplicateKey, "the key at %s is repeated", r.where())
 		}
 		r.path = append(r.path, key)
@@ -140,23 +136,24 @@ func (r *jsonReader) members(closer jsontext.Kind, member func() error) error {
 	return nil
 }
 
-// text reads a string, and reports whether it is valid Unicode.
-func (r *jsonReader) text() (string, bool, error) {
+// text reads a string. One that is not valid Unicode is returned as it was written,
+// behind a byte that no valid string has, so that it equals only itself.
+func (r *jsonReader) text() (string, error) {
 	raw, err := r.decoder.ReadValue()
 	if err != nil {
-		return "", false, r.syntax(err)
+		return "", r.syntax(err)
 	}
 	if bytes.IndexByte(raw, '\\') < 0 && utf8.Valid(raw) {
-		return string(raw[1 : len(raw)-1]), true, nil
+		return string(raw[1 : len(raw)-1]), nil
 	}
 	text, unicodeErr := jsontext.AppendUnquote(nil, raw)
 	if unicodeErr == nil {
-		return string(text), true, nil
+		return string(text), nil
 	}
 	if r.unicode == nil {
 		r.unicode = refuse(ErrInvalidUnicode, "the text at %s holds invalid UTF-8 or a lone surrogate", r.where())
 	}
-	return string(raw), false, nil
+	return "\xff" + string(raw), nil
 }
 
 func (r *jsonReader) where() string {

@@ -60,6 +60,9 @@ func TestEveryCommandIsWrittenAsItWasRead(t *testing.T) {
 	for _, c := range append(everyCommand(), fullCommands()...) {
 		parsed := must(finite.ParseCommand(encode(c), 0))
 		written := must(finite.ParseObject(must(finite.MarshalCommand(parsed))))
+		if (finite.VerdictOf(parsed) != nil) != oneOf(c["type"], gated) || (finite.EnvelopeOf(parsed).Context != nil) != (c["context"] != nil) {
+			t.Errorf("%s has the wrong verdict or context", encode(c))
+		}
 		if parsed.Type() != c["type"] || !bytes.Equal(written.Bytes(), encode(c)) {
 			t.Errorf("%s became the %s %s", encode(c), parsed.Type(), written)
 		}
@@ -116,7 +119,9 @@ func spoil(t *testing.T, record obj, read func(obj) error) {
 		} else {
 			expectCode(t, "without "+name, err, "INVALID_RECORD", name)
 		}
-		expectCode(t, name+" in capitals", read(with(record, name, absent{}, strings.ToUpper(name), good)), "INVALID_RECORD")
+		if name != "type" { // without a type, no field can be called unknown
+			expectCode(t, name+" in capitals", read(with(record, name, absent{}, strings.ToUpper(name), good)), "INVALID_RECORD", strings.ToUpper(name))
+		}
 		for _, bad := range badValues(name, good) {
 			expectCode(t, name+" = "+string(encode(bad)), read(with(record, name, bad)), "INVALID_RECORD", name)
 		}
@@ -167,6 +172,8 @@ func TestChoices(t *testing.T) {
 func TestContracts(t *testing.T) {
 	expectCode(t, "no criteria", parseContract(contract("criteria", set())), "INVALID_CONTRACT", "criteria")
 	expectCode(t, "no attempts", parseContract(contract("maxAttempts", "0")), "INVALID_CONTRACT", "maxAttempts")
+	expectCode(t, "a fraction", parseContract(contract("budget", 0.5, "features", set("fractions"))), "UNSAFE_NUMBER", "budget")
+	expectCode(t, "too large", parseContract(contract("id", strings.Repeat("x", mebibyte))), "INPUT_LIMIT")
 	expectCode(t, "form before terms", parseContract(contract("criteria", set(), "features", 1)), "INVALID_RECORD", "features")
 	expectCode(t, "another profile", parseContract(contract("profile", "finite-v2")), "INVALID_RECORD", "profile")
 	expectCode(t, "unknown feature", parseContract(contract("features", set("loops"))), "INVALID_RECORD", "features")
@@ -221,6 +228,7 @@ func TestTheHighestRankingFaultGivesTheCode(t *testing.T) {
 		}
 	}
 	expectCode(t, "a repeated key, then trailing text", parse(`{"a":1,"a":1} x`), "INVALID_JSON")
+	expectCode(t, "the same lone surrogate twice", parse(`{"\ud800":1,"\ud800":1}`), "DUPLICATE_KEY")
 	expectCode(t, "two different lone surrogates are no repeated key", parse(`{"\ud800":1,"\ud801":1}`), "INVALID_UNICODE")
 	expectCode(t, "a bad number in an unsupported command", parse(`{"type":"fireTrigger","n":0.5}`), "UNSAFE_NUMBER")
 }

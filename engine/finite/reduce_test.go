@@ -51,6 +51,8 @@ func TestRunCommands(t *testing.T) {
 		gives("continue with an earlier segment", "DUPLICATE_ID", continueRun(), continueRun("segmentId", "s2"), continueRun()),
 		gives("continue with names used elsewhere", accepted, second, continueRun("runId", "r2"), activatePlan("planId", "s"), continueRun()),
 
+		gives("a segment and a plan with each other's first name", accepted, continueRun("segmentId", "initial"), activatePlan("planId", "r:segment:0")),
+
 		gives("replan twice", accepted, activatePlan(), activatePlan("planId", "a", "expectedPlan", "p")),
 		gives("replan: no run before suspension", "NOT_FOUND", suspend, activatePlan("runId", "x")),
 		gives("replan: ended before conflict", "EXECUTION_BLOCKED", fail, activatePlan("expectedPlan", "x")),
@@ -103,11 +105,21 @@ func TestMissionStateCommand(t *testing.T) {
 		gives("close twice", "EXECUTION_BLOCKED", fail, closeIt, closeIt),
 		gives("reopen", "EXECUTION_BLOCKED", fail, closeIt, mission("OPEN")),
 		gives("close with a live run", "UNSETTLED_WORK", closeIt),
+		gives("close with a paused run", "UNSETTLED_WORK", move("PAUSED"), closeIt),
+		gives("close after an attempt that was never dispatched", accepted, admit(), notApplied(), fail, closeIt),
 		gives("close with a reservation", "UNSETTLED_WORK", admit(), fail, closeIt),
 		gives("close with a free effect unknown", "UNSETTLED_WORK", free, dispatch(), fail, closeIt),
 		gives("close with a free attempt prepared", accepted, free, fail, closeIt),
 		gives("close once the unknown is known", accepted, free, dispatch(), settle("effect", "UNKNOWN"), settle("effect", "UNKNOWN"), fail, notApplied(), closeIt),
 	)
+}
+
+func TestABlockedMissionSaysTheWayForward(t *testing.T) {
+	for state, remedy := range map[string]string{"SUSPENDED": "reopen it", "CLOSED": "a new one"} {
+		p := newPair(contract())
+		p.given(t, "100", mission(state))
+		expectCode(t, state, p.core.ApplyJSON(encode(startRun()), finite.Q(100)), "EXECUTION_BLOCKED", state, remedy)
+	}
 }
 
 func TestAuthorityCommands(t *testing.T) {
@@ -229,6 +241,7 @@ func TestWaitCommands(t *testing.T) {
 		gives("join any with all pending", "JOIN_PENDING", wait(), other, waiting, joinAny),
 		gives("join all with one canceled", "JOIN_PENDING", wait(), other, waiting, resume(), joinAny, wait("waitId", "w3"), waiting, join("waitIds", both)),
 		gives("join any, then complete", accepted, wait(), other, waiting, resume(), joinAny, move("COMPLETED")),
+		gives("join any cancels a wait only once", "UNSETTLED_WORK", wait(), other, waiting, resume(), joinAny, wait("waitId", "w3"), waiting, joinAny, move("COMPLETED")),
 		gives("join leaves unnamed waits pending", "UNSETTLED_WORK", wait(), other, waiting, resume(), join(), move("COMPLETED")),
 	)
 }

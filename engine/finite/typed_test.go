@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/writ/writ/engine/finite"
 )
 
@@ -93,6 +95,9 @@ func TestRecordsBuiltInGoAreCheckedLikeJSON(t *testing.T) {
 	terms.MaxAttempts = finite.Q(0)
 	_, err = terms.Checked()
 	expectCode(t, "no attempts", err, "INVALID_CONTRACT", "maxAttempts")
+	terms.MissionID = "\xff"
+	_, err = terms.Checked()
+	expectCode(t, "a bad id", err, "INVALID_UNICODE", "missionId")
 
 	context := finite.Context{Actor: "a", PolicyRevision: "p", DecisionClass: finite.Human}
 	expectCode(t, "a context", context.Check(), accepted)
@@ -105,15 +110,17 @@ func TestRecordsBuiltInGoAreCheckedLikeJSON(t *testing.T) {
 		payload any
 		code    finite.Code
 	}{
-		"a struct":      {struct{ N int }{1}, accepted},
-		"a nil map":     {obj(nil), accepted},
-		"a list":        {set("a"), "INVALID_RECORD"},
-		"a channel":     {obj{"c": make(chan int)}, "INVALID_RECORD"},
-		"a big integer": {obj{"n": int64(1) << 53}, "UNSAFE_NUMBER"},
-		"bad text":      {obj{"s": "\xff"}, "INVALID_UNICODE"},
-		"too much":      {obj{"s": strings.Repeat("x", mebibyte)}, "INPUT_LIMIT"},
-		"not a number":  {obj{"n": math.NaN()}, "INVALID_RECORD"},
-		"a cycle":       {cycle, "INVALID_RECORD"},
+		"a struct":           {struct{ N int }{1}, accepted},
+		"a nil map":          {obj(nil), accepted},
+		"a list":             {set("a"), "INVALID_RECORD"},
+		"a channel":          {obj{"c": make(chan int)}, "INVALID_RECORD"},
+		"a big integer":      {obj{"n": int64(1) << 53}, "UNSAFE_NUMBER"},
+		"bad text":           {obj{"s": "\xff"}, "INVALID_UNICODE"},
+		"too much":           {obj{"s": strings.Repeat("x", mebibyte)}, "INPUT_LIMIT"},
+		"not a number":       {obj{"n": math.NaN()}, "INVALID_RECORD"},
+		"a raw repeated key": {jsontext.Value(`{"a":1,"a":2}`), "DUPLICATE_KEY"},
+		"raw bad JSON":       {jsontext.Value(`{"a"}`), "INVALID_RECORD"},
+		"a cycle":            {cycle, "INVALID_RECORD"},
 	} {
 		_, err := finite.NewAction("write", "doc", c.payload)
 		expectCode(t, name, err, c.code)
@@ -123,7 +130,7 @@ func TestRecordsBuiltInGoAreCheckedLikeJSON(t *testing.T) {
 // No sequence of parsed commands reaches these checks, but a host's own Records might.
 func TestReduceFailsClosedOnRecordsThatDisagree(t *testing.T) {
 	p, now := newPair(contract()), finite.Q(100)
-	p.given(t, "100", startRun(), grant(), child())
+	p.given(t, "100", startRun(), grant(), child(), admit("operationId", "o1", "attemptId", "a1"))
 	reduce := func(c finite.Command, state finite.MissionState) error {
 		_, err := finite.Reduce(&p.core.Contract, finite.Summary{State: state}, fixedRecords{p.core}, c, now)
 		return err
@@ -136,6 +143,18 @@ func TestReduceFailsClosedOnRecordsThatDisagree(t *testing.T) {
 	expectCode(t, "a child that outlives its parent", reduce(delegated, finite.Open), "AUTHORITY_DENIED")
 	delete(p.core.Grants, "g")
 	expectCode(t, "a child without its parent", reduce(delegated, finite.Open), "NOT_FOUND")
+	settling := &finite.Settle{AttemptID: "a1", Effect: finite.NotApplied}
+	expectCode(t, "an attempt without its grant", reduce(settling, finite.Open), "NOT_FOUND")
+	delete(p.core.Operations, "o1")
+	expectCode(t, "an attempt without its operation", reduce(settling, finite.Open), "NOT_FOUND")
+}
+
+func TestMustObjectPanicsOnABadValue(t *testing.T) {
+	defer func() {
+		err, _ := recover().(error)
+		expectCode(t, "the panic", err, "INVALID_RECORD")
+	}()
+	finite.MustObject("text")
 }
 
 func TestIsText(t *testing.T) {
