@@ -196,6 +196,15 @@ func playMission(t *rapid.T, each func(p *pair, c obj, code string)) {
 	for _, kind := range []string{"startRun", "grant", "approve"} {
 		play(g.command(kind))
 	}
+	// A join needs several steps in a row, so some missions begin with them.
+	if g.oneIn(3) {
+		play(g.command("wait"))
+		play(g.command("wait"))
+		play(with(move("WAITING"), "runId", g.run()))
+		for _, kind := range []string{"resume", "join", "join", "join"} {
+			play(g.command(kind))
+		}
+	}
 	for range 60 {
 		g.now = max(20, g.now+pick(t, 0, 0, 1, 1, 2, -1))
 		play(g.command(g.word(kinds)))
