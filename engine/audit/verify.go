@@ -132,6 +132,9 @@ func (v *verification) readLine(ctx context.Context, line []byte) error {
 	if len(line) == 0 {
 		return nil
 	}
+	if v.Entries == 0 && bytes.HasPrefix(line, []byte("SQLite format 3\x00")) {
+		return errors.New("it is a SQLite database, not an export; use --db")
+	}
 	entry, err := engine.ParseEntry(line)
 	if err != nil {
 		return unreadable(line, v.head, err)
