@@ -36,10 +36,11 @@ func Serve(ctx context.Context, configFile string, logs io.Writer, level slog.Le
 	// The plugins outlive ctx, in order to report the requests that finish after it.
 	lasting := context.WithoutCancel(ctx)
 	writ, err := configure(manager)
-	if err == nil {
-		err = manager.Start(lasting)
-	}
 	if err != nil {
+		return fmt.Errorf("%s: %w", configFile, err)
+	}
+	defer manager.Stop(lasting)
+	if err := manager.Start(lasting); err != nil {
 		return fmt.Errorf("%s: %w", configFile, err)
 	}
 	running := writ.current
@@ -49,7 +50,6 @@ func Serve(ctx context.Context, configFile string, logs io.Writer, level slog.Le
 	}
 	// The manager would stop the decision log first.
 	writ.Stop(lasting)
-	manager.Stop(lasting)
 	return running.err
 }
 

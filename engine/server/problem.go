@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/rs/zerolog"
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/approvers"
@@ -119,7 +120,11 @@ func (s *Server) writeProblem(w http.ResponseWriter, r *http.Request, route stri
 		problem.Requests = append(problem.Requests, link)
 	}
 	if refusal.Cause != nil && r.Context().Err() == nil {
-		s.config.Logger.Warn().Str("route", route).Str("code", string(refusal.Code)).Str("cause", refusal.Cause.Error()).Msg("refused")
+		level := zerolog.WarnLevel
+		if problem.Status == http.StatusUnauthorized {
+			level = zerolog.DebugLevel // Strangers must not be able to fill the log.
+		}
+		s.config.Logger.WithLevel(level).Str("route", route).Str("code", string(refusal.Code)).Str("cause", refusal.Cause.Error()).Msg("refused")
 	}
 	switch problem.Status {
 	case http.StatusUnauthorized:

@@ -39,7 +39,12 @@ func (c *Client) Apply(ctx context.Context, mission string, command []byte, opti
 	if options.IfRevision != nil {
 		r.ifMatch = fmt.Sprintf(`"%d"`, *options.IfRevision)
 	}
-	return call[server.Receipt](ctx, c, r)
+	receipt, err := call[server.Receipt](ctx, c, r)
+	// Whatever else answers 200 at this address must not pass for a permit.
+	if err == nil && receipt.PolicyRevision == "" {
+		return server.Receipt{}, fmt.Errorf("the reply from %s is not a receipt", c.url)
+	}
+	return receipt, err
 }
 
 // Propose asks a person to issue a command. The JSON is an [engine.Proposal]'s.

@@ -60,7 +60,14 @@ func makePrivate(dir string) error {
 	if info.Mode()&fs.ModeSticky != 0 {
 		return fmt.Errorf("%s is shared with other users; name a directory of your own", dir)
 	}
-	return os.Chmod(dir, 0o700)
+	if err := os.Chmod(dir, 0o700); err != nil {
+		return err
+	}
+	// A directory that is ours alone keeps its tokens out of a repository around it.
+	if entries, err := os.ReadDir(dir); err != nil || len(entries) > 0 {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
 }
 
 // sharedTokens returns the directory's tokens, which the first process makes.

@@ -8,9 +8,11 @@ import (
 	"os"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -58,29 +60,36 @@ func ReadFile(path string) ([]byte, error) {
 }
 
 // Decode reads a config's JSON into a [Config], or into a struct that holds one.
-// An unknown key at any level is an error. Errors name keys and never quote
-// values, which may be secrets.
+// A key at any level that is unknown, or has no value, is an error. Errors name
+// keys and never quote values, which may be secrets.
 func Decode(data []byte, into any) error {
-	// A list with no value would read as absent, which for missions means no limit.
-	noNullLists := json.UnmarshalFunc(func(value []byte, list *[]string) error {
-		if string(value) == "null" {
-			return errors.New("null")
-		}
-		return json.Unmarshal(value, list)
-	})
-	err := json.Unmarshal(data, into, json.RejectUnknownMembers(true), json.WithUnmarshalers(noNullLists))
+	err := json.Unmarshal(data, into, json.RejectUnknownMembers(true))
 	fault, ok := errors.AsType[*json.SemanticError](err)
-	if !ok {
+	switch {
+	case err == nil:
+		return refuseNulls(data)
+	case !ok:
 		return err
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Errorf("unknown key %q; the keys there are %s", dotted(fault.JSONPointer), keysOf(fault.GoType))
 	}
-	var path []string
-	for token := range fault.JSONPointer.Tokens() {
-		path = append(path, token)
+	return fmt.Errorf("%q must be %s", dotted(fault.JSONPointer), describe(fault.GoType))
+}
+
+// refuseNulls keeps a key with no value from reading as absent, which for a
+// token's missions or expiry would mean no limit.
+func refuseNulls(data []byte) error {
+	decoder := jsontext.NewDecoder(bytes.NewReader(data))
+	for token, err := decoder.ReadToken(); err == nil; token, err = decoder.ReadToken() {
+		if token.Kind() == 'n' {
+			return fmt.Errorf("%q has no value; give one, or leave the key out", dotted(decoder.StackPointer()))
+		}
 	}
-	if errors.Is(err, json.ErrUnknownName) {
-		return fmt.Errorf("unknown key %q; the keys there are %s", strings.Join(path, "."), keysOf(fault.GoType))
-	}
-	return fmt.Errorf("%q must be %s", strings.Join(path, "."), describe(fault.GoType))
+	return nil
+}
+
+func dotted(pointer jsontext.Pointer) string {
+	return strings.Join(slices.Collect(pointer.Tokens()), ".")
 }
 
 func keysOf(t reflect.Type) string {

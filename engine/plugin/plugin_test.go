@@ -1,0 +1,117 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/logging"
+	"github.com/open-policy-agent/opa/v1/plugins"
+	"github.com/open-policy-agent/opa/v1/storage/inmem"
+
+	"github.com/writ/writ/bundle"
+	"github.com/writ/writ/engine/server/identity"
+	"github.com/writ/writ/engine/server/service"
+	"github.com/writ/writ/policies"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func write(t *testing.T, name string, content []byte) string {
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func validConfig(t *testing.T) string {
+	key := must(bundle.GenerateKey(bundle.ECDSA))
+	archive := write(t, "bundle.tar.gz", must(bundle.Build(policies.FS, key, bundle.Release{})).Archive)
+	return fmt.Sprintf(`keys:
+  release: {algorithm: ES256, key: %q}
+plugins:
+  writ:
+    listen: 127.0.0.1:0
+    database: %q
+    bundle: {file: %q, key_ids: [release]}
+    tokens: [{hash: %q, subject: agent}]
+`, key.Public().PEM(), filepath.Join(t.TempDir(), "writ.db"), archive, identity.Hash("first"))
+}
+
+func TestServeDoesNotStartOnABadConfig(t *testing.T) {
+	valid := validConfig(t)
+	edit := func(old, text string) string { return strings.Replace(valid, old, text, 1) }
+	const control = "url: 'http://127.0.0.1:1'"
+	for want, text := range map[string]string{
+		`"plugin"`:                          edit("plugins:", "plugin:"),
+		`"plugins.wirt"`:                    edit("writ:", "wirt:"),
+		`"decision_log"`:                    valid + "decision_log: {console: true}\n",
+		`"decision_logs.consol"`:            valid + "decision_logs: {consol: true}\n",
+		`"services.a.credentials.barer"`:    valid + "services: {a: {" + control + ", credentials: {barer: {token: x}}}}\n",
+		`"services.0.credentials.bearer.t"`: valid + "services: [{name: a, " + control + ", credentials: {bearer: {t: x}}}]\n",
+		`"services.a.tls.ca"`:               valid + "services: {a: {" + control + ", tls: {ca: x}}}\n",
+		`plugins.writ: unknown key "lisen"`: edit("listen", "lisen"),
+		`no plugins.writ section`:           "labels: {a: b}\n",
+		`keys has no "other"`:               edit("[release]", "[other]"),
+		`has a scope`:                       edit("algorithm:", "scope: read, algorithm:"),
+		`keys.release`:                      "keys: {release: {algorithm: HS256, key: secret}}\n" + valid[strings.Index(valid, "plugins:"):],
+		`services has no "a"`:               edit("{file:", "{service: a, resource:"),
+		`discovery needs`:                   valid + "discovery: {resource: x}\n",
+		`no trusted key`:                    edit("[release]", "[]"),
+		`no way to authenticate`:            edit("tokens:", "#"),
+	} {
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		if err := Serve(ctx, write(t, "config.yaml", []byte(text)), io.Discard, slog.LevelInfo); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+		cancel()
+	}
+}
+
+func TestReconfiguringWithdrawsATokenAndFailsClosed(t *testing.T) {
+	manager := must(plugins.New([]byte(validConfig(t)), "test", inmem.New(), plugins.Logger(logging.NewNoOpLogger())))
+	p := must(configure(manager))
+	if err := manager.Start(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	defer manager.Stop(t.Context())
+	await := func(want plugins.State) {
+		t.Helper()
+		for deadline := time.Now().Add(time.Minute); manager.PluginStatus()[Name].State != want; time.Sleep(10 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatalf("the status is %v, want %s", manager.PluginStatus()[Name], want)
+			}
+		}
+	}
+	await(plugins.StateOK)
+
+	next := p.config
+	next.Tokens = []identity.StaticToken{{Hash: identity.Hash("second"), Subject: "agent"}}
+	p.Reconfigure(t.Context(), next)
+	await(plugins.StateOK)
+	running := p.current.service
+	if _, err := running.Identities.Authenticate(t.Context(), "first"); err == nil {
+		t.Error("the withdrawn token still works")
+	}
+
+	next.TLS = &service.TLS{CertFile: "absent.pem", KeyFile: "absent.pem"}
+	p.Reconfigure(t.Context(), next)
+	await(plugins.StateErr)
+	select {
+	case <-running.Done():
+	default:
+		t.Error("the service goes on under the old config")
+	}
+}

@@ -1,0 +1,87 @@
+package client_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/server/client"
+	"github.com/writ/writ/engine/server/dev"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestPlainHTTPIsOnlyForLoopback(t *testing.T) {
+	for url, want := range map[string]bool{
+		"https://writ.example.com": true, "http://localhost:1": true, "http://127.0.0.1": true, "http://[::1]:1/": true,
+		"http://writ.example.com": false, "HTTP://writ.example.com": false, "http://localhost.example.com": false,
+		"http://127.0.0.1@example.com": false, "http://0.0.0.0:1": false, "writ.example.com": false,
+	} {
+		if _, err := client.New(url, "token", nil); (err == nil) != want {
+			t.Errorf("%s: %v", url, err)
+		}
+	}
+}
+
+func TestNoRedirectIsFollowed(t *testing.T) {
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/elsewhere" {
+			t.Error("the redirect was followed")
+			return
+		}
+		http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
+	}))
+	defer web.Close()
+	if _, err := must(client.New(web.URL, "token", nil)).Reject(t.Context(), "id", ""); err == nil || !strings.Contains(err.Error(), "redirects") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnotherKindOfServerIsNotTakenForSuccess(t *testing.T) {
+	for _, body := range []string{"<html>", "{}", "null", `{"status": "ok"}`} {
+		web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }))
+		if _, err := must(client.New(web.URL, "token", nil)).Apply(t.Context(), "m", []byte("{}"), client.ApplyOptions{}); err == nil {
+			t.Errorf("%s passes for a receipt", body)
+		}
+		web.Close()
+	}
+}
+
+func TestListsSpanPagesAndAnyIDIsReachable(t *testing.T) {
+	service := must(dev.Start(t.Context(), dev.Config{Dir: t.TempDir()}))
+	defer service.Close()
+	owner := must(client.New(service.URL, service.Tokens.Owner, nil))
+	var contract finite.Contract
+	for _, id := range []string{"..", "/", "a b?#%"} {
+		contract = finite.NewContract(id, finite.Q(10), finite.Q(99999999999999), []string{"read"}, []string{"orders"})
+		must(owner.CreateMission(t.Context(), must(json.Marshal(contract))))
+		if got := must(owner.Mission(t.Context(), id)).ID; got != id {
+			t.Errorf("asked for %q, got %q", id, got)
+		}
+	}
+	const grants = 105
+	for i := range grants {
+		grant := &finite.IssueGrant{Grant: contract.NewGrant(fmt.Sprint(i), "agent", finite.Q(1))}
+		must(owner.Apply(t.Context(), contract.MissionID, must(finite.MarshalCommand(grant)), client.ApplyOptions{IfRevision: new(uint64(i))}))
+	}
+	listed, last := map[string]bool{}, uint64(0)
+	for grant, err := range owner.Grants(t.Context(), contract.MissionID) {
+		listed[must(grant, err).ID] = true
+	}
+	for entry, err := range owner.Journal(t.Context(), contract.MissionID) {
+		last = must(entry, err).Seq
+	}
+	if len(listed) != grants || last != grants+1 {
+		t.Errorf("%d grants and %d entries", len(listed), last)
+	}
+}
