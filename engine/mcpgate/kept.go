@@ -1,0 +1,145 @@
+package mcpgate
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/writ/writ/engine"
+)
+
+const (
+	// collectPatience is how long a repeat waits for the result of a call whose
+	// client left. Clients' time-outs start at 5 s.
+	collectPatience = 4 * time.Second
+	// cancellationLag is how long a repeat waits to learn that the first caller has left.
+	cancellationLag = 100 * time.Millisecond
+)
+
+// errInProgress refuses the twin of a call whose client still waits for it.
+var errInProgress = errors.New("an identical call is in progress")
+
+// A keptResult came after its client had left. It stays out of the journal, so
+// that it can be of any size and is gone once delivered.
+type keptResult struct {
+	OperationID string `json:"operationId"`
+	Result      []byte `json:"result"`
+}
+
+func (c *toolCall) keptRecord() record[keptResult] {
+	return record[keptResult]{store: c.config.Store, journal: "results", id: c.key}
+}
+
+func (c *toolCall) keep(ctx context.Context) error {
+	raw, err := rawOf(c.result)
+	if err != nil {
+		return err
+	}
+	_, err = c.keptRecord().update(context.WithoutCancel(ctx), func(*keptResult) *keptResult {
+		return &keptResult{OperationID: c.operationID, Result: raw.body}
+	})
+	c.kept = err == nil
+	return err
+}
+
+// takeKept returns the result kept for this call, if any, and removes it, so that one caller gets it.
+func (c *toolCall) takeKept(ctx context.Context) (mcp.Result, error) {
+	kept, err := c.keptRecord().read(ctx)
+	if kept == nil || err != nil {
+		return nil, err
+	}
+	_, err = c.keptRecord().update(context.WithoutCancel(ctx), func(current *keptResult) *keptResult {
+		if kept = current; ctx.Err() != nil {
+			kept = nil
+			return current
+		}
+		return nil
+	})
+	if kept == nil || err != nil {
+		return nil, errors.Join(err, ctx.Err())
+	}
+	result := &rawResult{body: kept.Result}
+	result.SetMeta(mcp.Meta{MetaKeptFrom: kept.OperationID})
+	return result, nil
+}
+
+// collect returns the result of an identical call whose client left, waiting a little if it still runs.
+func (c *toolCall) collect(ctx context.Context, lag time.Duration) (mcp.Result, error) {
+	if first := c.flights.find(c.key); first != nil && first.abandonedWithin(lag) {
+		select {
+		case <-first.landed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(collectPatience):
+			return nil, refuse(engine.ErrOutcomeUnknown, "an identical call was given up, and the server has not answered it yet")
+		}
+	}
+	return c.takeKept(ctx)
+}
+
+// A flight is a call that this process has dispatched and not yet settled.
+type flight struct {
+	left   <-chan struct{}
+	landed chan struct{}
+}
+
+func (f *flight) abandonedWithin(lag time.Duration) bool {
+	select {
+	case <-f.left:
+	case <-time.After(lag):
+	}
+	return closed(f.left)
+}
+
+func closed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	default:
+		return false
+	}
+}
+
+type flights struct {
+	mu    sync.Mutex
+	byKey map[string][]*flight
+}
+
+func (f *flights) start(key string, left <-chan struct{}) *flight {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.byKey == nil {
+		f.byKey = map[string][]*flight{}
+	}
+	started := &flight{left: left, landed: make(chan struct{})}
+	f.byKey[key] = append(f.byKey[key], started)
+	return started
+}
+
+func (f *flights) land(key string, landed *flight) {
+	if landed == nil {
+		return
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	close(landed.landed)
+	if f.byKey[key] = slices.DeleteFunc(f.byKey[key], func(other *flight) bool { return other == landed }); len(f.byKey[key]) == 0 {
+		delete(f.byKey, key)
+	}
+}
+
+// find returns a flight of that call, preferring one whose client has left.
+func (f *flights) find(key string) (found *flight) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, found = range f.byKey[key] {
+		if closed(found.left) {
+			break
+		}
+	}
+	return found
+}

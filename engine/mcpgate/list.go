@@ -1,0 +1,99 @@
+package mcpgate
+
+import (
+	"context"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/mcpgate/upstream"
+)
+
+// listTools leaves out the tools that the policy or the grant would refuse whatever their arguments.
+func (b backend) listTools(ctx context.Context, request *mcp.ListToolsRequest) (mcp.Result, error) {
+	result, err := b.listFor(ctx, request)
+	if _, own := err.(*jsonrpc.Error); err != nil && !own { //nolint:errorlint // A wrapped one is not the server's answer.
+		b.config.Logger.Error().Err(err).Msg("cannot list tools")
+		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "Writ cannot list the tools. " + publicText(err)}
+	}
+	return result, err
+}
+
+func (b backend) listFor(ctx context.Context, request *mcp.ListToolsRequest) (mcp.Result, error) {
+	caller, err := b.caller(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	mission, granted, err := b.granted(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	result, err := b.next(ctx, "tools/list", request)
+	if err != nil {
+		return nil, err
+	}
+	page, err := pageOf(result)
+	if err != nil {
+		return nil, err
+	}
+	shown := make([]upstream.Tool, 0, len(page.Tools))
+	for _, tool := range page.Tools {
+		if !finite.IsText(tool.Name) || !granted(tool.Name) {
+			continue
+		}
+		may, err := b.config.Policy.MayCall(ctx, caller.Principal, mission, tool.Name, b.config.Resource)
+		if err != nil {
+			return nil, err
+		}
+		if may {
+			shown = append(shown, tool)
+		}
+	}
+	// The list now depends on who asks, so no shared cache may hold it.
+	if typed, ok := result.(*mcp.ListToolsResult); ok {
+		filtered := *typed
+		filtered.CacheScope = "private"
+		filtered.Tools = slices.DeleteFunc(slices.Clone(typed.Tools), func(tool *mcp.Tool) bool {
+			return !slices.ContainsFunc(shown, func(other upstream.Tool) bool { return other.Name == tool.Name })
+		})
+		return &filtered, nil
+	}
+	filtered, err := rawOf(result)
+	if err != nil {
+		return nil, err
+	}
+	return filtered.with("tools", shown).with("cacheScope", "private").with("ttlMs", 0), nil
+}
+
+// granted returns the caller's mission, and a test of whether their grant lists a tool.
+func (g *Gate) granted(ctx context.Context, caller Caller) (engine.QueryMission, func(tool string) bool, error) {
+	if caller.Mission == "" {
+		mission := engine.QueryMission{ID: g.allowanceMission(0), Resources: []string{g.config.Resource}}
+		return mission, func(string) bool { return true }, nil
+	}
+	mission, err := g.config.Engine.Mission(ctx, g.config.Host, caller.Mission)
+	if err != nil {
+		return engine.QueryMission{}, nil, err
+	}
+	for grant, err := range g.grants(ctx, caller.Mission) {
+		if err != nil {
+			return engine.QueryMission{}, nil, err
+		}
+		if grant.ID == caller.Grant {
+			usable := grant.Subject == caller.Principal.ID && !grant.Revoked && mission.Now.Less(grant.ExpiresAt) &&
+				slices.Contains(grant.Resources, g.config.Resource)
+			return engine.QueryMission{ID: caller.Mission, Resources: mission.Contract.Resources},
+				func(tool string) bool { return usable && slices.Contains(grant.Actions, tool) }, nil
+		}
+	}
+	return engine.QueryMission{}, nil, refuse(finite.ErrNotFound, "mission %q has no grant %q; an owner must make it", caller.Mission, caller.Grant)
+}
+
+func (g *Gate) grants(ctx context.Context, mission string) func(func(engine.Grant, error) bool) {
+	return engine.All(func(page engine.Page) (engine.List[engine.Grant], error) {
+		return g.config.Engine.Grants(ctx, g.config.Host, mission, page)
+	})
+}

@@ -1,0 +1,111 @@
+package mcpgate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/finite"
+)
+
+func refuse(code finite.Code, format string, args ...any) *engine.Refusal {
+	return &engine.Refusal{Code: code, Reasons: []string{fmt.Sprintf(format, args...)}}
+}
+
+func errorResult(text string) *mcp.CallToolResult {
+	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text}}}
+}
+
+// publicText is what the agent may know of an error. Causes can hold addresses and credentials.
+func publicText(err error) string {
+	if refusal, ok := errors.AsType[*engine.Refusal](err); ok {
+		return string(refusal.Code) + ": " + strings.Join(refusal.Reasons, "; ")
+	}
+	if refusal, ok := errors.AsType[*finite.Refusal](err); ok {
+		return string(refusal.Code) + ": " + refusal.Reason
+	}
+	return "The server or the policy is not available; the gate's log has the cause."
+}
+
+// advice returns how a refusal begins, and what the model should do next.
+func advice(code finite.Code) (headline, next string) {
+	switch code {
+	case engine.ErrApprovalRequired:
+		return "NOT EXECUTED: this call is waiting for a person to approve it.",
+			"Show the user the link. After approval, call this tool again with the same arguments; different arguments need a new approval."
+	case engine.ErrApprovalRejected:
+		return "NOT EXECUTED: a person rejected this call.", "Do not repeat it. Tell the user the reason."
+	case finite.ErrBudgetExhausted, finite.ErrGrantBudgetExhausted:
+		return "NOT EXECUTED: this call is over budget.", "Repeating it will not help. Tell the user; an owner can grant more."
+	case engine.ErrOutcomeUnknown:
+		return "OUTCOME UNKNOWN: an identical earlier call may or may not have taken effect, so this one was not executed.",
+			"If the earlier call is still running, this call will return its result later. Otherwise tell the user: a person must check what happened and settle it."
+	case finite.ErrUnsafeNumber:
+		return "NOT EXECUTED: a number in the arguments cannot be kept exactly.", "Send that number as a string."
+	case finite.ErrInvalidRecord, finite.ErrInvalidJSON, finite.ErrInvalidUnicode, finite.ErrDuplicateKey, finite.ErrInputLimit:
+		return "NOT EXECUTED: the arguments are not valid.", "Correct them and call again."
+	case engine.ErrTooManyRequests:
+		return "NOT EXECUTED: too many calls are already waiting for people.", "Call again when some have been answered."
+	case "", engine.ErrStoreUnavailable, engine.ErrAuthorization:
+		return "NOT EXECUTED: this call could not be decided.", "Try again later, and tell the user if it persists."
+	default:
+		return "NOT EXECUTED: this call is denied.", "Repeating it unchanged will not help. Tell the user."
+	}
+}
+
+type requestLink struct {
+	ID  string `json:"id"`
+	URL string `json:"url,omitempty"`
+}
+
+// refusalResult words a refusal for a model, and repeats its code in _meta for programs.
+func (c *toolCall) refusalResult(err error) *mcp.CallToolResult {
+	code := engine.CodeOf(err)
+	refusal, _ := errors.AsType[*engine.Refusal](err)
+	headline, next := advice(code)
+	lines := []string{headline, publicText(err)}
+	switch {
+	case errors.Is(err, errInProgress):
+		code, lines, next = engine.ErrOutcomeUnknown, []string{"NOT EXECUTED: an identical call is in progress."},
+			"OUTCOME_UNKNOWN: its outcome is unknown until it returns. Wait for its result."
+	case c.ran && c.failure == nil:
+		lines[0] = "OUTCOME UNKNOWN: the call was sent and may or may not have taken effect. " + failureText(err)
+		next = "Do not repeat it or work around it. Tell the user: a person must check what happened and settle it."
+	case refusal == nil && code == "" || refusal != nil && refusal.Cause != nil:
+		c.config.Logger.Error().Err(err).Msg("cannot decide a tool call")
+	case refusal == nil:
+		c.config.Logger.Warn().Str("code", string(code)).Msg("refused a tool call's arguments")
+	}
+	if c.ran {
+		c.config.Logger.Warn().Err(err).Str("mission", c.caller.Mission).Str("operation", c.operationID).Msg("a tool call gave no result")
+	}
+	links := []requestLink{}
+	if code == engine.ErrApprovalRequired && refusal != nil {
+		for _, request := range refusal.Requests {
+			link, line := requestLink{ID: request.ID}, "Request: "+request.ID
+			if c.config.RequestURL != nil {
+				link.URL = c.config.RequestURL(request.ID)
+				line = "Link: " + link.URL
+			}
+			links, lines = append(links, link), append(lines, line)
+		}
+	}
+	result := errorResult(strings.Join(append(lines, next), "\n"))
+	result.Meta = mcp.Meta{MetaRefusal: map[string]any{"code": code, "requests": links}}
+	return result
+}
+
+func failureText(err error) string {
+	if answer, ok := errors.AsType[*jsonrpc.Error](err); ok {
+		return fmt.Sprintf("The server answered with error %d: %.2000q.", answer.Code, answer.Message)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "The server did not answer in time."
+	}
+	return "The server failed before it answered."
+}

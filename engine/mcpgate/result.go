@@ -1,0 +1,94 @@
+package mcpgate
+
+import (
+	sdkjson "encoding/json"
+	"errors"
+	"maps"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/writ/writ/engine/mcpgate/internal/wire"
+)
+
+// A rawResult is a result as the server wrote it. The SDK's own types round large
+// integers, and refuse content that they do not know.
+type rawResult struct {
+	mcp.ResultBase
+	body     []byte
+	replaced map[string]any
+}
+
+func rawOf(result mcp.Result) (*rawResult, error) {
+	if raw, ok := result.(*rawResult); ok {
+		return raw, nil
+	}
+	body, err := sdkjson.Marshal(result)
+	if err == nil && jsontext.Value(body).Kind() != '{' {
+		err = errors.New("the server gave no result")
+	}
+	return &rawResult{body: body}, err
+}
+
+func (r *rawResult) with(name string, value any) *rawResult {
+	if r.replaced == nil {
+		r.replaced = map[string]any{}
+	}
+	r.replaced[name] = value
+	return r
+}
+
+// MarshalJSON adds what the gate and the SDK have set to what the server wrote.
+func (r *rawResult) MarshalJSON() ([]byte, error) {
+	if len(r.Meta) == 0 && len(r.replaced) == 0 {
+		return r.body, nil
+	}
+	members, err := membersOf(r.body)
+	if err != nil {
+		return nil, err
+	}
+	if len(r.Meta) > 0 {
+		written, _ := members["_meta"].(jsontext.Value)
+		meta, _ := membersOf(written)
+		for name, value := range r.Meta {
+			encoded, err := sdkjson.Marshal(value)
+			if err != nil {
+				return nil, err
+			}
+			meta[name] = jsontext.Value(encoded)
+		}
+		members["_meta"] = meta
+	}
+	// The SDK names the server exactly to clients of the revision that needs a result type.
+	if r.Meta[mcp.MetaKeyServerInfo] != nil {
+		members["resultType"] = "complete"
+	}
+	maps.Copy(members, r.replaced)
+	return json.Marshal(members, wire.Verbatim, json.Deterministic(true))
+}
+
+// membersOf returns an object's members as jsontext.Values. The map is never nil.
+func membersOf(object []byte) (map[string]any, error) {
+	var values map[string]jsontext.Value
+	err := json.Unmarshal(object, &values, wire.Verbatim)
+	members := make(map[string]any, len(values))
+	for name, value := range values {
+		members[name] = value
+	}
+	return members, err
+}
+
+// needsInput reports whether a result is the first half of a multi-round-trip call.
+func needsInput(result mcp.Result) bool {
+	switch result := result.(type) {
+	case *mcp.CallToolResult:
+		return result != nil && result.NeedsInput()
+	case *rawResult:
+		var head struct {
+			Type string `json:"resultType"`
+		}
+		return json.Unmarshal(result.body, &head, wire.Verbatim) == nil && head.Type == "input_required"
+	}
+	return false
+}

@@ -1,0 +1,140 @@
+package upstream
+
+import (
+	"fmt"
+	"net/url"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// CheckReach returns an error if one of the private paths, which need not exist
+// yet, is or lies under a path that the command's arguments name. A server given
+// such a path could hand the agent the reviewers' tokens, or rewrite its policy.
+//
+// It reads arguments as servers commonly do; it cannot know what else a server can open.
+func (c Command) CheckReach(private ...string) error {
+	var given []string
+	for i, arg := range c.Args[min(1, len(c.Args)):] {
+		given = append(given, pathsIn(arg, isShellScript(c.Args[:i+1]))...)
+	}
+	slices.Sort(given)
+	given = slices.Compact(given)
+	for _, path := range private {
+		for _, root := range given {
+			if within(path, c.expand(root)) {
+				return fmt.Errorf("%q lies under %q, which the MCP server is given, so the agent could read or change it; keep it somewhere else", path, root)
+			}
+		}
+	}
+	return nil
+}
+
+// isShellScript reports whether the argument after these is a shell's command line.
+func isShellScript(before []string) bool {
+	flag := before[len(before)-1]
+	return strings.EqualFold(flag, "/c") || strings.HasPrefix(flag, "-") && strings.HasSuffix(flag, "c") &&
+		slices.ContainsFunc(before, func(arg string) bool { return strings.HasSuffix(arg, "sh") })
+}
+
+// pathsIn returns every part of an argument that a server might take for a path.
+func pathsIn(arg string, script bool) []string {
+	paths := []string{arg}
+	split := func(separator func(rune) bool) {
+		for _, path := range paths {
+			paths = append(paths, strings.FieldsFunc(path, separator)...)
+		}
+	}
+	split(func(r rune) bool { return r == '"' || r == '\'' })
+	if script {
+		split(func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(";&|()<>", r) })
+	}
+	for _, path := range paths {
+		if _, value, ok := strings.Cut(path, "="); ok {
+			paths = append(paths, value)
+		}
+		if len(path) > 2 && path[0] == '-' && path[1] != '-' {
+			paths = append(paths, path[2:])
+		}
+	}
+	split(func(r rune) bool { return r == '=' || r == ',' || r == ';' })
+	for _, path := range paths {
+		if link, err := url.Parse(path); err == nil && link.Scheme == "file" {
+			paths = append(paths, link.Path)
+		} else if !strings.Contains(path, "://") {
+			paths = append(paths, strings.Split(path, ":")...)
+		}
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+}
+
+// expand does what a shell, or a server that imitates one, would do with ~ and $NAME.
+func (c Command) expand(path string) string {
+	lookUp := func(name string) string {
+		for _, variable := range slices.Backward(c.Env) {
+			if value, ok := strings.CutPrefix(variable, name+"="); ok {
+				return value
+			}
+		}
+		return "$" + name
+	}
+	if _, err := os.Lstat(path); err == nil && path[0] != '~' {
+		return path
+	}
+	path = os.Expand(path, lookUp)
+	first, rest, _ := strings.Cut(filepath.ToSlash(path), "/")
+	if first == "~" {
+		if home, err := os.UserHomeDir(); err == nil {
+			return home + "/" + rest
+		}
+	} else if name, ok := strings.CutPrefix(first, "~"); ok {
+		if account, err := user.Lookup(name); err == nil {
+			return account.HomeDir + "/" + rest
+		}
+	}
+	return path
+}
+
+// within compares by name, for a root that does not exist yet, and by identity,
+// for links and case-blind file systems.
+func within(path, root string) bool {
+	roots := spellings(root)
+	var infos []os.FileInfo
+	for _, root := range roots {
+		if info, err := os.Stat(root); err == nil {
+			infos = append(infos, info)
+		}
+	}
+	for _, dir := range spellings(path) {
+		for child := ""; dir != child; dir, child = filepath.Dir(dir), dir {
+			info, err := os.Stat(dir)
+			if slices.Contains(roots, dir) || err == nil && slices.ContainsFunc(infos, func(root os.FileInfo) bool { return os.SameFile(root, info) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// spellings returns a path made absolute, and with its links followed both before and after ".." is applied.
+func spellings(path string) []string {
+	if dir, err := os.Getwd(); err == nil && !filepath.IsAbs(path) {
+		path = dir + string(filepath.Separator) + path
+	}
+	return []string{filepath.Clean(path), resolve(filepath.Clean(path)), resolve(path)}
+}
+
+// resolve follows links as far as the path exists.
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	dir, name := filepath.Split(strings.TrimRight(path, "/"+string(filepath.Separator)))
+	if dir == "" {
+		return path
+	}
+	return filepath.Join(resolve(dir), name)
+}
