@@ -1,0 +1,59 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/mcpgate"
+	"github.com/writ/writ/engine/mcpgate/starter"
+	"github.com/writ/writ/engine/mcpgate/upstream"
+	"github.com/writ/writ/engine/server/dev"
+)
+
+// Dev runs a development service beside the gate; see package dev.
+type Dev struct {
+	Dir, Listen string
+	// PolicyDir is an unsigned policy. Without one, every tool needs approval.
+	PolicyDir string
+	// Budget is as in [mcpgate.Allowance].
+	Budget *finite.Quantity
+}
+
+func (c Config) startDev(ctx context.Context) (*host, error) {
+	d := c.Dev
+	switch {
+	case d.Dir == "":
+		return nil, errors.New("development needs a directory for its state (--dir)")
+	case d.Budget != nil && c.Mission != "":
+		return nil, errors.New("a budget is for the grant that the gate makes, so it does not go with a mission and grant of your own")
+	case d.Budget != nil && mcpgate.MaxBudget().Less(*d.Budget):
+		return nil, fmt.Errorf("the budget can be at most %s", mcpgate.MaxBudget())
+	}
+	private := []string{d.Dir, filepath.Join(d.Dir, "dev.json"), filepath.Join(d.Dir, "tokens.json"), filepath.Join(d.Dir, "writ.db")}
+	config := dev.Config{Dir: d.Dir, Listen: d.Listen, PolicyDir: d.PolicyDir, Logger: c.Logger}
+	var err error
+	if d.PolicyDir != "" {
+		private = append(private, filepath.Join(d.PolicyDir, starter.PermissionsFile), filepath.Join(d.PolicyDir, starter.ChecksFile))
+	} else if config.PolicyFS, err = starter.AskAlways(); err != nil {
+		return nil, err
+	}
+	if err := c.Server.checkReach(private...); err != nil {
+		return nil, err
+	}
+	server, err := dev.Start(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	tokens := server.Tokens
+	return &host{
+		Service:   server.Service,
+		agent:     func(context.Context) (engine.Principal, error) { return server.Principal(dev.Agent), nil },
+		allowance: &mcpgate.Allowance{Owner: server.Principal(dev.Owner), Budget: d.Budget},
+		environ:   upstream.Environment(os.Environ(), tokens.Owner, tokens.Reviewer, tokens.Agent, tokens.Host),
+	}, nil
+}
