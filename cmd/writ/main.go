@@ -34,6 +34,7 @@ func commands() []*cobra.Command {
 		newTokenCommand(),
 		newMissionsCommand(),
 		newApprovalsCommand(),
+		newMCPCommand(),
 		newOPACommand(),
 		newVersionCommand(),
 	}

@@ -23,9 +23,9 @@ type mcpFlags struct {
 	launch.Config
 	upstream mcpUpstreamFlags
 
-	dev                            bool
+	dev                             bool
 	dir, policy, listen, configFile string
-	budget                         uint64
+	budget                          uint64
 }
 
 func newMCPCommand() *cobra.Command {
