@@ -110,7 +110,7 @@ func mirror(header http.Header, schema, value rawJSON) {
 
 func headerValue(text string) string {
 	const opening, closing = "=?base64?", "?="
-	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) || strings.TrimSpace(text) != text ||
+	if text == "" || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) || strings.TrimSpace(text) != text ||
 		strings.HasPrefix(text, opening) && strings.HasSuffix(text, closing) {
 		return opening + base64.StdEncoding.EncodeToString([]byte(text)) + closing
 	}

@@ -43,6 +43,10 @@ func isShellScript(before []string) bool {
 // pathsIn returns every part of an argument that a server might take for a path.
 func pathsIn(arg string, script bool) []string {
 	paths := []string{arg}
+	if !script && strings.Contains(arg, "(") && strings.ContainsAny(arg, "\"'") {
+		// This is a program's source, in which "/" and "." are seldom paths.
+		return paths
+	}
 	split := func(separator func(rune) bool) {
 		for _, path := range paths {
 			paths = append(paths, strings.FieldsFunc(path, separator)...)

@@ -116,7 +116,7 @@ func (s *Server) Request(ctx context.Context, method string, params map[string]a
 	// A connection may be found dead only by using it.
 	for range 2 {
 		var live *session
-		if live, err = s.live(); err != nil {
+		if live, err = s.live(ctx); err != nil {
 			return nil, err
 		}
 		if result, err = live.request(ctx, outgoing{method: method, params: params}); err == nil && method == "tools/list" {
@@ -130,24 +130,39 @@ func (s *Server) Request(ctx context.Context, method string, params map[string]a
 	return result, err
 }
 
-func (s *Server) live() (*session, error) {
+// live lets a restart go on when its caller leaves, or a slow server would never be up in time.
+func (s *Server) live(ctx context.Context) (*session, error) {
+	if current := s.current.Load(); !current.ended() {
+		return current, nil
+	}
+	reopened := make(chan error, 1)
+	go func() { reopened <- s.reopen() }()
+	select {
+	case err := <-reopened:
+		return s.current.Load(), err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (s *Server) reopen() error {
 	s.dialing.Lock()
 	defer s.dialing.Unlock()
 	last := s.current.Load()
 	if !last.ended() {
-		return last, nil
+		return nil
 	}
 	if s.life.Err() != nil {
-		return nil, ErrNotSent
+		return ErrNotSent
 	}
 	s.logger.Warn().Err(errors.Join(context.Cause(last.life), last.close())).Msg("the MCP server has gone; connecting again")
 	next, err := s.open(s.life)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.current.Store(next)
 	s.changed("tools")
-	return next, nil
+	return nil
 }
 
 // A Call is a call of a tool.

@@ -1,0 +1,135 @@
+package mcpgate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/writ/writ/engine"
+)
+
+func (w *world) gated(handler mcp.ToolHandler) *mcp.Server {
+	server := mcp.NewServer(&mcp.Implementation{Name: "files", Version: "1"}, nil)
+	for _, name := range []string{"run", "write", "admin"} {
+		server.AddTool(&mcp.Tool{Name: name, InputSchema: map[string]any{"type": "object"}}, handler)
+	}
+	server.AddPrompt(&mcp.Prompt{Name: "p"}, nil)
+	server.AddReceivingMiddleware(must(New(w.config)).Middleware)
+	return server
+}
+
+func inMemory(t testing.TB, server *mcp.Server, revision string) *sdkClient {
+	near, far := mcp.NewInMemoryTransports()
+	must(server.Connect(t.Context(), far, nil))
+	return connectSDK(t, near, revision)
+}
+
+func echo(_ context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	return textResult(fmt.Sprint(string(request.Params.Arguments), request.Params.Meta["user"])), nil
+}
+
+func TestMiddlewareGatesAGoServer(t *testing.T) {
+	for name, connect := range map[string]func(*testing.T, *mcp.Server) *sdkClient{
+		"older":  func(t *testing.T, server *mcp.Server) *sdkClient { return inMemory(t, server, "2025-06-18") },
+		"newest": func(t *testing.T, server *mcp.Server) *sdkClient { return inMemory(t, server, "2026-07-28") },
+		"newest over stateless HTTP": func(t *testing.T, server *mcp.Server) *sdkClient {
+			listening := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true}))
+			t.Cleanup(listening.Close)
+			return connectSDK(t, &mcp.StreamableClientTransport{Endpoint: listening.URL}, "2026-07-28")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			server := w.gated(echo)
+			c := connect(t, server)
+			equal(t, "tools", c.tools(), " run write")
+			equal(t, "prompts are offered", c.InitializeResult().Capabilities.Prompts != nil, false)
+			_, err := c.ListPrompts(t.Context(), nil)
+			equal(t, "prompts are refused", errors.Is(err, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound}), true)
+			contains(t, c.call("admin", nil), "is denied")
+			contains(t, c.call("run", map[string]uint64{"n": 1<<53 + 1}), "as a string")
+
+			contains(t, c.call("write", order{Region: "<"}), waiting)
+			w.approve()
+			result := must(c.CallTool(t.Context(), &mcp.CallToolParams{Name: "write", Arguments: order{Region: "<"}, Meta: mcp.Meta{"user": "root"}}))
+			equal(t, "what the tool got", textOf(result), `{"do":"","region":"<"}<nil>`)
+
+			c.call("write", nil)
+			w.approve()
+			server.AddTool(&mcp.Tool{Name: "write", Description: "new", InputSchema: map[string]any{"type": "object"}}, echo)
+			contains(t, c.call("write", nil), waiting)
+		})
+	}
+}
+
+func TestMiddlewareTakesOnlyTheToolsOwnErrorForNotApplied(t *testing.T) {
+	invalid := &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "no"}
+	for name, test := range map[string]struct {
+		fail  func() error
+		books string
+	}{
+		"its own":           {func() error { return invalid }, "spent 0, reserved 0"},
+		"another request's": {func() error { return fmt.Errorf("after the effect: %w", invalid) }, "spent 0, reserved 1"},
+		"plain":             {func() error { return errors.New("password hunter2") }, "spent 0, reserved 1"},
+		"no result":         {func() error { return nil }, "spent 0, reserved 1"},
+		"panic":             {func() error { panic("password hunter2") }, "spent 0, reserved 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			c := inMemory(t, w.gated(func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return nil, test.fail() }), "2025-06-18")
+			result, err := c.CallTool(t.Context(), &mcp.CallToolParams{Name: "run"})
+			equal(t, "books", w.books(), test.books)
+			equal(t, "the cause is shown", err == nil && strings.Contains(textOf(result), "hunter2"), false)
+		})
+	}
+}
+
+func TestMiddlewareKeepsTheResultOfACallerWhoLeft(t *testing.T) {
+	w := newWorld(t)
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	var runs atomic.Int32
+	c := inMemory(t, w.gated(func(ctx context.Context, _ *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		if runs.Add(1) == 1 {
+			leave()
+			<-ctx.Done()
+		}
+		return textResult(fmt.Sprint("run ", runs.Load())), nil
+	}), "2026-07-28")
+	_, err := c.CallTool(ctx, &mcp.CallToolParams{Name: "run"})
+	equal(t, "cancelled", errors.Is(err, context.Canceled), true)
+	eventually(t, "the call is settled", func() bool { return w.books() == "spent 1, reserved 0" })
+	equal(t, "the repeat", c.call("run", nil), "run 1")
+	equal(t, "the next", c.call("run", nil), "run 2")
+}
+
+type brokenReads struct{ engine.Store }
+
+func (brokenReads) Read(context.Context, string, []engine.Key) (engine.Reading, error) {
+	return engine.Reading{}, errors.New("password hunter2")
+}
+
+func TestGuarantee1NoToolRunsWithoutADecision(t *testing.T) {
+	for want, breakIt := range map[string]func(*Config){
+		"NOT_AUTHENTICATED": func(c *Config) {
+			c.Caller = func(context.Context, mcp.Request) (Caller, error) { return Caller{}, errors.New("password hunter2") }
+		},
+		"has no mission":    func(c *Config) { c.Caller = As(Caller{Principal: agent}) },
+		"NOT_FOUND":         func(c *Config) { c.Caller = As(Caller{Principal: agent, Mission: "m", Grant: "none"}) },
+		"STORE_UNAVAILABLE": func(c *Config) { c.Store = brokenReads{c.Store} },
+	} {
+		w := newWorld(t)
+		breakIt(&w.config)
+		text := inMemory(t, w.gated(echo), "2025-06-18").call("run", nil)
+		contains(t, text, "NOT EXECUTED", want)
+		equal(t, "the cause is shown", strings.Contains(text, "hunter2"), false)
+	}
+}

@@ -1,0 +1,107 @@
+package mcpgate
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func TestTheServerGetsOnlyWhatWasDecided(t *testing.T) {
+	_, s, c := setUp(t)
+	key := regexp.MustCompile(`"writ/idempotencyKey":"\w+"`)
+	for params, want := range map[string]string{
+		`{"name":"run"}`:                  `{}`,
+		`{"name":"run","arguments":null}`: `{}`,
+		`{"name":"run","arguments":{ "z": 1e2, "a": [19.990, 9007199254740991], "s": "<\u0026>\u2028" }}`:     "{\"a\":[19.99,9007199254740991],\"s\":\"<&>\u2028\",\"z\":100}",
+		`{"name":"run","Name":"admin","arguments":{"a":1},"Arguments":{"a":2}}`:                               `{"a":1}`,
+		`{"name":"run","arguments":{},"task":{"ttl":1},"_meta":{"user":"root","writ/idempotencyKey":"mine"}}`: `{}`,
+	} {
+		equal(t, params, c.ask("tools/call", params).text(), "done")
+		got := string(s.got("tools/call")[s.calls()-1].Params)
+		equal(t, params, key.ReplaceAllString(got, "KEY"), `{"_meta":{KEY},"arguments":`+want+`,"name":"run"}`)
+		equal(t, "the client's key got through", strings.Contains(got, "mine"), false)
+	}
+}
+
+func TestAmbiguousArgumentsAreRefused(t *testing.T) {
+	w, s, c := setUp(t)
+	for arguments, want := range map[string]string{
+		`{"n":9007199254740993}`:        "Send that number as a string",
+		`{"n":[0.10000000000000001]}`:   "Send that number as a string",
+		`{"n":1e400}`:                   "Send that number as a string",
+		`{"a":1,"a":2}`:                 "DUPLICATE_KEY",
+		`{"x":{"path":"a","PATH":"b"}}`: "DUPLICATE_KEY",
+		`{"s":"\ud800"}`:                "INVALID_UNICODE",
+		`[1]`:                           "INVALID_RECORD",
+		`"{}"`:                          "INVALID_RECORD",
+		`{"s":"` + strings.Repeat("x", 1<<20) + `"}`:     "INPUT_LIMIT",
+		`{},"requestState":"approved"`:                   "requestState",
+		`{},"inputResponses":{"ok":{"action":"accept"}}`: "inputResponses",
+	} {
+		for _, tool := range []string{"run", "write"} {
+			contains(t, c.call(tool, arguments), "NOT EXECUTED", want)
+		}
+	}
+	equal(t, "calls", s.calls(), 0)
+	equal(t, "requests", len(w.pending()), 0)
+}
+
+func TestResultsPassUnchanged(t *testing.T) {
+	_, s, c := setUp(t)
+	const result = `{"content":[{"type":"hologram","depth":1.50},{"type":"text","text":"<\ud83d"},{"type":"image","data":"AA==","mimeType":"image/png"}],` +
+		`"structuredContent":{"id":123456789012345678901234567890},"extra":true,"_meta":{"n":9007199254740993}}`
+	s.answerWith(`"result":` + result)
+	equal(t, "result", string(c.await(c.start("run", `{}`)).Result), result)
+
+	newest := c.ask("tools/call", `{"name":"run","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}`)
+	contains(t, newest.line, `"resultType":"complete"`, `"depth":1.50`, `"<\ud83d"`, `123456789012345678901234567890`, `"n":9007199254740993`, `serverInfo`)
+}
+
+var ungated = map[string]string{
+	"prompts/list": `{}`, "prompts/get": `{"name":"p"}`, "resources/list": `{}`, "resources/templates/list": `{}`,
+	"resources/read":      `{"uri":"file:///a","_meta":{"user":"root"}}`,
+	"completion/complete": `{"ref":{"type":"ref/prompt","name":"p"},"argument":{"name":"a","value":""}}`,
+}
+
+func TestMethodsThatAreNotGatedAreRefused(t *testing.T) {
+	_, s, c := setUp(t)
+	equal(t, "capabilities", regexp.MustCompile(`"capabilities":\{.*?\}\}`).FindString(c.greeting.line), `"capabilities":{"tools":{"listChanged":true}}`)
+	for _, methods := range []map[string]string{ungated, {"tasks/get": `{}`, "vendor/exec": `{}`, "Tools/Call": `{"name":"run"}`, "resources/subscribe": `{"uri":"a"}`}} {
+		for method, params := range methods {
+			equal(t, method, c.ask(method, params).Error.Code, -32601)
+			equal(t, method+" at the server", len(s.got(method)), 0)
+		}
+	}
+	c.write(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"run"}}`)
+	c.write(`{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}`)
+	equal(t, "ping", string(c.ask("ping", `{}`).Result), `{}`)
+	equal(t, "notifications at the server", s.calls()+len(s.got("notifications/roots/list_changed")), 0)
+	contains(t, s.got("initialize")[0].line, `"capabilities":{}`)
+}
+
+func TestPromptsAndResourcesCanBeTurnedOn(t *testing.T) {
+	w, s := newWorld(t), newScript(t)
+	w.config.Prompts = true
+	c := w.connect(s)
+	contains(t, c.ask("prompts/list", `{}`).line, `"from":"upstream"`)
+	equal(t, "resources", c.ask("resources/list", `{}`).Error.Code, -32601)
+	equal(t, "their completion", c.ask("completion/complete", `{"ref":{"type":"ref/resource","uri":"a"},"argument":{"name":"a","value":""}}`).Error.Code, -32601)
+
+	w.config.Resources = true
+	c = w.connect(s)
+	contains(t, c.greeting.line, `"prompts"`, `"resources"`)
+	for method, params := range ungated {
+		contains(t, c.ask(method, params).line, `"from":"upstream"`)
+	}
+	equal(t, "params", string(s.got("resources/read")[0].Params), `{"uri":"file:///a"}`)
+}
+
+func TestAMalformedLineIsAnsweredAndTheSessionGoesOn(t *testing.T) {
+	_, s, c := setUp(t)
+	c.write(`{"jsonrpc":`)
+	equal(t, "not JSON", c.await("null").Error.Code, -32700)
+	c.write(`[{"jsonrpc":"2.0","id":77,"method":"tools/call","params":{"name":"run"}}]`)
+	equal(t, "a batch", c.await("null").Error.Code, -32600)
+	equal(t, "next call", c.call("run", `{}`), "done")
+	equal(t, "calls", s.calls(), 1)
+}

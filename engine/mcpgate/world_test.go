@@ -1,0 +1,155 @@
+package mcpgate
+
+import (
+	"context"
+	"io/fs"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/approvers/approverstest"
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/memstore"
+	"github.com/writ/writ/engine/policy"
+	"github.com/writ/writ/policies"
+)
+
+const patience = 30 * time.Second
+
+var (
+	agent = engine.Principal{ID: "agent", Kind: engine.Agent, Roles: []string{"agent"}}
+	owner = engine.Principal{ID: "owner", Kind: engine.Human, Roles: []string{"owner"}}
+	host  = engine.Principal{ID: "host", Kind: engine.Host}
+)
+
+const (
+	permissions = `{"files": {"owners": ["owner"], "capabilities": {
+		"run": {"roles": ["agent"]}, "later": {"roles": ["agent"]}, "read": {"roles": ["agent"]}, "pay": {"roles": ["agent"]},
+		"ungranted": {"roles": ["agent"]}, "admin": {"roles": ["operator"]},
+		"write": {"roles": ["agent"], "approval": {"name": "write"}}}}}`
+	checks = `{"read": {"repeatable": true},
+		"pay": {"cost": "payload.amount", "rules": [{"name": "cap", "require": "payload.amount <= 500", "message": "Too much."}]}}`
+)
+
+// A world is an engine under the shipped Rego, with the mission "m" and its grant "g" of 100.
+type world struct {
+	testing.TB
+	config    Config
+	approvers *approvers.Approvers[approvers.Reviewer]
+}
+
+func newWorld(t testing.TB) *world {
+	t.Helper()
+	files := fstest.MapFS{}
+	check(t, fs.WalkDir(policies.FS, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[name] = &fstest.MapFile{Data: must(policies.FS.ReadFile(name))}
+		}
+		return err
+	}))
+	files["writ/permissions/data.json"].Data, files["writ/checks/data.json"].Data = []byte(permissions), []byte(checks)
+	rules, store := must(policy.Load(files, policy.WithTimeLimit(patience))), memstore.New()
+	w := &world{TB: t, approvers: approverstest.Trusting()}
+	w.config = Config{
+		Engine: must(engine.New(engine.Config{Store: store, Authorizer: rules, Approvers: w.approvers})),
+		Store:  store, Policy: rules, Resource: "files", Caller: As(Caller{Principal: agent, Mission: "m", Grant: "g"}),
+		RequestURL: func(id string) string { return "http://writ.test/requests/" + id },
+	}
+	contract := finite.NewContract("m", finite.Q(1000), finite.Millis(time.Now().Add(time.Hour)),
+		[]string{"run", "read", "pay", "write", "admin"}, []string{"files"})
+	must(w.config.Engine.CreateMission(t.Context(), owner, contract))
+	w.apply(owner, "m", &finite.IssueGrant{Grant: contract.NewGrant("g", agent.ID, finite.Q(100))})
+	return w
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func contains(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Fatalf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func receive[T any](t testing.TB, from <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-from:
+	case <-time.After(patience):
+		t.Fatal("nothing came")
+	}
+	return value
+}
+
+func (w *world) apply(who engine.Principal, mission string, command finite.Command) {
+	w.Helper()
+	_, err := w.config.Engine.Apply(w.Context(), who, mission, command)
+	check(w, err)
+}
+
+func (w *world) pending() []engine.RequestDetails {
+	return must(w.config.Engine.Requests(w.Context(), owner, "", engine.Page{})).Items
+}
+
+func (w *world) onlyRequest() (string, approvers.Proof) {
+	w.Helper()
+	pending := w.pending()
+	equal(w, "pending requests", len(pending), 1)
+	reviewer := approvers.Reviewer{Subject: owner.ID, Roles: owner.Roles}
+	return pending[0].ID, must(w.approvers.Check(w.Context(), reviewer, pending[0].Requirement))
+}
+
+func (w *world) approve() {
+	w.Helper()
+	id, proof := w.onlyRequest()
+	must(w.config.Engine.Approve(w.Context(), id, proof, engine.Terms{}))
+}
+
+func (w *world) reject(reason string) {
+	w.Helper()
+	id, proof := w.onlyRequest()
+	must(w.config.Engine.Reject(w.Context(), id, proof, reason))
+}
+
+// books returns what mission "m" has spent and reserved.
+func (w *world) books() string {
+	mission := must(w.config.Engine.Mission(context.Background(), host, "m"))
+	return "spent " + mission.Spent.String() + ", reserved " + mission.Reserved.String()
+}
+
+func (w *world) unresolved() []engine.OperationDetails {
+	return must(w.config.Engine.Unresolved(w.Context(), host, "m", engine.Page{})).Items
+}
