@@ -16,7 +16,6 @@ import (
 	"github.com/writ/writ/engine/mcpgate"
 	"github.com/writ/writ/engine/mcpgate/launch"
 	"github.com/writ/writ/engine/mcpgate/starter"
-	"github.com/writ/writ/engine/visible"
 )
 
 type mcpFlags struct {
@@ -148,16 +147,15 @@ func newMCPInitCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			lines := []string{fmt.Sprintf("Wrote a policy for %q. Every tool needs approval until you edit %s.", name, filepath.Join(before[0], starter.PermissionsFile))}
+			out := newPrinter(cmd.OutOrStdout())
+			out.linef("Wrote a policy for %q to %s. Every tool needs approval. Next:", name, before[0])
+			out.linef("  read what the tools claim in   %s", filepath.Join(before[0], starter.NotesFile))
+			out.linef("  say which may run freely in    %s", filepath.Join(before[0], starter.PermissionsFile))
+			out.linef("  check your changes with        writ test %s", before[0])
 			if len(claimReadOnly) > 0 {
-				lines = append(lines, "These claim to be read-only, which nothing has checked: "+strings.Join(claimReadOnly, ", "))
+				out.linef("These claim to be read-only, which nothing has checked: %s", strings.Join(claimReadOnly, ", "))
 			}
-			for _, line := range lines {
-				if _, err := fmt.Fprintln(cmd.OutOrStdout(), visible.Text(line)); err != nil {
-					return err
-				}
-			}
-			return nil
+			return out.Flush()
 		},
 	}
 	f.add(cmd)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io/fs"
 	"strings"
+	"sync"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -34,6 +35,18 @@ const (
 		"pay": {"cost": "payload.amount", "rules": [{"name": "cap", "require": "payload.amount <= 500", "message": "Too much."}]}}`
 )
 
+var testPolicy = sync.OnceValue(func() *policy.Policy {
+	files := fstest.MapFS{}
+	must(0, fs.WalkDir(policies.FS, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[name] = &fstest.MapFile{Data: must(policies.FS.ReadFile(name))}
+		}
+		return err
+	}))
+	files["writ/permissions/data.json"].Data, files["writ/checks/data.json"].Data = []byte(permissions), []byte(checks)
+	return must(policy.Load(files, policy.WithTimeLimit(patience)))
+})
+
 // A world is an engine under the shipped Rego, with the mission "m" and its grant "g" of 100.
 type world struct {
 	testing.TB
@@ -43,15 +56,7 @@ type world struct {
 
 func newWorld(t testing.TB) *world {
 	t.Helper()
-	files := fstest.MapFS{}
-	check(t, fs.WalkDir(policies.FS, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files[name] = &fstest.MapFile{Data: must(policies.FS.ReadFile(name))}
-		}
-		return err
-	}))
-	files["writ/permissions/data.json"].Data, files["writ/checks/data.json"].Data = []byte(permissions), []byte(checks)
-	rules, store := must(policy.Load(files, policy.WithTimeLimit(patience))), memstore.New()
+	rules, store := testPolicy(), memstore.New()
 	w := &world{TB: t, approvers: approverstest.Trusting()}
 	w.config = Config{
 		Engine: must(engine.New(engine.Config{Store: store, Authorizer: rules, Approvers: w.approvers})),

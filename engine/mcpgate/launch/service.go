@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/mcpgate/upstream"
 	"github.com/writ/writ/engine/server/identity"
@@ -41,7 +44,7 @@ func (c Config) startService(ctx context.Context) (*host, error) {
 	case s.Token == "":
 		return nil, errors.New("outside development the gate needs the agent's token (WRIT_TOKEN)")
 	}
-	config, options, err := readConfig(s.ConfigFile)
+	config, err := readConfig(s.ConfigFile)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +55,7 @@ func (c Config) startService(ctx context.Context) (*host, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.WaitForPolicy, options.NoListener, options.Logger = true, s.Listen == "", c.Logger
+	options := service.Options{WaitForPolicy: true, NoListener: s.Listen == "", Logger: c.Logger}
 	if options.NoListener {
 		scheme := "http://"
 		if config.TLS != nil {
@@ -83,17 +86,25 @@ func (c Config) startService(ctx context.Context) (*host, error) {
 	return h, nil
 }
 
-func readConfig(path string) (service.Config, service.Options, error) {
-	var file struct {
-		Plugins struct {
-			Writ service.Config `json:"writ"`
-		} `json:"plugins"`
-	}
+// readConfig takes Writ's section of a service's config. The rest is OPA's.
+func readConfig(path string) (config service.Config, err error) {
 	data, err := service.ReadFile(path)
-	if err == nil {
-		err = service.Decode(data, &file)
+	if err != nil {
+		return config, err
 	}
-	return file.Plugins.Writ, service.Options{}, err
+	var file struct {
+		Plugins map[string]jsontext.Value `json:"plugins"`
+	}
+	if json.Unmarshal(data, &file) != nil || file.Plugins["writ"] == nil {
+		return config, fmt.Errorf("%s has no plugins.writ section", path)
+	}
+	if err := service.Decode(file.Plugins["writ"], &config); err != nil {
+		return config, fmt.Errorf("%s: plugins.writ: %w", path, err)
+	}
+	if config.Bundle.Service != "" || len(config.Bundle.KeyIDs) > 0 {
+		return config, fmt.Errorf("%s: the gate does not use OPA's services and keys; give it bundle.url or bundle.file, and bundle.key_files", path)
+	}
+	return config, nil
 }
 
 func privatePaths(configFile string, config service.Config) []string {

@@ -18,7 +18,9 @@ func dialHTTP(t *testing.T) (*Server, *mcp.Server, *atomic.Pointer[http.HandlerF
 	t.Helper()
 	files := mcp.NewServer(&mcp.Implementation{Name: "files"}, nil)
 	files.AddTool(&mcp.Tool{Name: "run", InputSchema: map[string]any{"type": "object"}},
-		func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return &mcp.CallToolResult{}, nil })
+		func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return &mcp.CallToolResult{}, nil
+		})
 	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return files }, nil)
 	var instead atomic.Pointer[http.HandlerFunc]
 	listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -1,0 +1,133 @@
+//go:build unix
+
+package mcp_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestGuarantee4AWriteHappensOnceAndOnlyAsApproved(t *testing.T) {
+	eachClient(t, func(t *testing.T, connect connector) {
+		s := newSite(t)
+		c, service := connect(t, s.devGate(), nil), s.devAPI()
+		equal(t, "tools are listed", len(c.call("", nil).Tools) > 10, true)
+		write := func(content string) reply {
+			return c.call("write_file", arguments{"path": s.path("work/a"), "content": content})
+		}
+
+		first := write("approved")
+		equal(t, "isError", first.IsError, true)
+		request := service.pending()[0]
+		contains(t, first.text(), "NOT EXECUTED", waiting, request.URL)
+		for _, token := range service.Tokens {
+			equal(t, "a token is shown", strings.Contains(first.text()+s.read("environment"), token), false)
+		}
+		status, _ := service.do("agent", http.MethodPost, "/v1/requests/"+request.ID+"/approve", "")
+		equal(t, "the agent's own answer", status, http.StatusForbidden)
+		contains(t, write("approved").text(), waiting)
+
+		service.approveTheRequest()
+		contains(t, write("changed").text(), waiting)
+		equal(t, "the file before the repeat", s.read("work/a"), "")
+		contains(t, write("approved").text(), "Successfully wrote")
+		equal(t, "the file", s.read("work/a"), "approved")
+
+		s.write("work/a", "edited since")
+		contains(t, write("approved").text(), waiting)
+		equal(t, "the file", s.read("work/a"), "edited since")
+		s.callsSent(1)
+	})
+}
+
+func TestGuarantee3AGrantFor50CallsAllows50AcrossARestart(t *testing.T) {
+	eachClient(t, func(t *testing.T, connect connector) {
+		s := newSite(t)
+		s.initPolicy("write_file")
+		gate := s.devGate("--policy", s.path("policy"), "--budget", "50")
+		c := connect(t, gate, nil)
+		write := func(n int) string {
+			return c.call("write_file", arguments{"path": s.path(fmt.Sprint("work/", n)), "content": "x"}).text()
+		}
+		for n := 1; n <= 50; n++ {
+			if n == 31 {
+				c.close()
+				c = connect(t, gate, nil)
+			}
+			contains(t, write(n), "Successfully wrote")
+		}
+		contains(t, write(51), "NOT EXECUTED", "over budget")
+		equal(t, "files", len(must(os.ReadDir(s.path("work")))), 50)
+		equal(t, "requests", len(s.devAPI().pending()), 0)
+		s.callsSent(50)
+	})
+}
+
+func TestGuarantee6KillingTheGateInMidCallRepeatsNothing(t *testing.T) {
+	eachClient(t, func(t *testing.T, connect connector) {
+		s := newSite(t)
+		s.initPolicy("edit_file")
+		gate := s.devGate("--policy", s.path("policy"))
+		// The edit waits for the pipe's content, and then puts a plain file in its place.
+		file := s.path("work/a")
+		check(t, syscall.Mkfifo(file, 0o600))
+		edit := arguments{"path": file, "edits": []arguments{{"oldText": "once", "newText": "once more"}}}
+		c, broken := connect(t, gate, nil), make(chan reply, 1)
+		go func() { broken <- c.call("edit_file", edit) }()
+		var pipe *os.File
+		eventually(t, "the server is in the call", func() bool {
+			pipe, _ = os.OpenFile(file, os.O_WRONLY|syscall.O_NONBLOCK, 0)
+			return pipe != nil
+		})
+		check(t, syscall.Kill(c.pid, syscall.SIGKILL))
+		must(pipe.WriteString("once"))
+		check(t, pipe.Close())
+		equal(t, "the client has a result", (<-broken).Failure == "", false)
+		eventually(t, "the edit is made", func() bool { return must(os.Stat(file)).Mode().IsRegular() })
+
+		c = connect(t, gate, nil)
+		contains(t, c.call("edit_file", edit).text(), "OUTCOME UNKNOWN")
+		equal(t, "the file", s.read("work/a"), "once more")
+		s.callsSent(1)
+
+		service, mission := s.devAPI(), "/v1/missions/mcp:"+serverName
+		contains(t, string(service.ok("owner", http.MethodGet, mission, "")), `"spent":"0"`, `"reserved":"1"`)
+		attempt := regexp.MustCompile(`attempt-\w+`).Find(service.ok("owner", http.MethodGet, mission+"/unresolved", ""))
+		service.ok("owner", http.MethodPost, mission+"/commands", fmt.Sprintf(`{"type":"settle","attemptId":%q,"effect":"CONFIRMED_APPLIED","actualCost":"1"}`, attempt))
+		equal(t, "refused after settling", c.call("edit_file", edit).IsError, false)
+	})
+}
+
+func TestTwoGatesShareAStoreAndAClientsRootsWidenNothing(t *testing.T) {
+	s := newSite(t)
+	connect := goSDK("2025-06-18")
+	first := connect(t, s.devGate(), []string{"WRIT_TOKEN=hunter2", "FOR_THE_SERVER=yes"})
+	second := connect(t, s.devGate(), []string{"FOR_THE_SERVER=yes"})
+	tokens := arguments{"path": s.path("state/dev.json")}
+	contains(t, first.call("read_text_file", tokens).text(), waiting)
+	s.devAPI().approveTheRequest()
+	contains(t, second.call("read_text_file", tokens).text(), "Access denied")
+	contains(t, first.call("read_text_file", tokens).text(), waiting)
+	contains(t, s.read("environment"), "FOR_THE_SERVER=yes")
+}
+
+func TestInitWritesAPolicyThatPassesItsTestsAndTrustsNoClaim(t *testing.T) {
+	s := newSite(t)
+	contains(t, s.initPolicy(), serverName, "claim to be read-only", "read_text_file")
+	s.writ("test", s.path("policy"))
+
+	const file = "policy/writ/permissions/data.json"
+	s.write(file, regexp.MustCompile(`.*"move_file".*\n`).ReplaceAllString(s.read(file), ""))
+	c := goSDK("2026-07-28")(t, s.devGate("--policy", s.path("policy")), nil)
+	listed := fmt.Sprint(c.call("", nil).Tools)
+	contains(t, listed, "write_file")
+	equal(t, "a removed tool is listed", strings.Contains(listed, "move_file"), false)
+	contains(t, c.call("move_file", arguments{}).text(), "is denied")
+	contains(t, c.call("read_text_file", arguments{"path": s.path("work/a")}).text(), waiting)
+	s.callsSent(0)
+}

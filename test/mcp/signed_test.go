@@ -1,0 +1,95 @@
+//go:build unix
+
+package mcp_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/writ/writ/bundle"
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/policy/live"
+	"github.com/writ/writ/engine/server/identity"
+	"github.com/writ/writ/engine/server/service"
+)
+
+// startService signs "policy", starts a service on it, and writes its config to "writ.json".
+func (s *site) startService() api {
+	key := must(bundle.GenerateKey(bundle.Ed25519))
+	check(s, key.WriteFiles(s.path("key.pem"), s.path("key.pub")))
+	check(s, must(live.Build(os.DirFS(s.path("policy")), key, bundle.Release{Sequence: 1})).WriteFile(s.path("policy.tar.gz")))
+	config := service.Config{
+		Listen: "127.0.0.1:0", Database: s.path("writ.db"),
+		Bundle: service.Bundle{File: s.path("policy.tar.gz"), KeyFiles: []string{s.path("key.pub")}},
+	}
+	a := api{TB: s.TB, Tokens: map[string]string{}}
+	for _, id := range []string{"owner", "reviewer", "agent"} {
+		a.Tokens[id] = identity.NewToken()
+		token := identity.StaticToken{Hash: identity.Hash(a.Tokens[id]), Subject: id, Roles: []string{id}}
+		if id != "agent" {
+			token.Kind, token.Scopes = engine.Human, []string{identity.AllScopes}
+		}
+		config.Tokens = append(config.Tokens, token)
+	}
+	started := must(service.Start(s.Context(), config, service.Options{WaitForPolicy: true}))
+	s.Cleanup(func() { check(s, started.Close()) })
+	a.URL = started.URL
+	s.write("writ.json", fmt.Sprintf(`{"plugins": {"writ": {"public_url": %q, "database": "${STORE}", "bundle": %s, "tokens": %s}}}`,
+		a.URL, must(json.Marshal(config.Bundle)), must(json.Marshal(config.Tokens))))
+	return a
+}
+
+func TestOutsideDevelopmentTheGateRunsOnAnOwnersGrant(t *testing.T) {
+	s := newSite(t)
+	s.initPolicy("write_file")
+	running := s.startService()
+	gate := s.gate("--config", s.path("writ.json"), "--name", serverName, "--mission", "m", "--grant", "g")
+	environ := []string{
+		"WRIT_TOKEN=" + running.Tokens["agent"], "STORE=" + s.path("writ.db"), "FOR_THE_SERVER=yes",
+		"COPY=x" + running.Tokens["agent"], "MINE=" + running.Tokens["reviewer"],
+	}
+	connect := typeScript("v1")
+	c := connect(t, gate, environ)
+	write := func(n int) string {
+		return c.call("write_file", arguments{"path": s.path(fmt.Sprint("work/", n)), "content": "x"}).text()
+	}
+	contains(t, write(0), "NOT EXECUTED", "NOT_FOUND")
+	contains(t, s.read("environment"), "FOR_THE_SERVER=yes")
+	for _, secret := range []string{running.Tokens["agent"], running.Tokens["reviewer"], "writ.db"} {
+		equal(t, "the server has a secret", strings.Contains(s.read("environment"), secret), false)
+	}
+
+	contract := finite.NewContract("m", finite.Q(1000), finite.Millis(time.Now().Add(time.Hour)), []string{"write_file", "create_directory"}, []string{serverName})
+	running.ok("owner", http.MethodPost, "/v1/missions", string(must(json.Marshal(contract))))
+	running.ok("owner", http.MethodPost, "/v1/missions/m/commands", string(must(finite.MarshalCommand(&finite.IssueGrant{Grant: contract.NewGrant("g", "agent", finite.Q(50))}))))
+	equal(t, "tools", fmt.Sprint(c.call("", nil).Tools), "[{write_file} {create_directory}]")
+
+	folder := arguments{"path": s.path("work/folder")}
+	contains(t, c.call("create_directory", folder).text(), waiting, running.pending()[0].URL)
+	running.approveTheRequest()
+	contains(t, c.call("create_directory", folder).text(), "Successfully created")
+	for n := 2; n <= 50; n++ {
+		if n == 31 {
+			c.close()
+			c = connect(t, gate, environ)
+		}
+		contains(t, write(n), "Successfully wrote")
+	}
+	contains(t, write(51), "over budget")
+	s.callsSent(50)
+
+	for want, changed := range map[string]string{"the gate acts for an agent": running.Tokens["owner"], "is refused": "unknown"} {
+		cmd := prepare(t, gate, append(environ, "WRIT_TOKEN="+changed))
+		cmd.Stderr = nil
+		output, _ := cmd.CombinedOutput()
+		contains(t, string(output), want)
+		equal(t, "exit status", cmd.ProcessState.ExitCode(), 2)
+	}
+}

@@ -1,0 +1,190 @@
+//go:build unix
+
+package mcp_test
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/writ/writ/test/internal/writbin"
+)
+
+const (
+	patience   = time.Minute
+	waiting    = "waiting for a person"
+	serverName = "secure-filesystem-server"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func contains(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Fatalf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func filesystemServer(t testing.TB) string {
+	t.Helper()
+	script := must(filepath.Abs("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"))
+	_, err := os.Stat(script)
+	if err == nil {
+		_, err = exec.LookPath("node")
+	}
+	if err != nil && os.Getenv("CI") == "true" {
+		t.Fatal(err)
+	} else if err != nil {
+		t.Skip("this needs Node.js, and `npm ci` in test/mcp:", err)
+	}
+	return script
+}
+
+// A site is a directory in which the filesystem server is given "work".
+type site struct {
+	testing.TB
+	root string
+	// server notes its environment in the file "environment", and what it is sent in "sent".
+	server []string
+}
+
+func newSite(t testing.TB) *site {
+	t.Helper()
+	s := &site{TB: t, root: must(filepath.EvalSymlinks(t.TempDir()))}
+	check(t, os.Mkdir(s.path("work"), 0o700))
+	s.server = []string{"sh", "-c", `env >"$0"; tee -a "$1" | node "$2" "$3"`, s.path("environment"), s.path("sent"), filesystemServer(t), s.path("work")}
+	return s
+}
+
+func (s *site) path(name string) string { return filepath.Join(s.root, name) }
+
+func (s *site) write(name, text string) { check(s, os.WriteFile(s.path(name), []byte(text), 0o600)) }
+
+// read returns "" for a file that is not there.
+func (s *site) read(name string) string {
+	text, _ := os.ReadFile(s.path(name))
+	return string(text)
+}
+
+// callsSent counts the calls that have reached the server. tee notes each just after passing it on.
+func (s *site) callsSent(want int) {
+	s.Helper()
+	count := func() int { return strings.Count(s.read("sent"), `"method":"tools/call"`) }
+	eventually(s, "the calls are noted", func() bool { return count() >= want })
+	equal(s, "calls sent", count(), want)
+}
+
+func (s *site) gate(flags ...string) []string {
+	return slices.Concat([]string{writbin.Path(s), "mcp"}, flags, []string{"--"}, s.server)
+}
+
+func (s *site) devGate(flags ...string) []string {
+	return s.gate(append([]string{"--dev", "--dir", s.path("state"), "--listen", "127.0.0.1:0"}, flags...)...)
+}
+
+func (s *site) writ(args ...string) string {
+	s.Helper()
+	output, err := exec.Command(writbin.Path(s), args...).CombinedOutput()
+	if err != nil {
+		s.Fatalf("writ %s: %v\n%s", args, err, output)
+	}
+	return string(output)
+}
+
+// initPolicy writes "policy", in which the given tools need no approval.
+func (s *site) initPolicy(free ...string) (output string) {
+	s.Helper()
+	output = s.writ(append([]string{"mcp", "init", s.path("policy"), "--"}, s.server...)...)
+	const file = "policy/writ/permissions/data.json"
+	for _, tool := range free {
+		entry := `"` + tool + `": {"roles": ["agent"]`
+		s.write(file, strings.Replace(s.read(file), entry+`, "approval": {"name": "tool-call"}`, entry, 1))
+	}
+	return output
+}
+
+// An api is a service, and the tokens of its principals.
+type api struct {
+	testing.TB `json:"-"`
+	URL        string
+	Tokens     map[string]string
+}
+
+func (s *site) devAPI() api {
+	s.Helper()
+	a := api{TB: s.TB}
+	check(s, json.Unmarshal([]byte(s.read("state/dev.json")), &a))
+	return a
+}
+
+func (a api) do(who, method, path, body string) (status int, answer []byte) {
+	request := must(http.NewRequestWithContext(a.Context(), method, a.URL+path, strings.NewReader(body)))
+	request.Header.Set("Authorization", "Bearer "+a.Tokens[who])
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	check(a, err)
+	defer response.Body.Close()
+	return response.StatusCode, must(io.ReadAll(response.Body))
+}
+
+func (a api) ok(who, method, path, body string) []byte {
+	a.Helper()
+	status, answer := a.do(who, method, path, body)
+	if status/100 != 2 {
+		a.Fatalf("%s %s: %d %s", method, path, status, answer)
+	}
+	return answer
+}
+
+type request struct{ ID, URL string }
+
+func (a api) pending() []request {
+	a.Helper()
+	var list struct{ Requests []request }
+	check(a, json.Unmarshal(a.ok("reviewer", http.MethodGet, "/v1/requests", ""), &list))
+	return list.Requests
+}
+
+func (a api) approveTheRequest() {
+	a.Helper()
+	pending := a.pending()
+	equal(a, "pending requests", len(pending), 1)
+	a.ok("reviewer", http.MethodPost, "/v1/requests/"+pending[0].ID+"/approve", "")
+}
