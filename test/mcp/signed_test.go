@@ -24,7 +24,9 @@ import (
 func (s *site) startService() api {
 	key := must(bundle.GenerateKey(bundle.Ed25519))
 	check(s, key.WriteFiles(s.path("key.pem"), s.path("key.pub")))
-	check(s, must(live.Build(os.DirFS(s.path("policy")), key, bundle.Release{Sequence: 1})).WriteFile(s.path("policy.tar.gz")))
+	release, _, err := live.Build(os.DirFS(s.path("policy")), key, bundle.Release{Sequence: 1})
+	check(s, err)
+	check(s, release.WriteFile(s.path("policy.tar.gz")))
 	config := service.Config{
 		Listen: "127.0.0.1:0", Database: s.path("writ.db"),
 		Bundle: service.Bundle{File: s.path("policy.tar.gz"), KeyFiles: []string{s.path("key.pub")}},
