@@ -78,7 +78,9 @@ func (g *Gate) allow(ctx context.Context, agent engine.Principal, tool string, o
 		return Caller{}, err
 	}
 	for index := range current.Tools {
-		g.sweepIfMade(ctx, index)
+		if mission := g.allowanceMission(index); g.exists(ctx, mission) {
+			g.sweep(ctx, mission)
+		}
 	}
 	if err := g.checkPlan(ctx, current, amount); err != nil {
 		return Caller{}, err
@@ -88,7 +90,7 @@ func (g *Gate) allow(ctx context.Context, agent engine.Principal, tool string, o
 
 // planFor returns a plan that covers the tool. This gate's budget replaces the stored one once.
 func (g *Gate) planFor(ctx context.Context, tool string, others []string) (*plan, error) {
-	_, budgeted := g.allowed.Load(g.config.Allowance)
+	budgeted := g.budgeted.Load()
 	if current, err := g.planRecord().read(ctx); err != nil || budgeted && current != nil && current.missionOf(tool) >= 0 {
 		return current, err
 	}
@@ -105,19 +107,18 @@ func (g *Gate) planFor(ctx context.Context, tool string, others []string) (*plan
 		return current
 	})
 	if err == nil {
-		g.allowed.Store(g.config.Allowance, true)
+		g.budgeted.Store(true)
 	}
 	return current, err
 }
 
-func (g *Gate) sweepIfMade(ctx context.Context, index int) {
-	mission := g.allowanceMission(index)
-	if _, made := g.swept.Load(mission); !made {
-		if _, err := g.config.Engine.Mission(ctx, g.config.Host, mission); err != nil {
-			return
-		}
+// exists asks the store, since the engine would log a refusal. Where it wrongly says no, the cost is one such refusal.
+func (g *Gate) exists(ctx context.Context, mission string) bool {
+	if _, swept := g.swept.Load(mission); swept {
+		return true
 	}
-	g.sweep(ctx, mission)
+	entries, err := g.config.Store.Journal(ctx, mission, 0, 1)
+	return err == nil && len(entries) > 0
 }
 
 func (g *Gate) provide(ctx context.Context, agent engine.Principal, current *plan, index int) (Caller, error) {
@@ -133,12 +134,10 @@ func (g *Gate) provide(ctx context.Context, agent engine.Principal, current *pla
 	// The contract can never be raised, so the budget is the grant's.
 	owner, farOff := g.config.Allowance.Owner, finite.Millis(time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC))
 	contract := finite.NewContract(mission, MaxBudget(), farOff, current.Tools[index], []string{g.config.Resource})
-	_, err := g.config.Engine.Mission(ctx, g.config.Host, mission)
-	if errors.Is(err, finite.ErrNotFound) {
-		_, err = g.config.Engine.CreateMission(ctx, owner, contract)
-	}
-	if err != nil && !errors.Is(err, finite.ErrDuplicateID) {
-		return Caller{}, err
+	if !g.exists(ctx, mission) {
+		if _, err := g.config.Engine.CreateMission(ctx, owner, contract); err != nil && !errors.Is(err, finite.ErrDuplicateID) {
+			return Caller{}, err
+		}
 	}
 	if err := g.applyOnce(ctx, owner, mission, &finite.IssueGrant{Grant: contract.NewGrant(grantID, agent.ID, current.Budget)}); err != nil {
 		return Caller{}, err

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -86,6 +87,8 @@ type Gate struct {
 	runs, swept sync.Map
 	// allowed holds the grants of the allowance that are known to exist.
 	allowed sync.Map
+	// budgeted is set once the allowance's budget is in the store.
+	budgeted atomic.Bool
 }
 
 // New returns a gate. It needs no closing.

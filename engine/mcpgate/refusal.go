@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -17,8 +18,11 @@ func refuse(code finite.Code, format string, args ...any) *engine.Refusal {
 	return &engine.Refusal{Code: code, Reasons: []string{fmt.Sprintf(format, args...)}}
 }
 
-func errorResult(text string) *mcp.CallToolResult {
-	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text}}}
+// errorResult is raw because the SDK gives the result type, which the newest
+// revision requires, only to the typed results of its own tool handlers.
+func errorResult(text string) *rawResult {
+	quoted, _ := jsontext.AppendQuote(nil, text) // Invalid UTF-8 is replaced.
+	return &rawResult{body: fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}],"isError":true}`, quoted)}
 }
 
 // publicText is what the agent may know of an error. Causes can hold addresses and credentials.
@@ -64,7 +68,7 @@ type requestLink struct {
 }
 
 // refusalResult words a refusal for a model, and repeats its code in _meta for programs.
-func (c *toolCall) refusalResult(err error) *mcp.CallToolResult {
+func (c *toolCall) refusalResult(err error) mcp.Result {
 	code := engine.CodeOf(err)
 	refusal, _ := errors.AsType[*engine.Refusal](err)
 	headline, next := advice(code)

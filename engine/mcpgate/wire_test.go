@@ -55,6 +55,8 @@ func TestResultsPassUnchanged(t *testing.T) {
 
 	newest := c.ask("tools/call", `{"name":"run","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}`)
 	contains(t, newest.line, `"resultType":"complete"`, `"depth":1.50`, `"<\ud83d"`, `123456789012345678901234567890`, `"n":9007199254740993`, `serverInfo`)
+	refused := c.ask("tools/call", `{"name":"write","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}`)
+	contains(t, refused.line, `"resultType":"complete"`, waiting)
 }
 
 var ungated = map[string]string{

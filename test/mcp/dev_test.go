@@ -15,8 +15,9 @@ import (
 func TestGuarantee4AWriteHappensOnceAndOnlyAsApproved(t *testing.T) {
 	eachClient(t, func(t *testing.T, connect connector) {
 		s := newSite(t)
-		c, service := connect(t, s.devGate(), nil), s.devAPI()
+		c := connect(t, s.devGate(), nil)
 		equal(t, "tools are listed", len(c.call("", nil).Tools) > 10, true)
+		service := s.devAPI()
 		write := func(content string) reply {
 			return c.call("write_file", arguments{"path": s.path("work/a"), "content": content})
 		}
@@ -107,13 +108,14 @@ func TestTwoGatesShareAStoreAndAClientsRootsWidenNothing(t *testing.T) {
 	s := newSite(t)
 	connect := goSDK("2025-06-18")
 	first := connect(t, s.devGate(), []string{"WRIT_TOKEN=hunter2", "FOR_THE_SERVER=yes"})
+	contains(t, s.read("environment"), "FOR_THE_SERVER=yes")
+	equal(t, "the server has Writ's variable", strings.Contains(s.read("environment"), "hunter2"), false)
 	second := connect(t, s.devGate(), []string{"FOR_THE_SERVER=yes"})
 	tokens := arguments{"path": s.path("state/dev.json")}
 	contains(t, first.call("read_text_file", tokens).text(), waiting)
 	s.devAPI().approveTheRequest()
 	contains(t, second.call("read_text_file", tokens).text(), "Access denied")
 	contains(t, first.call("read_text_file", tokens).text(), waiting)
-	contains(t, s.read("environment"), "FOR_THE_SERVER=yes")
 }
 
 func TestInitWritesAPolicyThatPassesItsTestsAndTrustsNoClaim(t *testing.T) {
