@@ -97,6 +97,20 @@ func TestALargePayloadWithMarkupIsShownWholeAndInert(t *testing.T) {
 	}
 }
 
+func TestAMegabyteOfAwkwardTextCanStillBeRejected(t *testing.T) {
+	b := newTab(t)
+	s, signInLink := startDev(t)
+	b.openSignInLink(signInLink)
+	link := s.ask("refund", 300, object{"amount": 300, "memo": strings.Repeat("א1 word\x7f", 110_000) + "THE END"})
+	b.open(http.StatusOK, link)
+	b.sees("#payload", `\u05d01 word\u007fTHE END`)
+	b.fill("#note", "No.")
+	b.follow(http.StatusOK, "#reject")
+	if got := s.request(link); got.Status != "rejected" {
+		t.Errorf("the client sees %+v", got)
+	}
+}
+
 func TestRightToLeftTextDoesNotReorderItsNeighbours(t *testing.T) {
 	b := newTab(t)
 	s, signInLink := startDev(t)

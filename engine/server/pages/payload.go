@@ -1,9 +1,12 @@
 package pages
 
 import (
+	"fmt"
+	"html"
 	"html/template"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -15,6 +18,8 @@ import (
 const (
 	maxRowDepth = 6
 	maxRows     = 5000
+	// maxInlines counts escapes and right-to-left runs. A payload can hold enough to hang a browser.
+	maxInlines = 20_000
 )
 
 // payload lays a whole object out in rows, in the order of its canonical form.
@@ -23,7 +28,25 @@ func payload(object finite.Object) (template.HTML, error) {
 	if err := layout.value(); err != nil {
 		return "", err
 	}
-	return template.HTML(layout.out.String()), nil
+	rows := layout.out.String()
+	if strings.Count(rows, "<mark")+strings.Count(rows, "<bdi") > maxInlines {
+		return template.HTML(`<p class="notice">This has too many special characters to mark each one. Here is all of it, as JSON in ASCII.</p>` +
+			`<span class="json text">` + html.EscapeString(asciiJSON(object.String())) + "</span>"), nil
+	}
+	return template.HTML(rows), nil
+}
+
+// asciiJSON escapes what canonical JSON does not. JSON doubles a typed backslash, so nothing is ambiguous.
+func asciiJSON(canonical string) string {
+	var out strings.Builder
+	for _, unit := range utf16.Encode([]rune(canonical)) {
+		if unit <= '~' {
+			out.WriteByte(byte(unit))
+		} else {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
 }
 
 type rowWriter struct {

@@ -18,7 +18,7 @@ func TestARequestPageShowsWhatAReviewerNeeds(t *testing.T) {
 	action := refund(1300)
 	action.Preconditions = finite.MustObject(map[string]any{"etag": "v7"})
 	lena, path := w.signIn("lena-token"), w.ask(action, 1300)
-	lena.get(path).is(http.StatusOK).says("refund on orders", "Who asks bot agent with roles support", "Amount 1,300",
+	lena.get(path).is(http.StatusOK).says("refund on orders", "Who asks bot An agent with roles support", "Amount 1,300",
 		"Grant g has 50,000 left of 50,000", "The mission has 1,000,000 left", "payload.amount <= 100 is false",
 		"amount1300", "Preconditions etagv7", "Run before? No", "Expires in 24 hours")
 

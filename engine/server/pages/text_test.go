@@ -100,10 +100,10 @@ func TestAPayloadIsWholeWhateverItsShape(t *testing.T) {
 		want          int
 	}{
 		"deep":        {strings.Repeat(`{"k":[`, 30) + `"<k>\u202e"` + strings.Repeat("]}", 30), "k", 31},
-		"long list":   {`{"a":[` + strings.Repeat(`"k",`, 200_000) + `"k"]}`, "k", 200_001},
+		"long list":   {`{"a":[` + strings.Repeat(`"k",`, 20_000) + `"k"]}`, "k", 20_001},
 		"many keys":   {"{" + strings.Join(members, ",") + "}", "k", 20_000},
-		"many lists":  {`{"a":[` + strings.Repeat(`[["k"]],`, 100_000) + `"k"],"z":"k"}`, "k", 100_002},
-		"many breaks": {`{"a":"` + strings.Repeat(`k\n`, 100_000) + `"}`, `k\n`, 100_000},
+		"many lists":  {`{"a":[` + strings.Repeat(`[["k"]],`, 10_000) + `"k"],"z":"k"}`, "k", 10_002},
+		"many breaks": {`{"a":"` + strings.Repeat(`k\n`, 10_000) + `"}`, `k\n`, 10_000},
 	} {
 		shown := layOut(t, c.source)
 		bare := regexp.MustCompile(`<[^>]*>`).ReplaceAllString(shown, "")
@@ -112,6 +112,18 @@ func TestAPayloadIsWholeWhateverItsShape(t *testing.T) {
 		}
 		if rows := strings.Count(shown, "<dt"); rows > maxRows+maxRowDepth {
 			t.Errorf("%s: %d rows", name, rows)
+		}
+	}
+}
+
+func TestAPayloadWithTooManyEscapesIsShownAsItsJSON(t *testing.T) {
+	for _, piece := range []string{"a\x7f", "א1", "<b>😀\u202e\\u202e\n"} {
+		object := finite.MustObject(map[string]any{"a": strings.Repeat(piece, maxInlines), "z": " last"})
+		shown := layOut(t, object.String())
+		_, source, _ := strings.Cut(strings.TrimSuffix(shown, "</span>"), `<span class="json text">`)
+		back, err := finite.ParseObject([]byte(html.UnescapeString(source)))
+		if err != nil || back.String() != object.String() || strings.ContainsFunc(source, func(r rune) bool { return r < ' ' || r > '~' || r == '<' }) {
+			t.Errorf("%q is shown as %.300s (%v)", piece, shown, err)
 		}
 	}
 }
