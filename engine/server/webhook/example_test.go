@@ -53,7 +53,7 @@ func Example() {
 		Secret: "whsec_" + base64.StdEncoding.EncodeToString(key),
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	// Output:
 	// as sent: true
