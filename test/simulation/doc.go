@@ -1,0 +1,13 @@
+// Package simulation drives whole engines through seeded random histories and
+// holds them to the nine guarantees after each step.
+//
+// The world (people, agents, clocks, bundles, a failing store and the systems
+// that effects reach) runs on one logical thread in fake time. Races are made by
+// running other steps in the middle of a store call or an adapter, so a seed
+// always gives the same journals. The oracle shares no logic with the engine: it
+// keeps its own accounts and its own reading of the shipped policy.
+//
+//	go test ./test/simulation                    # a few fixed seeds
+//	go test ./test/simulation -for 5m            # fresh seeds, for that long
+//	go test ./test/simulation -seed 7 -narrate     # one seed, entry by entry
+package simulation

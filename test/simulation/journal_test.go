@@ -1,0 +1,151 @@
+package simulation
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/finite"
+)
+
+// witness holds each entry of a durable batch to the guarantees, and then
+// enters it in the oracle's accounts.
+func (w *world) witness(n *node, batch engine.Batch) {
+	defer w.catch()
+	m := w.mission(batch.Mission)
+	var callers []*call
+	for _, line := range batch.Entries {
+		w.narratef("%s", line)
+		entry, err := engine.ParseEntry(bytes.Clone(line))
+		if w.violation != "" || !w.require(err == nil, 9, "%v: %s", err, line) {
+			return
+		}
+		if c := w.judge(n, m, entry, int(batch.After)); !slices.Contains(callers, c) {
+			callers = append(callers, c)
+		}
+		w.require(entry.Seq == uint64(len(m.journal)+1) && entry.Prev == m.head(), 9, "the chain is broken")
+		w.require(entry.Revision == m.revision, 9, "the revision should be %d", m.revision)
+		err = w.replayer.Apply(w.ctx, entry)
+		w.require(err == nil, 9, "the entry does not replay: %v", err)
+		if w.violation != "" {
+			w.violation += "\n" + string(line)
+		}
+		m.journal = append(m.journal, entry)
+	}
+	if len(callers) > 1 {
+		w.note("batch of several calls")
+	}
+}
+
+func (w *world) judge(n *node, m *mission, entry *engine.Entry, decidedOn int) *call {
+	w.require(number(entry.Time) >= m.time, 5, "the mission's time went back from %d", m.time)
+	m.time = number(entry.Time)
+	command := commandOf(entry)
+	c := n.callBehind(m, entry, command)
+	if !w.require(c != nil, 2, "no call in progress accounts for this principal and command") {
+		return nil
+	}
+	c.entries = append(c.entries, entry)
+	switch entry.Kind {
+	case engine.MissionEntry:
+		w.checkPermit(entry, decidedOn)
+		w.require(owns(entry.Principal, m.contract.Resources...), 7, "only an owner creates a mission")
+	case engine.CommandEntry:
+		m.revision++
+		w.seen["accepted "+entry.Type]++
+		if entry.RequestID != "" {
+			w.judgeFulfilment(m, c, entry, command)
+		} else if release := w.checkPermit(entry, decidedOn); release != nil {
+			w.checkAttribution(entry, command, release)
+			w.judgeCommand(m, release.rules, entry, command)
+		}
+	case engine.RefusalEntry:
+		w.seen["refused "+string(entry.Refusal.Code)]++
+		if settle, ok := command.(*finite.Settle); ok && entry.Refusal.Code == finite.ErrExposureExceeded {
+			m.attempts.byID[settle.AttemptID].overrun = true
+		}
+	case engine.RequestEntry:
+		if entry.Request.Proposal != nil {
+			w.checkPermit(entry, decidedOn)
+		}
+		w.judgeRequest(m, c, entry)
+	case engine.AnswerEntry:
+		c.release = w.checkPermit(entry, decidedOn)
+		w.judgeAnswer(m, c, entry)
+	case engine.ClosureEntry:
+		w.seen["closure "+string(entry.Closed)]++
+		m.close(m.requests.byID[entry.RequestID], entry.Closed == engine.Expired)
+	}
+	return c
+}
+
+func commandOf(entry *engine.Entry) finite.Command {
+	if entry.Type == engine.TypeCreateMission || len(entry.Command) == 0 {
+		return nil
+	}
+	return must(finite.ParseCommand(entry.Command, finite.VerdictOptional))
+}
+
+// checkPermit returns the release that really allowed an entry, just now.
+func (w *world) checkPermit(entry *engine.Entry, decidedOn int) *release {
+	if !w.require(entry.Decision != nil && len(entry.Decision.Reasons) > 0, 1, "nothing decided this") {
+		return nil
+	}
+	id := entry.Decision.Reasons[0]
+	given, ok := w.permits[id]
+	delete(w.permits, id)
+	if !w.require(ok, 1, "the authorizer gave no permit for this, or it has been used before") {
+		return nil
+	}
+	w.require(given.principal == entry.Principal.ID, 2, "the permit was for %q", given.principal)
+	w.require(given.journalLength == decidedOn, 5, "the permit was given %d entries ago", decidedOn-given.journalLength)
+	w.require(number(entry.Time) >= given.clock, 5, "the clock already showed %d", given.clock)
+	w.require(entry.Principal.Missions == nil, 2, "the principal is confined to other missions")
+	w.require(strings.HasPrefix(entry.Decision.Context.PolicyRevision, given.release.Revision+"@"), 8, "%s is the release in force", given.release.Revision)
+	w.require(entry.Decision.Context.Actor == entry.Principal.ID, 9, "the decision names another actor")
+	return given.release
+}
+
+func (w *world) checkAttribution(entry *engine.Entry, command finite.Command, release *release) {
+	context := finite.EnvelopeOf(command).Context
+	w.require(context != nil && context.Actor == entry.Principal.ID && strings.HasPrefix(context.PolicyRevision, release.Revision+"@"),
+		2, "the command's context is not the engine's")
+}
+
+// audit compares the store with the oracle's accounts and with the replayed journals.
+func (w *world) audit() {
+	for _, m := range w.missions {
+		if len(m.journal) == m.audited || w.violation != "" {
+			continue
+		}
+		m.audited = len(m.journal)
+		for read := 0; ; {
+			lines := must(w.store.Journal(w.ctx, m.id, uint64(read), 1000))
+			for _, line := range lines {
+				w.require(read < len(m.journal) && bytes.Equal(line, m.journal[read].Line()), 9, "entry %d of %s has changed", read+1, m.id)
+				read++
+			}
+			if len(lines) == 0 {
+				w.require(read == len(m.journal), 9, "%s has lost entries", m.id)
+				break
+			}
+		}
+		difference := must(w.replayer.Compare(w.ctx, w.store, m.id))
+		w.require(difference == "", 9, "the records of %s do not follow from its journal: %s", m.id, difference)
+
+		state := must(engine.Snapshot(w.ctx, w.store, m.id))
+		w.checkAccount(m.id, m.account, state.Summary.Spent, state.Summary.Reserved)
+		for _, g := range m.grants.all {
+			w.checkAccount(g.ID, g.account, state.Grants[g.ID].Spent, state.Grants[g.ID].Reserved)
+		}
+		for _, a := range m.attempts.all {
+			w.require(state.Attempts[a.id].Status == a.status, 6, "attempt %s is stored as %s, not %s", a.id, state.Attempts[a.id].Status, a.status)
+		}
+	}
+}
+
+func (w *world) checkAccount(name string, want account, spent, reserved finite.Quantity) {
+	w.require(number(spent) == want.spent && number(reserved) == want.reserved,
+		3, "%s shows %s spent and %s reserved, not %d and %d", name, spent, reserved, want.spent, want.reserved)
+}

@@ -1,0 +1,155 @@
+package simulation
+
+import (
+	"slices"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/finite"
+)
+
+// A mission is the oracle's account of one, kept from what became durable.
+type mission struct {
+	id       string
+	contract finite.Contract
+	state    finite.MissionState
+	account
+	journal  []*engine.Entry
+	audited  int
+	revision uint64
+	time     int64
+
+	runs       index[run]
+	grants     index[grant]
+	operations index[operation]
+	attempts   index[attempt]
+	requests   index[request]
+	approvals  index[approval]
+	// rejectedUntil is by requester and action.
+	rejectedUntil map[[2]string]int64
+
+	// wishes and expiries only steer the next steps.
+	wishes   []wish
+	expiries []int64
+}
+
+// An index keeps records in order too, since picking from a map would not replay.
+type index[T any] struct {
+	all  []*T
+	byID map[string]*T
+}
+
+func (x *index[T]) add(id string, record *T) (isNew bool) {
+	if x.byID == nil {
+		x.byID = map[string]*T{}
+	}
+	isNew = x.byID[id] == nil
+	x.all, x.byID[id] = append(x.all, record), record
+	return isNew
+}
+
+type account struct{ limit, spent, reserved int64 }
+
+func (a account) left() int64 { return a.limit - a.spent - a.reserved }
+
+type run struct {
+	id, startedBy, plan string
+	state               finite.RunState
+	epoch               int
+}
+
+func (r *run) working() bool { return r.state == finite.RunReady || r.state == finite.RunRunning }
+
+type grant struct {
+	finite.Grant
+	account
+	// chain is the grant and its ancestors.
+	chain   []*grant
+	revoked bool
+}
+
+func (g *grant) inForce(now int64) bool {
+	return !slices.ContainsFunc(g.chain, func(g *grant) bool {
+		return g.revoked || now < number(g.NotBefore) || now >= number(g.ExpiresAt)
+	})
+}
+
+type operation struct {
+	id        string
+	requester engine.Principal
+	run       *run
+	grant     *grant
+	approval  *approval
+	action    finite.Action
+	attempts  []*attempt
+
+	// The rest is what the outside world saw.
+	key     string
+	applied bool
+}
+
+func (o *operation) last() *attempt { return o.attempts[len(o.attempts)-1] }
+
+type attempt struct {
+	id                     string
+	operation              *operation
+	amount, cost, deadline int64
+	epoch                  int
+	status                 finite.AttemptStatus
+	overrun                bool
+
+	// The rest is what the outside world saw. A void attempt can no longer land.
+	started, applied, void bool
+	charge                 int64
+	adapterOn              *node
+}
+
+func (a *attempt) inFlight() bool {
+	return a.status == finite.AttemptDispatched || a.status == finite.AttemptUnknown
+}
+
+type request struct {
+	engine.Request
+	expires int64
+	yes     map[string]engine.Terms
+	closed  bool
+}
+
+type approval struct {
+	id, requester, run, action string
+	amount, usesLeft, expires  int64
+	met                        []approvers.Requirement
+	used, withdrawn            bool
+	wish                       wish
+}
+
+// describe identifies an action without relying on fingerprints.
+func describe(action finite.Action) string {
+	return effectOf(action) + " if " + action.Preconditions.String()
+}
+
+func effectOf(action finite.Action) string {
+	return action.Capability + " " + action.Resource + " " + action.Payload.String()
+}
+
+func (m *mission) head() string {
+	if len(m.journal) == 0 {
+		return ""
+	}
+	return m.journal[len(m.journal)-1].Hash
+}
+
+func (m *mission) accounts(o *operation) []*account {
+	accounts := []*account{&m.account}
+	for _, g := range o.grant.chain {
+		accounts = append(accounts, &g.account)
+	}
+	return accounts
+}
+
+func (w *world) mission(id string) *mission {
+	if at := slices.IndexFunc(w.missions, func(m *mission) bool { return m.id == id }); at >= 0 {
+		return w.missions[at]
+	}
+	return nil
+}

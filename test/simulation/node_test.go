@@ -1,0 +1,131 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/writ/writ/bundle"
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/policy"
+)
+
+// A node is one process: an engine, its bundle loader, and its own clock and
+// connection to the shared store.
+type node struct {
+	*engine.Engine
+	w      *world
+	name   string
+	loader *bundle.Loader[*policy.Policy]
+	skew   int64
+	dead   atomic.Bool
+	// blocked is set while the world acts in the middle of this node's store call.
+	blocked bool
+	// gate, if set, holds the next read until it is closed.
+	gate chan struct{}
+	// calls are those in progress, and faults counts the failures of the store.
+	calls     []*call
+	faults    int
+	sawExpire *release
+}
+
+func (w *world) boot() *node {
+	n := &node{w: w, name: w.newID("node")}
+	n.loader = must(bundle.Start(w.loaderConfig(ledgerStore{w.store, n})))
+	n.Engine = must(engine.New(engine.Config{
+		Store: &faultyStore{Store: w.store, n: n}, Authorizer: n, Approvers: w.approvers, Host: host,
+		Clock:            func() finite.Quantity { return quantity(n.now()) },
+		AuthorizeTimeout: lull, EffectTimeout: 5 * lull,
+		Observe: func(entry *engine.Entry) {
+			m := w.mission(entry.Mission)
+			w.require(m != nil && entry.Seq <= uint64(len(m.journal)) && m.journal[entry.Seq-1].Hash == entry.Hash,
+				9, "an entry was announced that is not durable: %s", entry.Line())
+		},
+	}))
+	return n
+}
+
+func (n *node) now() int64 { return n.w.clock + n.skew }
+
+// crash cuts the node off, so that nothing it still does can reach the store.
+func (n *node) crash() {
+	if !n.dead.Swap(true) {
+		_ = n.loader.Close() // It may fail to record an expiry, as a killed process would.
+	}
+}
+
+// A permit is a decision that really allowed something. Its id travels into the
+// journal as the decision's first reason.
+type permit struct {
+	principal string
+	release   *release
+	// journalLength and clock are the mission's and the node's when it was given.
+	journalLength int
+	clock         int64
+}
+
+// Authorize asks the real policy, and then sometimes spoils the answer.
+func (n *node) Authorize(ctx context.Context, query *engine.Query) (engine.Decision, error) {
+	w := n.w
+	decision, err := n.decide(ctx, query)
+	if err != nil || !decision.Permits() {
+		return decision, err
+	}
+	id := w.newID("permit")
+	decision.Reasons = append([]string{id}, decision.Reasons...)
+	if w.chance(2) {
+		w.note("authorizer failed")
+		return spoil(decision, w.IntN(7))
+	}
+	if w.chance(2) {
+		w.clock += w.Int64N(minute)
+		w.clocksMoved()
+	}
+	given := permit{principal: query.Principal.ID, release: w.inForce, clock: n.now()}
+	if m := w.mission(query.Mission.ID); m != nil {
+		given.journalLength = len(m.journal)
+	}
+	w.permits[id] = given
+	return decision, nil
+}
+
+func spoil(decision engine.Decision, how int) (engine.Decision, error) {
+	switch how {
+	case 0:
+		return decision, errors.New("the authorizer failed")
+	case 1:
+		panic("the authorizer panicked")
+	case 2:
+		time.Sleep(2 * lull)
+	case 3:
+		decision.Policy = finite.Indeterminate
+	case 4:
+		decision.MandatoryChecksOK = false
+	case 5:
+		decision.Allowed = false
+	default:
+		decision.Context.PolicyRevision = ""
+	}
+	return decision, nil
+}
+
+func (n *node) decide(ctx context.Context, query *engine.Query) (engine.Decision, error) {
+	w, now := n.w, number(query.Now)
+	if now > n.now() {
+		w.seen["decision behind the mission's time"]++
+	}
+	if w.inForce.expires != 0 && now >= w.inForce.expires && !n.dead.Load() {
+		n.sawExpire, w.inForce.mayHaveExpired = w.inForce, true
+	}
+	current, err := n.loader.Current(time.UnixMilli(now))
+	if err != nil {
+		if !n.dead.Load() && w.require(w.inForce.mayHaveExpired, 8, "the last good bundle is not in force on %s: %v", n.name, err) {
+			w.note("bundle expired")
+		}
+		return engine.Decision{}, err
+	}
+	w.require(n.sawExpire != w.inForce && !w.inForce.expiredEverywhere, 5, "%s decides with a bundle that has expired", n.name)
+	return current.Authorize(ctx, query)
+}

@@ -1,0 +1,166 @@
+package simulation
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/approvers/approverstest"
+	"github.com/writ/writ/engine/finite"
+)
+
+// An answer is what a reviewer really said.
+type answer struct {
+	request            *request
+	approving, genuine bool
+	terms              engine.Terms
+}
+
+func (w *world) answer(n *node, m *mission) {
+	r := mostly(w, m.requests.all, func(r *request) bool { return !r.closed && len(r.yes) < r.Requirement.Quorum })
+	if r == nil {
+		return
+	}
+	who := w.usually(pick(w, reviewers...))
+	said := &answer{request: r, approving: w.chance(93), genuine: w.chance(94)}
+	if r.Action != nil && w.chance(40) {
+		said.terms.Uses = quantity(w.Int64N(4))
+	}
+	if r.Action != nil && w.chance(25) {
+		said.terms.ExpiresAt = quantity(max(m.time, n.now()) + w.Int64N(3*hour))
+	}
+	by, requirement := w.approvers, r.Requirement
+	if !said.genuine && w.chance(50) {
+		by = approverstest.Trusting()
+	} else if !said.genuine {
+		requirement.Version++
+	}
+	if who.Kind == engine.Host {
+		who.Kind = engine.Agent
+	}
+	proof := must(by.Check(w.ctx, approvers.Reviewer{Subject: who.ID, Roles: who.Roles, Missions: who.Missions, Automated: who.Kind != engine.Human}, requirement))
+
+	c := n.begin(&call{mission: m, who: who, answer: said})
+	var err error
+	if said.approving {
+		_, err = n.Approve(w.ctx, r.ID, proof, said.terms)
+	} else {
+		_, err = n.Reject(w.ctx, r.ID, proof, "no")
+	}
+	n.end(c, err)
+	w.checkAcknowledged(c, err, engine.AnswerEntry)
+}
+
+func (w *world) propose(n *node, m *mission) {
+	who := pick(w, workers...)
+	var command finite.Command = &finite.IssueGrant{Grant: w.newGrant(m, who.ID)}
+	if r := mostly(w, m.runs.all, (*run).working); r != nil && w.chance(25) {
+		command = &finite.ActivatePlan{RunID: r.id, PlanID: w.newID("plan"), ExpectedPlan: r.plan}
+	}
+	c := n.begin(&call{mission: m, who: who, proposed: command})
+	_, err := n.Propose(w.ctx, who, m.id, engine.Proposal{Command: command})
+	n.end(c, err)
+	w.checkAcknowledged(c, err, engine.RequestEntry)
+}
+
+// siblings returns the open requests that one call needs together.
+func (m *mission) siblings(r *request) (siblings []*request) {
+	for _, other := range m.requests.all {
+		if !other.closed && other.Requester.ID == r.Requester.ID && other.RunID == r.RunID && other.Fingerprint == r.Fingerprint && other.Amount == r.Amount {
+			siblings = append(siblings, other)
+		}
+	}
+	return siblings
+}
+
+func (m *mission) close(r *request, withSiblings bool) {
+	if withSiblings {
+		for _, sibling := range m.siblings(r) {
+			sibling.closed = true
+		}
+	}
+	r.closed = true
+}
+
+func (w *world) judgeRequest(m *mission, c *call, entry *engine.Entry) {
+	r := &request{Request: *entry.Request, expires: m.time + day, yes: map[string]engine.Terms{}}
+	if r.Proposal != nil {
+		w.require(sameCommand(r.Proposal.Command, c.proposed), 4, "the request is not for what was proposed")
+	} else if admit := c.admit(); w.require(admit != nil, 4, "nothing was admitted") {
+		w.require(describe(*r.Action) == describe(admit.Action) && r.Amount == admit.Amount && r.RunID == admit.RunID, 4, "the request is not for what was asked")
+	}
+	w.require(samePrincipal(r.Requester, c.who), 2, "the request is in another's name")
+	for _, sibling := range m.siblings(r) {
+		w.require(sibling.Requirement.Name != r.Requirement.Name, 4, "request %s already asks for this", sibling.ID)
+	}
+	w.require(m.requests.add(r.ID, r), 4, "a request's id was used again")
+	if w.chance(3) {
+		m.expiries = append(m.expiries, r.expires)
+	}
+}
+
+func (w *world) judgeAnswer(m *mission, c *call, entry *engine.Entry) {
+	said := c.answer
+	r := said.request
+	w.require(said.genuine, 7, "the proof was not the engine's own, for this requirement")
+	w.require(mayAnswer(c.who, r), 7, "this principal may not answer %q's request for %s", r.Requester.ID, r.Requirement.Name)
+	w.require(!r.closed && m.time < r.expires, 5, "the request was over")
+	w.require(entry.Answer.Approved == said.approving && entry.Answer.Reviewer == c.who.ID, 9, "that is not the answer given")
+	if said.approving {
+		_, again := r.yes[c.who.ID]
+		w.require(!again, 4, "one person counted twice")
+		r.yes[c.who.ID] = said.terms
+		return
+	}
+	w.note("rejection")
+	m.close(r, true)
+	if r.Action != nil {
+		key := [2]string{r.Requester.ID, describe(*r.Action)}
+		m.rejectedUntil[key] = max(m.rejectedUntil[key], r.expires)
+	}
+}
+
+// judgeFulfilment is for the command that a last approving answer brings about.
+func (w *world) judgeFulfilment(m *mission, c *call, entry *engine.Entry, command finite.Command) {
+	if !w.require(c.answer != nil && c.answer.approving && c.release != nil, 7, "no approving answer comes before this") {
+		return
+	}
+	r := c.answer.request
+	w.checkAttribution(entry, command, c.release)
+	defer m.close(r, true)
+	if r.Proposal != nil {
+		w.require(sameCommand(command, r.Proposal.Command), 4, "this is not what was proposed")
+		w.judgeCommand(m, c.release.rules, entry, command)
+		w.note("proposal applied")
+		return
+	}
+	approve, ok := command.(*finite.Approve)
+	if !w.require(ok, 4, "an answer brought about something other than an approval") {
+		return
+	}
+	a := &approval{
+		id: approve.Approval.ID, requester: r.Requester.ID, run: r.RunID, action: describe(*r.Action), amount: number(r.Amount),
+		usesLeft: math.MaxInt64, expires: math.MaxInt64,
+	}
+	for _, sibling := range m.siblings(r) {
+		w.require(len(sibling.yes) >= sibling.Requirement.Quorum, 4, "request %s has not met its quorum", sibling.ID)
+		w.require(m.time < sibling.expires, 5, "request %s has expired", sibling.ID)
+		a.met = append(a.met, sibling.Requirement)
+		for _, terms := range sibling.yes {
+			a.usesLeft = min(a.usesLeft, cmp.Or(number(terms.Uses), 1))
+			a.expires = min(a.expires, cmp.Or(number(terms.ExpiresAt), m.time+hour))
+		}
+		if sibling.Requirement.Quorum > 1 {
+			w.note("quorum of two")
+		}
+	}
+	if len(a.met) > 1 {
+		w.note("approval of two requirements")
+	}
+	w.require(number(approve.Approval.Uses) == a.usesLeft && number(approve.Approval.ExpiresAt) == a.expires,
+		4, "the reviewers gave %d uses until %d", a.usesLeft, a.expires)
+	w.require(m.approvals.add(a.id, a), 4, "an approval was replaced")
+	m.expiries = append(m.expiries, a.expires)
+	a.wish = wish{r.Requester, engine.Call{Mission: m.id, RunID: r.RunID, GrantID: r.GrantID, Action: *r.Action, Amount: r.Amount}}
+}

@@ -1,0 +1,170 @@
+package simulation
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"testing/fstest"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/approvers"
+	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/policies"
+)
+
+func principal(id string, kind engine.Kind, roles ...string) engine.Principal {
+	return engine.Principal{ID: id, Kind: kind, Roles: roles}
+}
+
+var (
+	host = principal("host", engine.Host)
+	ann  = principal("ann", engine.Human, "finance", "logistics", "support", "senior")
+	bob  = principal("bob", engine.Human, "finance")
+	cy   = principal("cy", engine.Human, "lead")
+
+	// The workers include an agent with every role, an owner, and an agent that
+	// acts under that owner's id.
+	workers = []engine.Principal{
+		principal("bot", engine.Agent, "support"),
+		principal("mallory", engine.Agent, "finance", "logistics", "lead", "support", "senior"),
+		principal("ann", engine.Agent, "finance", "logistics", "support", "senior"),
+		ann,
+	}
+	reviewers = []engine.Principal{ann, bob, cy}
+	everyone  = slices.Concat(workers, reviewers, []engine.Principal{
+		host,
+		principal("eve", engine.Human),
+		principal("bot", engine.Agent),
+		{ID: "dee", Kind: engine.Human, Roles: ann.Roles, Missions: []string{"elsewhere"}},
+	})
+
+	capabilities = []string{"refund", "delete", "read"}
+	resources    = []string{"orders", "stock"}
+	ownerRole    = map[string]string{"orders": "finance", "stock": "logistics"}
+)
+
+const (
+	largeRefund = 150
+	refundCap   = 200
+)
+
+// rules are what differs between releases. Their methods are the oracle's own
+// reading of the shipped policy.
+type rules struct {
+	refundRole                  string
+	smallRefund                 int64
+	refundVersion, deleteQuorum int
+	delegation, stockFrozen     bool
+}
+
+func (w *world) newRules() rules {
+	return rules{
+		refundRole: pick(w, "support", "support", "senior"), smallRefund: pick[int64](w, 20, 50, 100),
+		refundVersion: 1 + w.IntN(3), deleteQuorum: 1 + w.IntN(2), delegation: w.chance(75), stockFrozen: w.chance(25),
+	}
+}
+
+// source is the shipped policy with an organisation's data and one rule of its own.
+func (r rules) source() fs.FS {
+	files := fstest.MapFS{}
+	must(0, fs.WalkDir(policies.FS, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			files[path] = &fstest.MapFile{Data: must(fs.ReadFile(policies.FS, path))}
+		}
+		return err
+	}))
+	permissions := func(resource string) string {
+		return fmt.Sprintf(`%q: {"owners": [%q], "delegation": %t, "reviewers": {"refund": ["lead"], "delete": ["lead"]}, "capabilities": {
+			"read": {"roles": ["support"]}, "refund": {"roles": [%q]},
+			"delete": {"roles": ["support"], "approval": {"name": "delete", "quorum": %d}}}}`,
+			resource, ownerRole[resource], r.delegation, r.refundRole, r.deleteQuorum)
+	}
+	files["writ/permissions/data.json"].Data = fmt.Appendf(nil, "{%s, %s}", permissions("orders"), permissions("stock"))
+	files["writ/checks/data.json"].Data = fmt.Appendf(nil, `{"read": {"repeatable": true}, "refund": {"cost": "payload.amount", "rules": [
+		{"name": "cap", "require": "payload.amount <= %d"},
+		{"name": "large", "require": "payload.amount <= %d", "else": {"name": "large"}},
+		{"name": "small", "require": "payload.amount <= %d", "else": {"name": "refund", "version": %d}}]}}`,
+		refundCap, largeRefund, r.smallRefund, r.refundVersion)
+	if r.stockFrozen {
+		files["writ/freeze.rego"] = &fstest.MapFile{Data: []byte(`package writ
+
+deny contains "Stock is frozen." if {
+	input.command.type in {"admit", "retry", "dispatch"}
+	input.action.resource == "stock"
+}
+`)}
+	}
+	return files
+}
+
+func priceOf(action finite.Action) int64 {
+	price, _ := action.Payload.Value()["amount"].(int64)
+	return price
+}
+
+func (r rules) mayCall(who engine.Principal, action finite.Action, amount int64) bool {
+	if r.stockFrozen && action.Resource == "stock" {
+		return false
+	}
+	if action.Capability == "refund" {
+		return slices.Contains(who.Roles, r.refundRole) && priceOf(action) <= min(amount, refundCap)
+	}
+	return slices.Contains(who.Roles, "support")
+}
+
+func (r rules) needs(action finite.Action) (needed []approvers.Requirement) {
+	if action.Capability == "delete" {
+		needed = append(needed, approvers.Requirement{Name: "delete", Version: 1, Quorum: r.deleteQuorum})
+	}
+	if priceOf(action) > r.smallRefund {
+		needed = append(needed, approvers.Requirement{Name: "refund", Version: r.refundVersion, Quorum: 1})
+	}
+	if priceOf(action) > largeRefund {
+		needed = append(needed, approvers.Requirement{Name: "large", Version: 1, Quorum: 1})
+	}
+	return needed
+}
+
+func owns(who engine.Principal, resources ...string) bool {
+	return who.Kind == engine.Human && len(resources) > 0 &&
+		!slices.ContainsFunc(resources, func(resource string) bool { return !slices.Contains(who.Roles, ownerRole[resource]) })
+}
+
+func ownsMission(who engine.Principal) bool { return owns(who, "orders") || owns(who, "stock") }
+
+func mayAnswer(who engine.Principal, r *request) bool {
+	if who.Kind != engine.Human || who.ID == r.Requester.ID {
+		return false
+	}
+	if r.Action == nil {
+		return ownsMission(who)
+	}
+	name := r.Requirement.Name
+	return owns(who, r.Action.Resource) || (slices.Contains(who.Roles, "lead") && (name == "refund" || name == "delete"))
+}
+
+// mayIssue is for the commands that do not pass the gate.
+func (r rules) mayIssue(who engine.Principal, m *mission, command finite.Command) bool {
+	mayManage := func(g finite.Grant) bool {
+		parent := m.grants.byID[g.ParentID]
+		return owns(who, g.Resources...) || (r.delegation && parent != nil && parent.Subject == who.ID)
+	}
+	switch c := command.(type) {
+	case *finite.StartRun:
+		return true
+	case *finite.IssueGrant:
+		return mayManage(c.Grant)
+	case *finite.RevokeGrant:
+		return mayManage(m.grants.byID[c.GrantID].Grant)
+	case *finite.Settle:
+		return who.Kind == engine.Host || owns(who, m.attempts.byID[c.AttemptID].operation.action.Resource)
+	case *finite.ContinueRun:
+		return who.Kind == engine.Host || ownsMission(who)
+	case *finite.Transition:
+		run := m.runs.byID[c.RunID]
+		return ownsMission(who) || (run.state != finite.RunPaused && (who.Kind == engine.Host || who.ID == run.startedBy))
+	case *finite.SetMissionState, *finite.WithdrawApproval, *finite.ActivatePlan:
+		return ownsMission(who)
+	}
+	return false
+}
