@@ -66,7 +66,7 @@ func TestServeDoesNotStartOnABadConfig(t *testing.T) {
 		`no plugins.writ section`:           "labels: {a: b}\n",
 		`keys has no "other"`:               edit("[release]", "[other]"),
 		`has a scope`:                       edit("algorithm:", "scope: read, algorithm:"),
-		`keys.release`:                      "keys: {release: {algorithm: HS256, key: secret}}\n" + valid[strings.Index(valid, "plugins:"):],
+		`keys.release`:                      edit("{algorithm:", "{algorithm: HS256, key: secret} #"),
 		`services has no "a"`:               edit("{file:", "{service: a, resource:"),
 		`discovery needs`:                   valid + "discovery: {resource: x}\n",
 		`no trusted key`:                    edit("[release]", "[]"),
@@ -77,6 +77,19 @@ func TestServeDoesNotStartOnABadConfig(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 		cancel()
+	}
+}
+
+func TestTheManualsConfigIsValid(t *testing.T) {
+	for _, name := range []string{"CONTROL_TOKEN", "WRIT_DATABASE", "SIGN_IN_SECRET", "SUPPORT_BOT_HASH"} {
+		t.Setenv(name, identity.Hash(name))
+	}
+	_, example, _ := strings.Cut(string(must(os.ReadFile("../../docs/service.md"))), "```yaml")
+	example, _, _ = strings.Cut(example, "```")
+	raw := must(service.ReadFile(write(t, "config.yaml", []byte(example))))
+	// Nothing is started, so nothing listens or connects.
+	if _, err := configure(must(plugins.New(raw, "test", inmem.New()))); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -26,7 +26,7 @@ func (p *plugin) reportPolicy(policy live.Status) {
 		report = &plugins.Status{State: plugins.StateOK, Message: fmt.Sprintf("policy %s, sequence %d", policy.Revision, policy.Sequence)}
 	}
 	loaded := &opabundle.Status{Name: Name, ActiveRevision: policy.Revision, LastSuccessfulActivation: policy.Activated}
-	if policy.Err != nil {
+	if policy.Err != nil && policy.Err != bundle.ErrNoBundle { //nolint:errorlint // Bare, it means that the first fetch has not ended.
 		report.Message += ": " + policy.Err.Error()
 		loaded.Code, loaded.Message = "bundle_error", policy.Err.Error()
 	}

@@ -156,6 +156,8 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		s.config.Logger.Warn().Msg("closing connections whose requests did not finish in time")
 		_ = web.Close() // Its only error is that of the listener, which is already closed.
 	}
-	<-failed
+	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
 }

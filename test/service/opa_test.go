@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"compress/gzip"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -65,7 +66,7 @@ func runOPA(site site) (*process, api) {
 	p := site.start(nil, "opa", "run", "--server", "--skip-version-check", "--addr", "unix://"+socket, "--config-file", "config.yaml")
 	p.awaitReady()
 	opa := newAPI(site.t, "http://localhost")
-	opa.client.Transport = &http.Transport{Dial: func(_, _ string) (net.Conn, error) { return net.Dial("unix", socket) }}
+	opa.client.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }}
 	eventually(site.t, "OPA's plugins to be healthy", func() bool { return opa.get("/health?plugins", "").ok() })
 	return p, opa
 }
@@ -96,6 +97,9 @@ func TestThePluginDecidesInsideOPAAndDeliversDecisionLogsAndStatus(t *testing.T)
 		status := control.status.String()
 		return strings.Contains(status, `"writ":{"state":"OK","message":"policy release-1@`) && strings.Contains(status, `"active_revision":"release-1@`)
 	})
+	if status := control.status.String(); strings.Contains(status, "bundle_error") {
+		t.Errorf("a good start is reported as an error: %s", status)
+	}
 	eventually(t, "a poll with the bundle's etag", func() bool { return control.unchanged.Load() > 0 })
 	p.terminate()
 	p.wantCleanExit()

@@ -92,7 +92,10 @@ func TestAShutdownFinishesTheRequestInProgressAndUploadsItsDecision(t *testing.T
 	body, replies := admit("last-one", "g", "A", 5), bufio.NewReader(conn)
 	fmt.Fprintf(conn, "POST /v1/missions/m/commands HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", address, agent, len(body))
 	wantStatus := func(want int) {
-		response := must(http.ReadResponse(replies, nil))
+		response, err := http.ReadResponse(replies, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer response.Body.Close()
 		if response.StatusCode != want {
 			t.Fatalf("status %d, want %d", response.StatusCode, want)

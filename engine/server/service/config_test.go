@@ -87,7 +87,7 @@ func TestABadConfigNamesItsFaultAndNoSecret(t *testing.T) {
 		`no trusted key`:                     edit("key.pem", ""),
 		`exactly one of file, url and`:       edit("file: b", "url: x, file: b"),
 		`go together`:                        edit("file: b", "service: b"),
-		`no way to authenticate`:             valid[:strings.Index(valid, "tokens:")],
+		`no way to authenticate`:             strings.Split(valid, "tokens:")[0],
 		`a host and a port`:                  valid + "listen: '8282'\n",
 		`plain HTTP would expose tokens`:     valid + "listen: ':8282'\npublic_url: https://writ.example.com\n",
 		`public_url is required`:             valid + "listen: 0.0.0.0:8282\nallow_plain_http: true\n",
