@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/writ/writ/engine/memstore"
+)
+
+// entrants loads and examines peers, and keeps the first failure.
+type entrants struct {
+	all []*candidate
+	err error
+}
+
+func (e *entrants) enter(ctx context.Context, load func(resources int) (peer, error), resources int) (c *candidate) {
+	if e.err != nil {
+		return nil
+	}
+	var loaded peer
+	if loaded, e.err = load(resources); e.err == nil {
+		c, e.err = loaded.candidate(ctx, resources)
+	}
+	e.all = append(e.all, c)
+	return c
+}
+
+func measureDecisions(ctx context.Context, p plan, r *report) error {
+	var field entrants
+	enter := func(load func(int) (peer, error)) *candidate { return field.enter(ctx, load, p.fewResources) }
+	warm, cold := enter(writWarm), enter(writCold)
+	bestCedar, documentedCedar := enter(cedarBest), enter(cedarDocumented)
+	enter(casbinPeer)
+	enter(opaTuned)
+	opa := enter(opaDocumented)
+	if field.err != nil {
+		return field.err
+	}
+	r.printf("        all agree on %d allowed, denied and needs-approval requests\n", len(examination(p.fewResources)))
+	admit, err := admitInMemory(p)
+	if err != nil {
+		return err
+	}
+	all := append(field.all, admit)
+	if err := interleave(ctx, p, all...); err != nil {
+		return err
+	}
+	r.figures(all...)
+	r.judge(target{"warm decision: speed against cedar-go's best form", atLeast, 3, "×"}, min(warm.timesFaster(bestCedar), warm.timesFaster(documentedCedar)))
+	r.judge(target{"warm decision: speed against OPA as documented", atLeast, 30, "×"}, warm.timesFaster(opa))
+	r.judge(target{"cold decision: speed against OPA as documented", atLeast, 1.25, "×"}, cold.timesFaster(opa))
+	r.judge(target{"admit from bytes: time against one OPA evaluation", atMost, 0.5, "×"}, opa.timesFaster(admit))
+	return nil
+}
+
+// admitInMemory takes a new store for each round, so that the heap stays as the peers have it.
+func admitInMemory(p plan) (*candidate, error) {
+	rules, err := loadPolicy(p.fewResources)
+	return &candidate{name: "Writ, admit from bytes, no disk", round: func(ctx context.Context, calls int) (time.Duration, error) {
+		h, err := newHost(ctx, memstore.New(), rules, missionCount, agentCount)
+		if err != nil {
+			return 0, err
+		}
+		return h.admitInTurn(ctx, calls)
+	}}, err
+}
+
+func measureResources(ctx context.Context, p plan, r *report) error {
+	var field entrants
+	enter := func(load func(int) (peer, error), resources int) *candidate {
+		c := field.enter(ctx, load, resources)
+		if c != nil {
+			c.name += fmt.Sprintf(", %d resources", resources)
+		}
+		return c
+	}
+	warmFew, warmMany := enter(writWarm, p.fewResources), enter(writWarm, p.manyResources)
+	coldFew, coldMany := enter(writCold, p.fewResources), enter(writCold, p.manyResources)
+	if field.err != nil {
+		return field.err
+	}
+	// A round too short to see every request would leave the memo cold.
+	for _, warm := range []*candidate{warmFew, warmMany} {
+		if _, err := warm.round(ctx, trafficSize); err != nil {
+			return err
+		}
+	}
+	if err := interleave(ctx, p, field.all...); err != nil {
+		return err
+	}
+	r.figures(field.all...)
+	sizes := fmt.Sprintf("time with %d resources against %d", p.manyResources, p.fewResources)
+	r.judge(target{"warm decision: " + sizes, atMost, 1.25, "×"}, warmFew.timesFaster(warmMany))
+	r.judge(target{"cold decision: " + sizes, atMost, 1.25, "×"}, coldFew.timesFaster(coldMany))
+	return nil
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/sqlite"
+)
+
+// fillers is how many callers write a large mission.
+const fillers = 512
+
+// A missionFile is a SQLite store that holds one mission.
+type missionFile struct {
+	path  string
+	rules engine.Authorizer
+}
+
+// with opens the store for as long as use takes, and stops cleanly.
+func (f missionFile) with(ctx context.Context, use func(*host) error) error {
+	store, err := sqlite.Open(ctx, f.path)
+	if err != nil {
+		return err
+	}
+	h, err := resumeHost(store, f.rules, 1, 1)
+	if err == nil {
+		err = use(h)
+	}
+	return errors.Join(err, store.Close())
+}
+
+// fill starts the mission, makes tool calls until it has about that many entries,
+// and then hands it on while it is still open.
+func (f missionFile) fill(ctx context.Context, entries, callers int, then func(*host) error) error {
+	store, err := sqlite.Open(ctx, f.path)
+	if err != nil {
+		return err
+	}
+	h, err := newHost(ctx, store, f.rules, 1, 1)
+	if err == nil {
+		_, err = timedTogether(callers, entries/entriesPerCall, func(int) error { return h.callTool(ctx, h.agents[0]) })
+	}
+	if err == nil {
+		err = then(h)
+	}
+	return errors.Join(err, store.Close())
+}
+
+func measureScale(ctx context.Context, p plan, r *report) error {
+	rules, err := loadPolicy(p.fewResources)
+	if err != nil {
+		return err
+	}
+	small, large := missionFile{filepath.Join(p.dir, "small.db"), rules}, missionFile{filepath.Join(p.dir, "large.db"), rules}
+	sizes := fmt.Sprintf("time at %d entries against %d", p.manyEntries, p.fewEntries)
+
+	// The small mission is made anew for each round, or it would not stay small.
+	commandFew := &candidate{name: fmt.Sprintf("an admit after %d entries", p.fewEntries), calls: p.fewEntries}
+	commandFew.round = func(ctx context.Context, calls int) (took time.Duration, err error) {
+		err = small.fill(ctx, p.fewEntries, 1, func(h *host) (err error) {
+			took, err = h.admitInTurn(ctx, calls)
+			return err
+		})
+		return took, errors.Join(err, os.Remove(small.path))
+	}
+	commandMany := &candidate{name: fmt.Sprintf("an admit after %d entries", p.manyEntries), calls: p.fewEntries}
+	started := time.Now()
+	err = large.fill(ctx, p.manyEntries, fillers, func(h *host) error {
+		file, err := os.Stat(large.path)
+		if err != nil {
+			return err
+		}
+		r.printf("        wrote %d entries, %d MB, in %.0f s\n", p.manyEntries, file.Size()/1e6, time.Since(started).Seconds())
+		commandMany.round = h.admitInTurn
+		return interleave(ctx, p, commandFew, commandMany)
+	})
+	if err != nil {
+		return err
+	}
+	r.figures(commandFew, commandMany)
+	r.judge(target{"a command: " + sizes, atMost, 1.5, "×"}, commandFew.timesFaster(commandMany))
+
+	if err := small.fill(ctx, p.fewEntries, 1, func(*host) error { return nil }); err != nil {
+		return err
+	}
+	openFew, openMany := small.reopening(p.fewEntries), large.reopening(p.manyEntries)
+	if err := interleave(ctx, p, openFew, openMany); err != nil {
+		return err
+	}
+	r.figures(openFew, openMany)
+	r.judge(target{"open and first command: " + sizes, under, 2, "×"}, openFew.timesFaster(openMany))
+	return measureMemory(ctx, large.path, p, r)
+}
+
+// reopening leaves out loading the policy, which would hide the store's share.
+func (f missionFile) reopening(entries int) *candidate {
+	name := fmt.Sprintf("open and first admit after %d entries", entries)
+	return &candidate{name: name, calls: 5, round: func(ctx context.Context, calls int) (total time.Duration, err error) {
+		for i := 0; i < calls && err == nil; i++ {
+			started := time.Now()
+			err = f.with(ctx, func(h *host) error {
+				_, err := h.admitInTurn(ctx, 1)
+				total += time.Since(started)
+				return err
+			})
+		}
+		return total, err
+	}}
+}
