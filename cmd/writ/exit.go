@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -35,6 +36,9 @@ func report(cmd *cobra.Command, err error) int {
 	}
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
 	}
 	cmd.PrintErrf("%s: %s\n", cmd.CommandPath(), indented(err.Error(), "  "))
 	if _, ok := errors.AsType[usageError](err); ok {

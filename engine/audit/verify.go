@@ -102,12 +102,12 @@ func (v Verifier) Export(ctx context.Context, export io.Reader) (Totals, error) 
 }
 
 func (v *verification) readExport(ctx context.Context, export io.Reader) error {
-	lines := bufio.NewScanner(transform.NewReader(export, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(nil, MaxLineBytes)
-	number := uint64(1)
-	// After a read error the scanner still gives half a line, which is not damage.
-	for ; lines.Scan() && lines.Err() == nil; number++ {
-		err := v.readLine(ctx, bytes.Clone(bytes.TrimSpace(lines.Bytes())))
+	text := bufio.NewReader(transform.NewReader(export, unicode.BOMOverride(transform.Nop)))
+	for number, more := uint64(1), true; more; number++ {
+		line, err := nextLine(text)
+		if more = !errors.Is(err, io.EOF); err == nil || !more {
+			err = v.readLine(ctx, bytes.TrimSpace(line))
+		}
 		if fault, ok := errors.AsType[*Fault](err); ok {
 			fault.Line = number
 		}
@@ -115,17 +115,24 @@ func (v *verification) readExport(ctx context.Context, export io.Reader) error {
 			return err
 		}
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return &Fault{Line: number, Reason: fmt.Sprintf("not a journal entry: it is longer than %d MiB", MaxLineBytes>>20)}
-	}
-	if err := lines.Err(); err != nil {
-		return err
-	}
 	v.endMission()
 	if len(v.Heads) == 0 && v.Entries == 0 {
 		return ErrEmpty
 	}
 	return v.checkHeads()
+}
+
+// nextLine is ReadBytes with a limit. A Scanner would search a long line again after every read.
+func nextLine(text *bufio.Reader) (line []byte, err error) {
+	for {
+		part, err := text.ReadSlice('\n')
+		if line = append(line, part...); len(line) > MaxLineBytes {
+			return nil, &Fault{Reason: fmt.Sprintf("not a journal entry: it is longer than %d MiB", MaxLineBytes>>20)}
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, err
+		}
+	}
 }
 
 func (v *verification) readLine(ctx context.Context, line []byte) error {

@@ -3,12 +3,9 @@ package scenario
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"sort"
-	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -53,9 +50,10 @@ func convertYAML(file string, text []byte) (*conversion, error) {
 		file: file, limit: min(expansionFactor*len(text)+expansionAllowance, 2*MaxBytes),
 		merged: map[*yaml.Node][]member{}, open: map[*yaml.Node]bool{},
 	}
-	text, c.escapes = hideSurrogateEscapes(text)
+	var parsed []byte
+	parsed, c.escapes = hideSurrogateEscapes(text)
 	var root *yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(parsed)); ; {
 		var document yaml.Node
 		err := decoder.Decode(&document)
 		switch {
@@ -64,7 +62,7 @@ func convertYAML(file string, text []byte) (*conversion, error) {
 		case errors.Is(err, io.EOF):
 			return c, c.write(root, 0)
 		case err != nil:
-			return nil, yamlError(file, err)
+			return nil, yamlError(file, text, err)
 		case document.Content[0].ShortTag() == "!!null":
 		case root != nil:
 			return nil, c.errorAt(document.Content[0], "this is a second YAML document; a file holds one list of cases")
@@ -72,27 +70,6 @@ func convertYAML(file string, text []byte) (*conversion, error) {
 			root = document.Content[0]
 		}
 	}
-}
-
-// checkCharacters finds what the YAML parser would refuse without saying where.
-func checkCharacters(file string, text []byte) error {
-	for offset := 0; offset < len(text); {
-		r, size := utf8.DecodeRune(text[offset:])
-		if (r == utf8.RuneError && size == 1) || (r < ' ' && r != '\t' && r != '\n' && r != '\r') {
-			at := (&textCursor{file: file, text: text}).position(offset)
-			return errorAt(at, "the byte 0x%02x is not text; save the file as UTF-8", text[offset])
-		}
-		offset += size
-	}
-	return nil
-}
-
-func yamlError(file string, err error) error {
-	at, cause := Position{File: file}, strings.TrimPrefix(err.Error(), "yaml: ")
-	if _, err := fmt.Sscanf(cause, "line %d:", &at.Line); err == nil {
-		_, cause, _ = strings.Cut(cause, ": ")
-	}
-	return errorAt(at, "not valid YAML: %s", cause)
 }
 
 func (c *conversion) errorAt(node *yaml.Node, format string, args ...any) error {
