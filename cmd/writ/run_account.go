@@ -33,14 +33,16 @@ const (
 
 func (a *account) tell(result scenario.Result) error {
 	a.count(result)
-	if a.json {
+	switch {
+	case a.json:
 		if err := a.tellJSON(result); err != nil {
 			return err
 		}
-	} else if result.Step == scenario.ContractStep {
+	case result.Step == scenario.ContractStep:
 		a.tellOpening(result)
-	} else {
-		a.tellStep(result)
+	default:
+		a.tellLine(strconv.Itoa(result.Step), result.Code, result.Who, result.What)
+		a.tellDetails(result)
 	}
 	// A line that has been printed stands for a step that is durable, so none is held back.
 	return a.out.Flush()
@@ -89,11 +91,6 @@ func (a *account) tellOpening(result scenario.Result) {
 		result.What += ", on the core alone: no policy is asked"
 	}
 	fmt.Fprintf(a.out, "%s\n\n", a.out.paint(faint, result.What))
-	a.tellDetails(result)
-}
-
-func (a *account) tellStep(result scenario.Result) {
-	a.tellLine(strconv.Itoa(result.Step), result.Code, result.Who, result.What)
 	a.tellDetails(result)
 }
 

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"maps"
-	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -109,7 +107,7 @@ func (r *reader) checkActor(c *Case, s *step, asAt Position) {
 	switch {
 	case known:
 	case len(c.principals) > 0 && named:
-		r.fail(asAt, "as names %.80q, who is not among the principals: %.80q", s.as, slices.Sorted(maps.Keys(c.principals)))
+		r.fail(asAt, "as names %.80q, who is not among the principals: %.80q", s.as, c.Principals())
 	case len(c.principals) > 0:
 		r.fail(s.position, `a step in a case with principals needs "as"`)
 	case named:

@@ -61,7 +61,7 @@ func TestAnswers(t *testing.T) {
 
 func TestTheClock(t *testing.T) {
 	const another = `"command": {"type": "startRun", "runId": "another"}`
-	for as, scene := range map[string]func(...string) string{"{": onCore, `{"as": "bot", `: onEngine} {
+	for as, scene := range map[string]func(...string) string{"{": onCore, `{"as": "bot",`: onEngine} {
 		results := play(t, scene(
 			as+`"now": "-1", "error": "INVALID_TIME", `+another+`}`,
 			as+`"now": "", "error": "INVALID_JSON", "command": "{"}`,

@@ -100,7 +100,7 @@ func (r *reader) entries(what string, member func(key string, at Position)) map[
 	return seen
 }
 
-// record reads an object with fixed keys, and returns where each is. A null counts as absent.
+// record reads an object with fixed keys, and returns where each is. A nullable key's null counts as absent.
 func (r *reader) record(what string, keys []string, member func(key string)) map[string]Position {
 	var nulls []string
 	seen := r.entries(what, func(key string, at Position) {

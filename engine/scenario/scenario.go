@@ -11,8 +11,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -69,12 +71,7 @@ type Case struct {
 func (c *Case) Steps() int { return len(c.steps) }
 
 // Principals returns the ids of the case's principals. There are none if it runs on the pure core.
-func (c *Case) Principals() (ids []string) {
-	for id := range c.principals {
-		ids = append(ids, id)
-	}
-	return ids
-}
+func (c *Case) Principals() []string { return slices.Sorted(maps.Keys(c.principals)) }
 
 // An actor is a principal and the scopes of its credential.
 type actor struct {

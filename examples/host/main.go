@@ -56,13 +56,13 @@ func main() {
 		_, err := fmt.Fprintln(ledger, d.Action.Payload)
 		return engine.Applied(d.Amount), err
 	}
-	refund := func(order string, amount uint64) *engine.Refusal {
+	refund := func(order string, amount uint64) (waitingFor []engine.RequestRef) {
 		action := must(finite.NewAction("refund", "orders", map[string]any{"order": order, "amount": amount}))
 		call := engine.Call{Mission: "support", RunID: "run", GrantID: "today", OperationID: order, Action: action, Amount: finite.Q(amount)}
 		outcome, err := writ.Do(ctx, bot, call, pay)
 		if refusal, refused := errors.AsType[*engine.Refusal](err); refused {
 			fmt.Printf("refund %d for %s: %s\n", amount, order, refusal.Code)
-			return refusal
+			return refusal.Requests
 		}
 		fmt.Printf("refund %d for %s: %s\n", amount, order, must(outcome, err).Effect)
 		return nil
@@ -70,14 +70,12 @@ func main() {
 
 	refund("A-1", 20)
 	refund("A-1", 20) // the same operation: it gives the recorded outcome and pays nothing
-	if refusal := refund("A-2", 300); refusal != nil {
-		for _, request := range refusal.Requests {
-			proof := must(engine.Prove(ctx, writ, reviewers, "the lead's token", request.ID))
-			answered := must(writ.Approve(ctx, request.ID, proof, engine.Terms{}))
-			fmt.Printf("%s answers: %s\n", proof.Reviewer().ID(), answered.Status)
-		}
-		refund("A-2", 300)
+	for _, request := range refund("A-2", 300) {
+		proof := must(engine.Prove(ctx, writ, reviewers, "the lead's token", request.ID))
+		answered := must(writ.Approve(ctx, request.ID, proof, engine.Terms{}))
+		fmt.Printf("%s answers: %s\n", proof.Reviewer().ID(), answered.Status)
 	}
+	refund("A-2", 300)
 	refund("A-3", 250)
 
 	fmt.Printf("\nledger:\n%s", must(os.ReadFile(ledger.Name())))
