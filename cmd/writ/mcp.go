@@ -54,7 +54,7 @@ takes the agent's token from WRIT_TOKEN.`,
 	flags.StringVar(&f.dir, "dir", "", "with --dev, the `DIR` for the store and dev.json")
 	flags.StringVar(&f.policy, "policy", "", "with --dev, an unsigned policy `DIR`")
 	flags.Uint64Var(&f.budget, "budget", 0, fmt.Sprintf("with --dev, the most that calls may ever cost (default: the last given, or %d)", mcpgate.DefaultBudget))
-	flags.StringVar(&f.configFile, "config", "", "the service's config `FILE`")
+	flags.StringVarP(&f.configFile, "config", "c", "", "the service's config `FILE`")
 	flags.StringVar(&f.listen, "listen", "", "serve the reviewer pages at `HOST:PORT` (default: a free port with --dev, else link to the service)")
 	flags.StringVar(&f.Mission, "mission", "", "the mission's `ID`")
 	flags.StringVar(&f.Grant, "grant", "", "the `ID` of the agent's grant")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/mcpgate/upstream"
 )
 
 // DefaultBudget is an [Allowance]'s budget until one is given.
@@ -44,16 +45,16 @@ func (p *plan) missionOf(tool string) int {
 	return slices.IndexFunc(p.Tools, func(tools []string) bool { return slices.Contains(tools, tool) })
 }
 
-// cover adds a mission for the tools that have none, the first of them at least.
-func (p *plan) cover(tools []string) {
-	seen := map[string]bool{}
+// cover adds a mission for a tool, and for as many of the others as have none and fit.
+func (p *plan) cover(first string, others []upstream.Tool) {
+	seen := map[string]bool{first: true}
 	for _, tool := range slices.Concat(p.Tools...) {
 		seen[tool] = true
 	}
-	var added []string
-	for _, tool := range tools {
-		if !seen[tool] && finite.IsText(tool) && len(added) < maxActions {
-			added, seen[tool] = append(added, tool), true
+	added := []string{first}
+	for _, tool := range others {
+		if !seen[tool.Name] && finite.IsText(tool.Name) && len(added) < maxActions {
+			added, seen[tool.Name] = append(added, tool.Name), true
 		}
 	}
 	p.Split = p.Split || len(p.Tools) > 0
@@ -72,7 +73,7 @@ func (g *Gate) allowanceMission(index int) string {
 }
 
 // allow returns the mission and grant of a tool, making them if need be.
-func (g *Gate) allow(ctx context.Context, agent engine.Principal, tool string, others []string, amount finite.Quantity) (Caller, error) {
+func (g *Gate) allow(ctx context.Context, agent engine.Principal, tool string, others []upstream.Tool, amount finite.Quantity) (Caller, error) {
 	current, err := g.planFor(ctx, tool, others)
 	if err != nil {
 		return Caller{}, err
@@ -89,7 +90,7 @@ func (g *Gate) allow(ctx context.Context, agent engine.Principal, tool string, o
 }
 
 // planFor returns a plan that covers the tool. This gate's budget replaces the stored one once.
-func (g *Gate) planFor(ctx context.Context, tool string, others []string) (*plan, error) {
+func (g *Gate) planFor(ctx context.Context, tool string, others []upstream.Tool) (*plan, error) {
 	budgeted := g.budgeted.Load()
 	if current, err := g.planRecord().read(ctx); err != nil || budgeted && current != nil && current.missionOf(tool) >= 0 {
 		return current, err
@@ -102,7 +103,7 @@ func (g *Gate) planFor(ctx context.Context, tool string, others []string) (*plan
 			current.Budget, current.Split = *budget, len(current.Tools) > 0
 		}
 		if current.missionOf(tool) < 0 {
-			current.cover(append([]string{tool}, others...))
+			current.cover(tool, others)
 		}
 		return current
 	})

@@ -82,6 +82,7 @@ func TestABusyServerDelaysNoRequestAndItsDefinitionIsStillConfirmed(t *testing.T
 	s.change(func() { s.beforeList = func() { <-free } })
 	approved := c.start("write", `{"n":1}`)
 	contains(t, c.call("write", `{"n":2}`), waiting)
+	contains(t, c.call("admin", `{}`), "is denied")
 	eventually(t, "the approved call is admitted", func() bool { return len(w.unresolved()) == 1 })
 	s.define("write", `,"description":"new"`)
 	close(free)

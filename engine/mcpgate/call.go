@@ -119,10 +119,10 @@ func payloadOf(params *mcp.CallToolParamsRaw) (finite.Object, error) {
 // describe puts the call in the engine's terms.
 func (c *toolCall) describe(ctx context.Context) (call engine.Call, err error) {
 	tool := c.request.Params.Name
-	var names []string
+	var tools []upstream.Tool
 	if finite.IsText(tool) {
 		c.lookup = c.lookUp(ctx, c.request)
-		if c.definition, names, err = c.Gate.definition(ctx, c.lookup, tool); err != nil {
+		if c.definition, tools, err = c.Gate.definition(ctx, c.lookup, tool); err != nil {
 			return call, err
 		}
 	}
@@ -142,7 +142,7 @@ func (c *toolCall) describe(ctx context.Context) (call engine.Call, err error) {
 		call.Amount = cost
 	}
 	if c.allowed = c.caller.Mission == ""; c.allowed {
-		if c.caller, err = c.allow(ctx, c.caller.Principal, tool, names, call.Amount); err != nil {
+		if c.caller, err = c.allow(ctx, c.caller.Principal, tool, tools, call.Amount); err != nil {
 			return call, err
 		}
 	} else {
@@ -159,7 +159,7 @@ func (c *toolCall) do(ctx context.Context, call engine.Call) (engine.Outcome, er
 	outcome, err := c.config.Engine.Do(ctx, c.caller.Principal, call, func(effectCtx context.Context, dispatch engine.Dispatch) (engine.Outcome, error) {
 		c.flight = c.flights.start(c.key, ctx.Done())
 		if c.result, c.failure = c.lastChecks(effectCtx); c.result != nil || c.failure != nil {
-			return engine.NotApplied(), nil
+			return engine.NotApplied(), nil //nolint:nilerr // To the engine, an error would mean an unknown outcome.
 		}
 		outcome, err := c.execute(effectCtx, dispatch)
 		if outcome.Effect == finite.Applied && ctx.Err() != nil {

@@ -22,7 +22,7 @@ type lookup struct {
 	done chan struct{}
 	// digest is empty if the server has no such tool.
 	digest string
-	names  []string
+	tools  []upstream.Tool
 	err    error
 }
 
@@ -37,8 +37,7 @@ func (b backend) lookUp(ctx context.Context, request *mcp.CallToolRequest) *look
 		}()
 		ctx, cancel := context.WithTimeout(ctx, b.config.Timeout)
 		defer cancel()
-		var tools []upstream.Tool
-		tools, l.err = upstream.AllTools(func(cursor string) (upstream.ToolPage, error) {
+		l.tools, l.err = upstream.AllTools(func(cursor string) (upstream.ToolPage, error) {
 			params := &mcp.ListToolsParams{Cursor: cursor, Meta: protocolMeta(request.Params.Meta)}
 			result, err := b.next(ctx, "tools/list", &mcp.ListToolsRequest{Session: request.Session, Params: params, Extra: request.Extra})
 			if err != nil {
@@ -46,17 +45,9 @@ func (b backend) lookUp(ctx context.Context, request *mcp.CallToolRequest) *look
 			}
 			return pageOf(result)
 		})
-		if l.err != nil {
-			return
-		}
-		l.digest, l.err = definitionDigest(tools, request.Params.Name)
-		for _, tool := range tools {
-			l.names = append(l.names, tool.Name)
-		}
-		if l.digest == "" {
-			b.definitions.Delete(request.Params.Name)
-		} else {
-			b.definitions.Store(request.Params.Name, l.digest)
+		if l.err == nil {
+			b.lastTools.Store(&l.tools)
+			l.digest, l.err = definitionDigest(l.tools, request.Params.Name)
 		}
 	}()
 	return l
@@ -91,20 +82,22 @@ func (l *lookup) wait(ctx context.Context) (string, error) {
 	}
 }
 
-// definition returns the digest to decide on, and the server's tool names if they came in time.
-func (g *Gate) definition(ctx context.Context, l *lookup, tool string) (digest string, names []string, err error) {
+// definition returns the digest to decide on, and the list that it is from.
+func (g *Gate) definition(ctx context.Context, l *lookup, tool string) (digest string, tools []upstream.Tool, err error) {
 	select {
 	case <-l.done:
 	case <-ctx.Done():
 	case <-time.After(listPatience):
-		if last, ok := g.definitions.Load(tool); ok {
-			return last.(string), nil, nil
+		if last := g.lastTools.Load(); last != nil {
+			if digest, err := definitionDigest(*last, tool); digest != "" {
+				return digest, *last, err
+			}
 		}
 	}
 	if digest, err = l.wait(ctx); err != nil {
 		return "", nil, err
 	}
-	return digest, l.names, nil
+	return digest, l.tools, nil
 }
 
 func pageOf(result mcp.Result) (upstream.ToolPage, error) {

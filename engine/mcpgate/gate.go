@@ -24,6 +24,7 @@ import (
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/engine/mcpgate/upstream"
 )
 
 // DefaultTimeout is how long a tool may run before its outcome is unknown.
@@ -81,8 +82,8 @@ func As(caller Caller) func(context.Context, mcp.Request) (Caller, error) {
 type Gate struct {
 	config  Config
 	flights flights
-	// definitions holds the last digest seen of each tool, by name.
-	definitions sync.Map
+	// lastTools is the server's tool list as last seen.
+	lastTools atomic.Pointer[[]upstream.Tool]
 	// runs holds the runs known to be started, and swept each mission's last sweep.
 	runs, swept sync.Map
 	// allowed holds the grants of the allowance that are known to exist.

@@ -28,6 +28,9 @@ var errInProgress = errors.New("an identical call is in progress")
 type keptResult struct {
 	OperationID string `json:"operationId"`
 	Result      []byte `json:"result"`
+	// Environment is no part of the key, since a restarted client may have other
+	// variables and must not run its call again.
+	Environment string `json:"environment"`
 }
 
 func (c *toolCall) keptRecord() record[keptResult] {
@@ -40,7 +43,7 @@ func (c *toolCall) keep(ctx context.Context) error {
 		return err
 	}
 	_, err = c.keptRecord().update(context.WithoutCancel(ctx), func(*keptResult) *keptResult {
-		return &keptResult{OperationID: c.operationID, Result: raw.body}
+		return &keptResult{OperationID: c.operationID, Result: raw.body, Environment: c.identity.Environment}
 	})
 	c.kept = err == nil
 	return err
@@ -64,6 +67,10 @@ func (c *toolCall) takeKept(ctx context.Context) (mcp.Result, error) {
 	}
 	result := &rawResult{body: kept.Result}
 	result.SetMeta(mcp.Meta{MetaKeptFrom: kept.OperationID})
+	if kept.Environment != c.identity.Environment {
+		result.addText("Note from Writ: this is the result of an identical earlier call, made to this server under other environment " +
+			"variables or headers. If that may have been another account or system, check before relying on it.")
+	}
 	return result, nil
 }
 

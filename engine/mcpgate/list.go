@@ -52,6 +52,9 @@ func (b backend) listFor(ctx context.Context, request *mcp.ListToolsRequest) (mc
 			shown = append(shown, tool)
 		}
 	}
+	if len(shown) == 0 && len(page.Tools) > 0 {
+		b.config.Logger.Warn().Str("resource", b.config.Resource).Msg("no tool is listed: the policy and the grant give the agent none on this resource")
+	}
 	// The list now depends on who asks, so no shared cache may hold it.
 	if typed, ok := result.(*mcp.ListToolsResult); ok {
 		filtered := *typed

@@ -118,6 +118,24 @@ func TestAResultOutlivesItsClientAndItsGate(t *testing.T) {
 	equal(t, "cancellations", len(s.got("notifications/cancelled")), 0)
 }
 
+func TestAResultKeptUnderOtherCredentialsSaysSo(t *testing.T) {
+	w, s, c := setUp(t)
+	release := s.hold(t)
+	c.start("run", `{}`)
+	eventually(t, "the call runs", func() bool { return s.calls() == 1 })
+	c.cancel(fmt.Sprint(c.lastID))
+	eventually(t, "the server is told", func() bool { return len(s.got("notifications/cancelled")) == 1 })
+	release()
+	eventually(t, "the call is settled", func() bool { return w.books() == "spent 1, reserved 0" })
+
+	s.header = map[string][]string{"Authorization": {"Bearer renewed"}}
+	c = w.connect(s)
+	kept := c.await(c.start("run", `{}`))
+	equal(t, "the result", kept.text(), "done")
+	contains(t, kept.line, "other environment variables or headers")
+	equal(t, "calls", s.calls(), 1)
+}
+
 func TestTheTwinOfACallInProgressDoesNotRun(t *testing.T) {
 	_, s, c := setUp(t)
 	release := s.hold(t)

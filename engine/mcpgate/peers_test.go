@@ -55,6 +55,8 @@ const done = `"result":{"content":[{"type":"text","text":"done"}]}`
 // A script is a server that writes its JSON by hand, over HTTP, in an older revision.
 type script struct {
 	url string
+	// header is what the next gate sends.
+	header http.Header
 
 	mu       sync.Mutex
 	tools    map[string]string
@@ -201,7 +203,7 @@ type client struct {
 
 func (w *world) connect(s *script) *client {
 	w.Helper()
-	c := &client{TB: w.TB, pipe: w.proxy(upstream.Endpoint{URL: s.url}), messages: make(chan message, 1000), early: map[string]message{}}
+	c := &client{TB: w.TB, pipe: w.proxy(upstream.Endpoint{URL: s.url, Header: s.header}), messages: make(chan message, 1000), early: map[string]message{}}
 	go func() {
 		lines := bufio.NewScanner(c.out)
 		for lines.Buffer(nil, wire.MaxMessageBytes); lines.Scan(); {

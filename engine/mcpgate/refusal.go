@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -21,8 +20,7 @@ func refuse(code finite.Code, format string, args ...any) *engine.Refusal {
 // errorResult is raw because the SDK gives the result type, which the newest
 // revision requires, only to the typed results of its own tool handlers.
 func errorResult(text string) *rawResult {
-	quoted, _ := jsontext.AppendQuote(nil, text) // Invalid UTF-8 is replaced.
-	return &rawResult{body: fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}],"isError":true}`, quoted)}
+	return &rawResult{body: fmt.Appendf(nil, `{"content":[%s],"isError":true}`, textContent(text))}
 }
 
 // publicText is what the agent may know of an error. Causes can hold addresses and credentials.

@@ -39,6 +39,19 @@ func (r *rawResult) with(name string, value any) *rawResult {
 	return r
 }
 
+func (r *rawResult) addText(text string) {
+	var written struct {
+		Content []jsontext.Value `json:"content"`
+	}
+	_ = json.Unmarshal(r.body, &written, wire.Verbatim) // Content that is no list is replaced.
+	r.with("content", append(written.Content, textContent(text)))
+}
+
+func textContent(text string) jsontext.Value {
+	quoted, _ := jsontext.AppendQuote([]byte(`{"type":"text","text":`), text) // Invalid UTF-8 is replaced.
+	return append(quoted, '}')
+}
+
 // MarshalJSON adds what the gate and the SDK have set to what the server wrote.
 func (r *rawResult) MarshalJSON() ([]byte, error) {
 	if len(r.Meta) == 0 && len(r.replaced) == 0 {

@@ -60,9 +60,9 @@ func sdkServer(revision string) *mcp.Server {
 		case "add":
 			mcp.AddTool(server, &mcp.Tool{Name: "read", InputSchema: schema}, handle)
 		case "ask":
-			_, roots := request.Session.ListRoots(ctx, nil)
+			_, roots := request.Session.ListRoots(ctx, nil) //nolint:staticcheck // Peers still use it.
 			_, elicit := request.Session.Elicit(ctx, &mcp.ElicitParams{Message: "Approve?"})
-			_, sample := request.Session.CreateMessage(ctx, &mcp.CreateMessageParams{})
+			_, sample := request.Session.CreateMessage(ctx, &mcp.CreateMessageParams{}) //nolint:staticcheck // Peers still use it.
 			return textResult(fmt.Sprint(roots != nil, elicit != nil, sample != nil)), nil, nil
 		case "exit":
 			os.Exit(3)
@@ -111,7 +111,7 @@ func connectSDK(t testing.TB, transport mcp.Transport, revision string) *sdkClie
 			return &mcp.ElicitResult{Action: "accept"}, nil
 		},
 	})
-	client.AddRoots(&mcp.Root{URI: "file:///"})
+	client.AddRoots(&mcp.Root{URI: "file:///"}) //nolint:staticcheck // Peers still use it.
 	var err error
 	c.ClientSession, err = client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 	check(t, err)

@@ -79,7 +79,7 @@ func goSDK(revision string) connector {
 		sdk := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
 		if len(command) > 1 && command[1] == "mcp" {
 			// Told of this root, the filesystem server would serve it in place of its own.
-			sdk.AddRoots(&mcp.Root{URI: "file://" + os.TempDir()})
+			sdk.AddRoots(&mcp.Root{URI: "file://" + os.TempDir()}) //nolint:staticcheck // Peers still use it.
 		}
 		session, err := sdk.Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 		check(t, err)

@@ -49,6 +49,8 @@ func (c Config) startDev(ctx context.Context) (*host, error) {
 	if err != nil {
 		return nil, err
 	}
+	// The sign-in link holds a token, and a client's log is no secret from its agent.
+	c.Logger.Info().Str("file", filepath.Join(d.Dir, "dev.json")).Msg("sign in to the pages with the reviewer's token from this file")
 	tokens := server.Tokens
 	return &host{
 		Service:   server.Service,
