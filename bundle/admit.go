@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -136,30 +135,6 @@ func (l *Loader[T]) judge(h head, b *Bundle) error {
 		return b.expiryError()
 	}
 	return b.checkStarted(h.now)
-}
-
-// noteExpiry queues the active bundle's expiry, if it has come, for the store.
-func (l *Loader[T]) noteExpiry(now time.Time) {
-	if active := l.next.active; active != nil && active.hasExpired(now) {
-		l.expired[active.bundle.mark()] = active.bundle
-	}
-}
-
-func (l *Loader[T]) recordExpiries(ctx context.Context) error {
-	for m, b := range l.expired {
-		err := retryConflicts(func() error {
-			h, err := l.ledger.head(ctx)
-			if superseded := h.Highest.checkOrder(m) != nil; err != nil || superseded || slices.Contains(h.Expired, m) {
-				return err
-			}
-			return l.ledger.expire(ctx, h, b)
-		})
-		if err != nil {
-			return err
-		}
-		delete(l.expired, m)
-	}
-	return nil
 }
 
 // followStore brings this process and the store into agreement.

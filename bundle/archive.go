@@ -7,19 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"path"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/writ/writ/bundle/layout"
 )
 
 const (
-	manifestFile   = ".manifest"
+	manifestFile   = layout.ManifestFile
 	signaturesFile = ".signatures.json"
 
-	maxNameLength = 1024
 	// maxTarOverhead bounds the headers and padding around the files.
 	maxTarOverhead = MaxFiles * (4 << 10)
 )
@@ -108,27 +107,22 @@ func checkPadding(stream io.Reader) error {
 // cleanName returns an entry's name as a signature lists it.
 func cleanName(raw string) (string, error) {
 	name := strings.TrimPrefix(strings.TrimPrefix(raw, "/"), "./")
-	if len(name) > maxNameLength {
-		return "", fmt.Errorf("%w: the name %.100q is over %d bytes long", ErrMalformed, name, maxNameLength)
-	}
 	plain := name
 	// "opa build -b ../policy" keeps the dots in the names of modules.
-	for isModule(plain) && strings.HasPrefix(plain, "../") {
+	for layout.IsModule(plain) && strings.HasPrefix(plain, "../") && len(name) <= layout.MaxName {
 		plain = plain[len("../"):]
 	}
-	if !fs.ValidPath(plain) || plain == "." || strings.Contains(plain, `\`) || strings.ContainsFunc(plain, unicode.IsControl) {
-		return "", fmt.Errorf("%w: %q is not a plain relative path", ErrMalformed, raw)
+	if err := layout.CheckName(plain); err != nil {
+		return "", fmt.Errorf("%w: %.100q: %w", ErrMalformed, raw, err)
 	}
 	return name, nil
 }
-
-func isModule(name string) bool { return path.Ext(name) == ".rego" }
 
 // localName returns a file's name in [Bundle.Files]. A module's place has no
 // meaning, so it is moved out of ".." and out of hidden folders, where a reader
 // would pass over rules that were signed.
 func localName(name string) string {
-	if !isModule(name) {
+	if !layout.IsModule(name) {
 		return name
 	}
 	return strings.ReplaceAll("/"+name, "/.", "/_.")[1:]

@@ -35,15 +35,8 @@ func Build(source fs.FS, key *PrivateKey, release Release) (*Bundle, error) {
 	if release.Sequence == 0 {
 		release.Sequence = uint64(time.Now().UnixMilli())
 	}
-	files, err := collect(source)
+	files, err := collect(source, release)
 	if err != nil {
-		return nil, err
-	}
-	m, err := parseManifest(files[manifestFile])
-	if err != nil {
-		return nil, err
-	}
-	if files[manifestFile], err = m.stamp(release); err != nil {
 		return nil, err
 	}
 	if files[signaturesFile], err = claimsFor(files).sign(key); err != nil {

@@ -13,25 +13,27 @@ import (
 	"fmt"
 	"io/fs"
 	"time"
+
+	"github.com/writ/writ/bundle/layout"
 )
 
 // The limits of an archive. They are enforced while it is read.
 const (
 	MaxPacked   = 32 << 20
-	MaxUnpacked = 256 << 20
-	MaxFiles    = 10_000
+	MaxUnpacked = layout.MaxBytes
+	MaxFiles    = layout.MaxFiles
 )
 
 // The reasons to refuse a bundle. Errors wrap one of them and add the details.
 var (
-	ErrTooLarge     = errors.New("bundle is too large")
+	ErrTooLarge     = layout.ErrTooLarge
 	ErrMalformed    = errors.New("bundle is malformed")
-	ErrUnsupported  = errors.New("bundle is of an unsupported kind")
+	ErrUnsupported  = layout.ErrUnsupported
 	ErrUnsigned     = errors.New("bundle is not signed")
 	ErrAlgorithm    = errors.New("bundle uses a refused algorithm")
 	ErrUntrustedKey = errors.New("bundle is not signed by a trusted key")
 	ErrTampered     = errors.New("bundle differs from what was signed")
-	ErrNoSequence   = errors.New("bundle has no sequence")
+	ErrNoSequence   = layout.ErrNoSequence
 	ErrNotYetValid  = errors.New("bundle is not valid yet")
 	ErrExpired      = errors.New("bundle has expired")
 	ErrWrongName    = errors.New("bundle has another name")

@@ -5,36 +5,32 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"path"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/open-policy-agent/opa/v1/util"
 
+	"github.com/writ/writ/bundle/layout"
+	"github.com/writ/writ/engine/datafile"
 	"github.com/writ/writ/engine/textfile"
 	"github.com/writ/writ/engine/visible"
 )
 
-// maxDepth bounds the copying that sorting nested objects takes.
-const maxDepth = 128
-
-var errTooDeep = fmt.Errorf("values are nested more than %d deep", maxDepth)
-
-func isYAMLData(name string) bool {
-	return path.Base(name) == "data.yaml" || path.Base(name) == "data.yml"
-}
-
-func isData(name string) bool { return path.Base(name) == "data.json" || isYAMLData(name) }
+// The limit on depth bounds the copying that sorting nested objects takes.
+var errTooDeep = fmt.Errorf("values are nested more than %d deep", datafile.MaxDepth)
 
 // signedAsValue reports whether OPA hashes a file after parsing it.
-func signedAsValue(name string) bool { return isData(name) || path.Base(name) == manifestFile }
+func signedAsValue(name string) bool { return layout.IsData(name) || path.Base(name) == manifestFile }
 
 // canonical returns the bytes that OPA hashes for a file that is signed as a
 // value. Those bytes stand in for the file from then on, so nothing that the
 // hash leaves out can reach a policy, whichever parser reads it next.
 func canonical(name string, file []byte) ([]byte, error) {
 	text, err := textfile.Decode(file)
-	if err == nil && isYAMLData(name) && !jsontext.Value(text).IsValid(jsontext.AllowDuplicateNames(true)) {
-		text, err = yamlToJSON(text)
+	if err == nil && datafile.IsYAML(name, text) {
+		text, err = yamlAsOPAReadsIt(name, text)
 	}
 	if err == nil {
 		text, err = canonicalJSON(text)
@@ -45,7 +41,40 @@ func canonical(name string, file []byte) ([]byte, error) {
 	return text, nil
 }
 
+// yamlAsOPAReadsIt converts with OPA's parser, which the hash depends on, but
+// refuses what that would silently lose.
+func yamlAsOPAReadsIt(name string, text []byte) ([]byte, error) {
+	if err := datafile.CheckUnrounded(name, text); err != nil {
+		return nil, err
+	}
+	var value jsontext.Value
+	err := util.Unmarshal(text, &value)
+	return value, err
+}
+
+// refusedFile gives an error of package layout or datafile its kind.
+func refusedFile(err error) error {
+	mistake, ok := errors.AsType[*datafile.Error](err)
+	if !ok {
+		return err
+	}
+	kind, where := ErrMalformed, fmt.Sprintf("%.200q", mistake.File)
+	if mistake.Err != nil {
+		kind = mistake.Err
+	}
+	if mistake.Line > 0 {
+		where += fmt.Sprint(": line ", mistake.Line)
+	}
+	if _, unreadable := errors.AsType[*fs.PathError](kind); unreadable {
+		return kind
+	}
+	return fmt.Errorf("%w: %s: %.300s", kind, where, visible.Text(mistake.Cause))
+}
+
 func malformedFile(name string, err error) error {
+	if _, located := errors.AsType[*datafile.Error](err); located {
+		return refusedFile(err)
+	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
 		return fmt.Errorf("%w: %q has the duplicate key %.100q", ErrMalformed, name, syntax.JSONPointer.LastToken())
 	}
@@ -73,7 +102,7 @@ type canonicalizer struct {
 }
 
 func (c *canonicalizer) value() error {
-	if c.in.StackDepth() > maxDepth {
+	if c.in.StackDepth() > datafile.MaxDepth {
 		return errTooDeep
 	}
 	switch c.in.PeekKind() {

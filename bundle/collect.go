@@ -1,109 +1,78 @@
 package bundle
 
 import (
-	"bytes"
-	"fmt"
+	"cmp"
+	"encoding/json"
 	"io/fs"
 	"path"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
-	"github.com/writ/writ/engine/textfile"
+	"github.com/writ/writ/bundle/layout"
+	"github.com/writ/writ/engine/datafile"
 )
 
-const maxFolderDepth = 32
-
-// collect returns the files of a release, in the form that is signed. It takes
-// the files that package policy reads from a directory, less the tests.
-func collect(source fs.FS) (map[string][]byte, error) {
-	c := collector{source: source, files: map[string][]byte{manifestFile: []byte("{}")}}
-	return c.files, c.folder(".")
-}
-
-type collector struct {
-	source fs.FS
-	files  map[string][]byte
-	size   int64
-}
-
-func (c *collector) folder(dir string) error {
-	if strings.Count(dir, "/") >= maxFolderDepth {
-		return fmt.Errorf("%q: folders nest more than %d deep; is there a loop of links?", dir, maxFolderDepth)
-	}
-	entries, err := fs.ReadDir(c.source, dir)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		name := path.Join(dir, entry.Name())
-		if isClutter(name) {
-			continue
-		}
-		info, err := fs.Stat(c.source, name)
+// collect returns the files of a release, in the form that is signed.
+func collect(source fs.FS, release Release) (map[string][]byte, error) {
+	files := map[string][]byte{manifestFile: []byte("{}")}
+	for file, err := range layout.Files(source) {
 		switch {
 		case err != nil:
-		case info.IsDir():
-			err = c.folder(name)
-		case name == manifestFile || isData(name) || (isModule(name) && !strings.HasSuffix(name, "_test.rego")):
-			err = c.file(name, info)
+		case file.Kind == layout.KindData:
+			err = addData(files, file)
+		case file.Kind == layout.KindManifest || !isTest(file):
+			files[file.Name] = file.Text
 		}
+		if err != nil {
+			return nil, refusedFile(err)
+		}
+	}
+	var err error
+	files[manifestFile], err = stamp(files[manifestFile], release)
+	return files, refusedFile(err)
+}
+
+// addData turns YAML into JSON, in which OPA rounds no number.
+func addData(files map[string][]byte, file layout.File) (err error) {
+	if datafile.IsYAML(file.Name, file.Text) {
+		value, err := datafile.Parse(file.Name, file.Text)
 		if err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// isClutter reports whether a tool put the entry there: Kubernetes' ..data, an
-// editor's lock, macOS's ._ files, or something like .git outside writ/.
-func isClutter(name string) bool {
-	base := path.Base(name)
-	if !strings.HasPrefix(base, ".") || name == manifestFile {
-		return false
-	}
-	return strings.HasPrefix(base, "..") || strings.HasPrefix(base, ".#") || strings.HasPrefix(base, "._") ||
-		(!strings.HasPrefix(name, "writ/") && !isModule(name))
-}
-
-func (c *collector) file(name string, info fs.FileInfo) error {
-	switch c.size += info.Size(); {
-	case !info.Mode().IsRegular():
-		return fmt.Errorf("%q is not a regular file", name)
-	case c.size > MaxUnpacked:
-		return errTooUnpacked
-	case len(c.files) > MaxFiles:
-		return errTooMany
-	}
-	saved, err := fs.ReadFile(c.source, name)
-	if err != nil {
-		return err
-	}
-	text, err := textfile.Decode(saved)
-	if err != nil {
-		return malformedFile(name, err)
-	}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	switch {
-	case isModule(name):
-		if !isTestPackage(name, text) {
-			c.files[name] = text
-		}
-		return nil
-	case isYAMLData(name):
-		if text, err = yamlToExactJSON(text); err != nil {
-			return malformedFile(name, err)
-		}
-		// Entries come in order, so a data.json in this folder has been seen.
-		if renamed := path.Join(path.Dir(name), "data.json"); c.files[renamed] == nil {
-			name = renamed
+		if file.Text, err = json.Marshal(value); err != nil {
+			return err
 		}
 	}
-	c.files[name], err = canonical(name, text)
+	// Files come in order, so a data.json in this folder has been seen.
+	name := path.Join(path.Dir(file.Name), "data.json")
+	if files[name] != nil {
+		name = file.Name
+	}
+	files[name], err = canonical(file.Name, file.Text)
 	return err
 }
 
-func isTestPackage(name string, text []byte) bool {
-	module, err := ast.ParseModule(name, string(text))
+func isTest(file layout.File) bool {
+	if strings.HasSuffix(file.Name, "_test.rego") {
+		return true
+	}
+	module, err := ast.ParseModule(file.Name, string(file.Text))
 	return err == nil && module != nil && strings.HasSuffix(module.Package.Path.String(), "_test")
+}
+
+// stamp returns the canonical manifest with the release's details in it.
+func stamp(manifest []byte, release Release) ([]byte, error) {
+	m, err := layout.ParseManifest(manifest)
+	if err != nil {
+		return nil, err
+	}
+	m.Name, m.Revision = cmp.Or(release.Name, m.Name), cmp.Or(release.Revision, m.Revision)
+	if !release.Expires.IsZero() {
+		m.Expires = release.Expires
+	}
+	if manifest, err = m.Stamp(release.Sequence); err != nil {
+		return nil, err
+	}
+	return canonical(manifestFile, manifest)
 }

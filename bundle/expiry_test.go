@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -9,6 +10,18 @@ import (
 
 func forAnHour(key *PrivateKey, sequence uint64) []byte {
 	return built(key, Release{Sequence: sequence, Revision: fmt.Sprint(sequence), Expires: time.Now().Add(time.Hour)})
+}
+
+// A machineClock can be stepped.
+type machineClock struct{ ahead atomic.Int64 }
+
+func (c *machineClock) now() time.Time { return time.Now().Add(time.Duration(c.ahead.Load())) }
+
+// decideAnHourAhead steps the clock forward for one decision, and back.
+func (c *machineClock) decideAnHourAhead(l *Loader[string]) {
+	c.ahead.Store(int64(time.Hour))
+	_, _ = l.Current(time.Now())
+	c.ahead.Store(0)
 }
 
 func TestGuarantee1ABundleExpiresByTheWallClockWhateverTheCallerSays(t *testing.T) {
@@ -29,9 +42,9 @@ func TestGuarantee1ABundleExpiresByTheWallClockWhateverTheCallerSays(t *testing.
 }
 
 func TestGuarantee5AnExpiryOnceSeenStands(t *testing.T) {
-	for name, stepForwardAndBack := range map[string]func(*Loader[string], *testStore){
-		"seen by a decision": func(l *Loader[string], _ *testStore) { _, _ = l.Current(time.Now().Add(time.Hour)) },
-		"seen by the database's clock": func(_ *Loader[string], store *testStore) {
+	for name, stepForwardAndBack := range map[string]func(*Loader[string], *machineClock, *testStore){
+		"seen by a decision": func(l *Loader[string], clock *machineClock, _ *testStore) { clock.decideAnHourAhead(l) },
+		"seen by the database's clock": func(_ *Loader[string], _ *machineClock, store *testStore) {
 			store.ahead.Store(int64(time.Hour))
 			aSecondPasses()
 			store.ahead.Store(0)
@@ -43,9 +56,12 @@ func TestGuarantee5AnExpiryOnceSeenStands(t *testing.T) {
 				store, source := newStore(), shelfWith(forAnHour(trustedKey, 1))
 				config := configFor(store, source.source())
 				config.Keys = append(config.Keys, otherKey.Public())
-				l, peer := open(t, config), open(t, config)
+				var clock machineClock
+				stepping := config
+				stepping.clock = clock.now
+				l, peer := open(t, stepping), open(t, config)
 
-				stepForwardAndBack(l, store)
+				stepForwardAndBack(l, &clock, store)
 				wantRefusing(t, l, ErrExpired)
 				aSecondPasses()
 				wantRefusing(t, peer, ErrExpired)
@@ -65,13 +81,42 @@ func TestGuarantee5AnExpiryOnceSeenStands(t *testing.T) {
 	}
 }
 
+func TestAnExpiryIsRecordedWithoutWaitingForAPoll(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var clock machineClock
+		config := configFor(newStore(), shelfWith(forAnHour(trustedKey, 1)).source())
+		config.clock = clock.now
+		clock.decideAnHourAhead(open(t, config))
+		synctest.Wait() // No time passes.
+		openFails(t, config, ErrExpired, "")
+	})
+}
+
+func TestOneDecisionsTimeEndsABundleForThatDecisionOnly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := configFor(newStore(), shelfWith(forAnHour(trustedKey, 1)).source())
+		l, peer := open(t, config), open(t, config)
+		got, err := l.Current(time.Now().Add(time.Hour))
+		if wantError(t, err, ErrExpired, "this decision's time"); got != "" {
+			t.Errorf("%q came with the error", got)
+		}
+		aSecondPasses()
+		wantInForce(t, l, "1")
+		check(t, l.Close())
+		wantInForce(t, peer, "1")
+		wantInForce(t, open(t, config), "1")
+	})
+}
+
 func TestCloseRecordsAnExpiryJustSeen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := newStore()
 		config := configFor(store, shelfWith(forAnHour(trustedKey, 1)).source())
+		var clock machineClock
+		config.clock = clock.now
 		l := open(t, config)
-		_, _ = l.Current(time.Now().Add(time.Hour))
 		store.failCommits.Store(true)
+		clock.decideAnHourAhead(l)
 		wantError(t, l.Close(), errDown, "")
 		store.failCommits.Store(false)
 		check(t, l.Close())

@@ -23,6 +23,7 @@ var (
 type ledger struct {
 	store   engine.Store
 	mission string
+	clock   func() time.Time
 }
 
 // A mark identifies a release.
@@ -105,7 +106,7 @@ func (l ledger) read(ctx context.Context, keys ...engine.Key) (head, [][]byte, e
 	if err != nil {
 		return h, nil, storeError{fmt.Errorf("cannot read the bundle's record in the store: %w", err)}
 	}
-	if h.now = time.Now(); reading.Now.After(h.now) {
+	if h.now = l.clock(); reading.Now.After(h.now) {
 		h.now = reading.Now
 	}
 	return h, reading.Values, nil

@@ -40,6 +40,9 @@ type Config[T any] struct {
 	// OnChange, if set, is told each new state, in order. Loading waits for it,
 	// and it must not call Close.
 	OnChange func(State[T])
+
+	// clock is the machine's. Tests step it.
+	clock func() time.Time
 }
 
 // A State is what a [Loader] holds at one moment.
@@ -64,6 +67,8 @@ type Loader[T any] struct {
 
 	stop  context.CancelFunc
 	loops sync.WaitGroup
+	// urgent cuts short the pause before the next look at the store.
+	urgent chan struct{}
 
 	// mu orders changes to the ledger and the view. Decisions never take it.
 	mu       sync.Mutex
@@ -132,9 +137,13 @@ func newLoader[T any](config Config[T]) (*Loader[T], error) {
 		return nil, errors.New("a bundle loader needs a Compile function")
 	}
 	config.Keys = slices.Clone(config.Keys)
+	if config.clock == nil {
+		config.clock = time.Now
+	}
 	l := &Loader[T]{
 		config:  config,
-		ledger:  ledger{store: config.Store, mission: "\xffbundle:" + config.Name},
+		ledger:  ledger{store: config.Store, mission: "\xffbundle:" + config.Name, clock: config.clock},
+		urgent:  make(chan struct{}, 1),
 		expired: map[mark]*Bundle{},
 	}
 	l.view.Store(&view[T]{})
@@ -159,65 +168,32 @@ func (l *Loader[T]) run(boot func(context.Context) *watcher[T]) {
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
 	l.loops.Go(func() {
-		for watch := boot(ctx); sleep(ctx, l.config.Source.delay(watch.failures)); {
+		for watch := boot(ctx); sleep(ctx, l.config.Source.delay(watch.failures), nil); {
 			watch.poll(ctx, downloadTimeout)
 		}
 	})
 	l.loops.Go(func() {
-		for sleep(ctx, pollInterval) {
+		for sleep(ctx, pollInterval, l.urgent) {
 			l.followStore(ctx)
 		}
 	})
 }
 
-func sleep(ctx context.Context, pause time.Duration) (awake bool) {
+func sleep(ctx context.Context, pause time.Duration, alarm <-chan struct{}) (awake bool) {
 	select {
 	case <-ctx.Done():
 		return false
+	case <-alarm:
+		return true
 	case <-time.After(pause):
 		return true
 	}
 }
 
-// Current returns the compiled bundle in force. It fails if there is none, or if
-// the bundle has expired by now or by this machine's clock; from then on that
-// bundle stays expired. It never blocks.
-func (l *Loader[T]) Current(now time.Time) (value T, err error) {
-	v := l.view.Load()
-	if err := v.refusal(now); err != nil {
-		return value, err
-	}
-	return v.active.value, nil
-}
-
-func (v *view[T]) refusal(now time.Time) error {
-	switch {
-	case v.barred != nil:
-		return v.barred
-	case v.active == nil:
-		return ErrNoBundle
-	case v.active.hasExpired(now):
-		return v.active.bundle.expiryError()
-	}
-	return nil
-}
-
-// hasExpired leaves the store to the next poll: the caller may be deciding
-// inside one of that store's transactions.
-func (r *release[T]) hasExpired(now time.Time) bool {
-	if r.bundle.Expires.IsZero() {
-		return false
-	}
-	if r.bundle.expiredAt(now) || r.bundle.expiredAt(time.Now()) {
-		r.expired.Store(true)
-	}
-	return r.expired.Load()
-}
-
 // State returns what is in force and what is wrong.
 func (l *Loader[T]) State() State[T] {
 	v := l.view.Load()
-	refusal := v.refusal(time.Time{})
+	refusal := l.refusal(v)
 	state := State[T]{Ready: refusal == nil}
 	if v.active != nil {
 		state.Bundle, state.Value, state.Activated = v.active.bundle, v.active.value, v.active.activated

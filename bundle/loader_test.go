@@ -159,7 +159,7 @@ func TestTheStoredArchiveIsVerifiedAgain(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			store := newStore()
 			check(t, open(t, configFor(store, shelfWith(numbered(5)).source())).Close())
-			l := ledger{store, "\xffbundle:"}
+			l := ledger{store, "\xffbundle:", time.Now}
 			check(t, l.commit(t.Context(), must(l.head(t.Context())), "damage", &Bundle{}, engine.Write{Key: archiveKey, Value: stored}))
 			openFails(t, configFor(store, shelfWith(nil).source()), ErrTampered, "")
 			// The source's copy heals the store.

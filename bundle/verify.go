@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/writ/writ/bundle/layout"
 )
 
 var errNoKeys = errors.New("no trusted key was given, and a bundle is never loaded unverified")
@@ -200,11 +202,13 @@ func describe(b *Bundle) error {
 	if err != nil {
 		return fmt.Errorf("%w: it has no %s; writ bundle build adds one", ErrNoSequence, manifestFile)
 	}
-	m, err := parseManifest(file)
+	m, err := layout.ParseManifest(file)
 	if err != nil {
-		return err
+		return refusedFile(err)
 	}
-	return m.describe(b)
+	b.Name, b.Revision, b.Expires = m.Name, m.Revision, m.Expires
+	b.Sequence, err = m.Sequence()
+	return err
 }
 
 // digest covers the expiry too, so that signing the same files again with a

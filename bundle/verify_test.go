@@ -105,7 +105,7 @@ func refusalCases() []refusalCase {
 		{"duplicate YAML key", yaml("1: a\n0x1: b\n"), ErrMalformed, `line 2: duplicate key "1"`},
 		{"YAML rounds an integer", yaml("a: 123456789012345678901234567890"), ErrMalformed, "cannot hold the number"},
 		{"second YAML document", yaml("a: 1\n---\nb: 2\n"), ErrMalformed, "second YAML document"},
-		{"wide YAML mapping", yaml(strings.Repeat("a: 1\n", maxYAMLKeys+1)), ErrMalformed, "5000 keys"},
+		{"wide YAML mapping", yaml(strings.Repeat("a: 1\n", 5001)), ErrMalformed, "5000 keys"},
 		{"YAML alias to itself", yaml("a: &a [*a]"), ErrMalformed, "nested"},
 		{"YAML aliases expand", yaml("a: &a " + strings.Repeat("x", 9000) + "\nb: [" + strings.Repeat("*a,", 900) + "]"), ErrMalformed, "aliases expanded"},
 

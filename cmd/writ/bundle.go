@@ -65,12 +65,17 @@ func (f buildFlags) build(cmd *cobra.Command, dir string) error {
 	if f.asJSON {
 		cmd.SetOut(cmd.ErrOrStderr())
 	}
+	// Loaded before the tests run, so that a file saved while they do is not signed untested.
+	tested, err := policy.LoadDir(dir)
+	if err != nil {
+		return err
+	}
 	if err := testPolicy(cmd, dir, false); errors.Is(err, exitStatus(exitNo)) {
 		return answerNo(errors.New("a test failed, so nothing was signed"))
 	} else if err != nil {
 		return err
 	}
-	b, compiled, err := live.Build(os.DirFS(dir), key, release)
+	b, compiled, err := live.BuildTested(os.DirFS(dir), tested, key, release)
 	if err != nil {
 		return err
 	}

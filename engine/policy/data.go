@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/writ/writ/engine/datafile"
 )
 
 // A document is the bundle's data files, merged. Its numbers are json.Number.
@@ -25,15 +27,11 @@ type dataFile struct {
 }
 
 func (d *document) add(name string, text []byte) mistakes {
-	parse, lineOf := parseYAML, yamlLine
-	if path.Ext(name) == ".json" {
-		parse, lineOf = parseJSON, jsonLine
+	value, err := datafile.Parse(name, text)
+	if err != nil {
+		return fileMistakes(err)
 	}
-	value, mistake := parse(name, text)
-	if mistake != nil {
-		return mistakes{mistake}
-	}
-	file := dataFile{name: name, line: func(path []string) int { return lineOf(text, path) }}
+	file := dataFile{name: name, line: func(path []string) int { return datafile.Line(name, text, path...) }}
 	if dir := path.Dir(name); dir != "." {
 		file.path = strings.Split(dir, "/")
 	}

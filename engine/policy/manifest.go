@@ -5,16 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/open-policy-agent/opa/v1/format"
-)
 
-const (
-	manifestFile = ".manifest"
-
-	// maxRevision leaves room for the digest in the journal's 256 characters.
-	maxRevision = 180
+	"github.com/writ/writ/bundle/layout"
 )
 
 type manifest struct {
@@ -22,32 +16,12 @@ type manifest struct {
 	expires  time.Time // zero for never
 }
 
-func (m *manifest) parse(name string, text []byte) mistakes {
-	value, mistake := parseJSON(name, text)
-	if mistake != nil {
-		return mistakes{mistake}
+func (m *manifest) parse(text []byte) mistakes {
+	parsed, err := layout.ParseManifest(text)
+	if err != nil {
+		return fileMistakes(err)
 	}
-	fail := func(cause string, path ...string) mistakes {
-		return mistakes{{File: name, Line: jsonLine(text, path), Cause: cause}}
-	}
-	fields, ok := value.(map[string]any)
-	if !ok {
-		return fail("must hold an object")
-	}
-	if revision, present := fields["revision"]; present {
-		if m.revision, ok = revision.(string); !ok || utf8.RuneCountInString(m.revision) > maxRevision {
-			return fail(fmt.Sprintf("revision must be a string of at most %d characters", maxRevision), "revision")
-		}
-	}
-	if fmt.Sprint(fields["rego_version"]) == "0" {
-		return fail("Rego v0 is not supported; convert the policy with opa fmt --v0-v1", "rego_version")
-	}
-	if expires, present := lookup(fields, "metadata", "writ", "expires"); present {
-		var err error
-		if m.expires, err = time.Parse(time.RFC3339, fmt.Sprint(expires)); err != nil {
-			return fail("metadata.writ.expires must be a time such as 2030-01-31T00:00:00Z", "metadata", "writ", "expires")
-		}
-	}
+	*m = manifest{parsed.Revision, parsed.Expires}
 	return nil
 }
 

@@ -50,11 +50,11 @@ func TestFilesLoadTheSameHoweverTheyWereSaved(t *testing.T) {
 
 func TestYAMLGivesTheSameDataAsJSON(t *testing.T) {
 	revision := func(name, content string) string { return load(t, shipped(t, files{name: content})).Revision() }
-	fromYAML := revision("extra/data.yaml", `
+	fromYAML := revision("writ/extra/data.yaml", `
 base: &base {a: 1, b: 0x10}
 more: {<<: *base, a: 2}
 404: [~, true, .5, 2030-01-01, "7", 123456789012345678901234567890]`)
-	fromJSON := revision("extra/data.json", `{"base": {"a": 1, "b": 16}, "more": {"a": 2, "b": 16},
+	fromJSON := revision("writ/extra/data.json", `{"base": {"a": 1, "b": 16}, "more": {"a": 2, "b": 16},
 		"404": [null, true, 0.5, "2030-01-01", "7", 123456789012345678901234567890]}`)
 	if fromYAML != fromJSON {
 		t.Error("the revisions differ")

@@ -16,6 +16,12 @@ func Build(source fs.FS, key *bundle.PrivateKey, release bundle.Release, options
 	if err != nil {
 		return nil, nil, err
 	}
+	return BuildTested(source, authored, key, release, options...)
+}
+
+// BuildTested is [Build] for a source that was loaded earlier, to be tested: it
+// fails unless what it signs is still that policy.
+func BuildTested(source fs.FS, authored *policy.Policy, key *bundle.PrivateKey, release bundle.Release, options ...policy.Option) (*bundle.Bundle, *policy.Policy, error) {
 	b, err := bundle.Build(source, key, release)
 	if err != nil {
 		return nil, nil, err

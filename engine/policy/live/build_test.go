@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -18,8 +19,9 @@ import (
 func TestBuildSignsThePolicyThatTheSourceLoads(t *testing.T) {
 	files := source(1)
 	for name, content := range map[string]string{
-		"limits/data.yaml":     "a: &a {big: 123456789012345678901234567890, f: 1.50, 0x10: 1_000, on: 2020-01-01}\nb: {<<: *a, f: ~}\n",
+		"limits/data.yaml":     "a: &a {big: 123456789012345678901234567890, f: 1.50, 404: 1_000, on: 2020-01-01}\nb: {<<: *a, f: ~}\n",
 		"limits/data.json":     `{"c": 1e400}`,
+		"limits/data.yml":      `{"d": "\ud83d\ude00\/", "e": 1e400}`,
 		"other/data.yml":       "- \"\\x7f\\N\"\n",
 		".github/data.json":    "{}",
 		"writ/.old/kept.rego":  "package kept\n",
@@ -34,6 +36,33 @@ func TestBuildSignsThePolicyThatTheSourceLoads(t *testing.T) {
 		if got, want := must(policy.Load(b.Files)).Revision(), must(policy.Load(fsys)).Revision(); got != want {
 			t.Errorf("revision %s, want %s", got, want)
 		}
+	}
+}
+
+func TestWhatCannotBeReleasedDoesNotLoad(t *testing.T) {
+	for mention, file := range map[string][2]string{
+		`unknown key "expire"`:       {".manifest", `{"metadata": {"writ": {"expire": "2999-01-01T00:00:00Z"}}}`},
+		`must be written "metadata"`: {".manifest", `{"Metadata": {"writ": {"expires": "2999-01-01T00:00:00Z"}}}`},
+		`must be written "writ"`:     {".manifest", `{"metadata": {"Writ": {"expires": "2999-01-01T00:00:00Z"}}}`},
+		`"expires" has no effect`:    {".manifest", `{"metadata": {"expires": "2999-01-01T00:00:00Z"}}`},
+		`"writ" has no effect`:       {".manifest", `{"writ": {"expires": "2999-01-01T00:00:00Z"}}`},
+		"must be a time":             {".manifest", `{"metadata": {"writ": {"expires": "0001-01-01T00:00:00Z"}}}`},
+		"wasm bundle":                {".manifest", `{"wasm": [{}]}`},
+		"OPA cannot read it":         {".manifest", `{"roots": "writ"}`},
+		"overlap":                    {".manifest", `{"roots": ["writ/a", "writ-b", "writ"]}`},
+		"would drop this file":       {"writ/checks.json", "{}"},
+		"plain relative path":        {"a\tb/data.json", "{}"},
+		"1024 bytes":                 {strings.Repeat("a", 1024) + ".rego", "package a"},
+		"nested more than 128":       {"a/data.json", strings.Repeat("[", 130) + strings.Repeat("]", 130)},
+		"the key 0x10 is ambiguous":  {"a/data.yaml", "0x10: a"},
+		"limited to 2 MiB":           {"a/data.yaml", strings.Repeat("- 1\n", 1<<20)},
+	} {
+		files := source(1)
+		files[file[0]] = &fstest.MapFile{Data: []byte(file[1])}
+		_, err := policy.Load(files)
+		wantError(t, err, nil, mention)
+		_, err = bundle.Build(files, key, bundle.Release{})
+		wantError(t, err, nil, mention)
 	}
 }
 

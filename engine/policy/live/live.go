@@ -89,8 +89,9 @@ func (c Config) loader() bundle.Config[*policy.Policy] {
 	}
 }
 
-// Authorize implements [engine.Authorizer]. A bundle has expired once the query's
-// time, this machine's clock or the database's has reached its expiry.
+// Authorize implements [engine.Authorizer]. A bundle has expired for good once this
+// machine's clock or the database's has reached its expiry. A query whose own time
+// has reached it is refused, and affects no other.
 func (a *Authorizer) Authorize(ctx context.Context, query *engine.Query) (engine.Decision, error) {
 	current, err := a.supply.Current(timeOf(query))
 	if err != nil {

@@ -132,10 +132,14 @@ func TestGuarantee1AnExpiredBundleRefusesByEitherClock(t *testing.T) {
 				wantDeciding(t, a, "1")
 				late := queryAt(start)
 				expire(late)
-				for _, query := range []*engine.Query{late, queryAt(start)} {
-					_, err := a.Authorize(t.Context(), query)
-					wantError(t, err, bundle.ErrExpired, "")
+				_, err := a.Authorize(t.Context(), late)
+				wantError(t, err, bundle.ErrExpired, "")
+				if time.Since(start) < time.Minute {
+					wantDeciding(t, a, "1")
+					time.Sleep(time.Minute)
 				}
+				_, err = a.Authorize(t.Context(), queryAt(start))
+				wantError(t, err, bundle.ErrExpired, "")
 			})
 		})
 	}

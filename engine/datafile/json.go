@@ -1,4 +1,4 @@
-package policy
+package datafile
 
 import (
 	"bytes"
@@ -11,8 +11,8 @@ import (
 )
 
 // parseJSON refuses repeated keys and bad Unicode, and keeps numbers as written.
-func parseJSON(name string, text []byte) (any, *Error) {
-	fail := func(offset int64, cause string) (any, *Error) {
+func parseJSON(name string, text []byte) (any, error) {
+	fail := func(offset int64, cause string) (any, error) {
 		return nil, &Error{File: name, Line: lineAt(text, offset), Cause: cause}
 	}
 	strict := jsontext.NewDecoder(bytes.NewBuffer(text))
@@ -23,7 +23,7 @@ func parseJSON(name string, text []byte) (any, *Error) {
 		}
 		return fail(syntax.ByteOffset, "not valid JSON: "+syntax.Err.Error())
 	} else if err != nil {
-		return fail(0, "the file is empty; write {} or remove it")
+		return fail(0, emptyFile)
 	}
 	if _, err := strict.ReadToken(); !errors.Is(err, io.EOF) {
 		return fail(strict.InputOffset(), "not valid JSON: there is text after the value")
@@ -34,7 +34,25 @@ func parseJSON(name string, text []byte) (any, *Error) {
 	if err := exact.Decode(&value); err != nil {
 		return fail(0, "not valid JSON: "+err.Error())
 	}
+	if depthOf(value) > MaxDepth {
+		return nil, &Error{File: name, Cause: tooDeep}
+	}
 	return value, nil
+}
+
+// depthOf counts the containers around the deepest value.
+func depthOf(value any) (depth int) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, member := range value {
+			depth = max(depth, 1+depthOf(member))
+		}
+	case []any:
+		for _, element := range value {
+			depth = max(depth, 1+depthOf(element))
+		}
+	}
+	return depth
 }
 
 func lineAt(text []byte, offset int64) int {
