@@ -27,7 +27,7 @@ func TestPeersAgree(t *testing.T) {
 	if len(wanted) != 3 {
 		t.Fatalf("the examination has only the outcomes %v", wanted)
 	}
-	for _, load := range []func(int) (peer, error){writWarm, writCold, cedarBest, cedarDocumented, casbinPeer, opaTuned, opaDocumented} {
+	for _, load := range []func(int) (peer, error){writWarm, writCold, writWarmWithFullChecks, cedarBest, cedarDocumented, casbinPeer, opaTuned, opaDocumented} {
 		p, err := load(10)
 		if err == nil {
 			err = p.agrees(t.Context(), requests)
@@ -40,7 +40,7 @@ func TestPeersAgree(t *testing.T) {
 
 func TestAPeerThatDisagreesIsNotTimed(t *testing.T) {
 	lenient := prebuilt("lenient", asGiven, func(context.Context, *request) (outcome, error) { return allowed, nil })
-	if _, err := lenient.candidate(t.Context(), 10); err == nil {
+	if _, err := lenient.candidate(t.Context(), 10, 10); err == nil {
 		t.Error("a peer that allows everything passed the examination")
 	}
 }

@@ -10,8 +10,9 @@ import (
 
 // entrants loads and examines peers, and keeps the first failure.
 type entrants struct {
-	all []*candidate
-	err error
+	requests int
+	all      []*candidate
+	err      error
 }
 
 func (e *entrants) enter(ctx context.Context, load func(resources int) (peer, error), resources int) (c *candidate) {
@@ -20,16 +21,20 @@ func (e *entrants) enter(ctx context.Context, load func(resources int) (peer, er
 	}
 	var loaded peer
 	if loaded, e.err = load(resources); e.err == nil {
-		c, e.err = loaded.candidate(ctx, resources)
+		c, e.err = loaded.candidate(ctx, resources, e.requests)
+	}
+	if e.err == nil { // Once through them all, so that whoever has a cache has it warm.
+		_, e.err = c.round(ctx, e.requests)
 	}
 	e.all = append(e.all, c)
 	return c
 }
 
 func measureDecisions(ctx context.Context, p plan, r *report) error {
-	var field entrants
+	field := entrants{requests: p.fewResources * agentCount}
 	enter := func(load func(int) (peer, error)) *candidate { return field.enter(ctx, load, p.fewResources) }
 	warm, cold := enter(writWarm), enter(writCold)
+	enter(writWarmWithFullChecks)
 	bestCedar, documentedCedar := enter(cedarBest), enter(cedarDocumented)
 	enter(casbinPeer)
 	enter(opaTuned)
@@ -56,7 +61,7 @@ func measureDecisions(ctx context.Context, p plan, r *report) error {
 
 // admitInMemory takes a new store for each round, so that the heap stays as the peers have it.
 func admitInMemory(p plan) (*candidate, error) {
-	rules, err := loadPolicy(p.fewResources)
+	rules, err := loadPolicy(p.fewResources, fullChecks)
 	return &candidate{name: "Writ, admit from bytes, no disk", round: func(ctx context.Context, calls int) (time.Duration, error) {
 		h, err := newHost(ctx, memstore.New(), rules, missionCount, agentCount)
 		if err != nil {
@@ -67,7 +72,7 @@ func admitInMemory(p plan) (*candidate, error) {
 }
 
 func measureResources(ctx context.Context, p plan, r *report) error {
-	var field entrants
+	field := entrants{requests: p.manyResources}
 	enter := func(load func(int) (peer, error), resources int) *candidate {
 		c := field.enter(ctx, load, resources)
 		if c != nil {
@@ -79,12 +84,6 @@ func measureResources(ctx context.Context, p plan, r *report) error {
 	coldFew, coldMany := enter(writCold, p.fewResources), enter(writCold, p.manyResources)
 	if field.err != nil {
 		return field.err
-	}
-	// A round too short to see every request would leave the memo cold.
-	for _, warm := range []*candidate{warmFew, warmMany} {
-		if _, err := warm.round(ctx, trafficSize); err != nil {
-			return err
-		}
 	}
 	if err := interleave(ctx, p, field.all...); err != nil {
 		return err

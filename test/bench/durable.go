@@ -15,7 +15,7 @@ import (
 func measureDurable(ctx context.Context, db database, p plan, r *report) (err error) {
 	var undo closer
 	defer undo.close(&err)
-	rules, err := loadPolicy(p.fewResources)
+	rules, err := loadPolicy(p.fewResources, fullChecks)
 	if err != nil {
 		return err
 	}

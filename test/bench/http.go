@@ -27,7 +27,7 @@ func measureHTTP(ctx context.Context, db database, p plan, r *report) (err error
 	} else if err != nil {
 		return err
 	}
-	rules, err := loadPolicy(p.fewResources)
+	rules, err := loadPolicy(p.fewResources, fullChecks)
 	if err != nil {
 		return err
 	}

@@ -137,7 +137,7 @@ func doJob(order, path string, out io.Writer) error {
 	if _, err := fmt.Sscan(order, &name, &entries, &resources); err != nil || jobs[name] == nil {
 		return fmt.Errorf("%s is for the benchmark's own use; unset it", childVariable)
 	}
-	rules, err := loadPolicy(resources)
+	rules, err := loadPolicy(resources, fullChecks)
 	if err != nil {
 		return err
 	}

@@ -45,19 +45,20 @@ func (p peer) agrees(ctx context.Context, requests []request) error {
 	return nil
 }
 
-// candidate examines the peer, and returns it ready to be timed on the traffic.
-func (p peer) candidate(ctx context.Context, resources int) (*candidate, error) {
+// candidate examines the peer, and returns it ready to be timed on a number of
+// different requests, over and over.
+func (p peer) candidate(ctx context.Context, resources, requests int) (*candidate, error) {
 	if err := p.agrees(ctx, examination(resources)); err != nil {
 		return nil, err
 	}
-	decide, err := p.ready(traffic(resources))
+	decide, err := p.ready(traffic(resources, requests))
 	if err != nil {
 		return nil, err
 	}
 	next := 0
 	return &candidate{name: p.name, round: func(ctx context.Context, calls int) (time.Duration, error) {
 		return timed(calls, func(int) error {
-			next = (next + 1) % trafficSize
+			next = (next + 1) % requests
 			got, err := decide(ctx, next)
 			if err == nil && got != allowed {
 				err = fmt.Errorf("request %d is %s", next, got)

@@ -11,7 +11,7 @@ import (
 // comparisons come before the role lookup, as Casbin's manual advises.
 const casbinModel = `
 [request_definition]
-r = sub, dom, obj, act, subject, refund, reserve
+r = sub, dom, obj, act, subject, amount
 [policy_definition]
 p = sub, obj, act, approval
 [role_definition]
@@ -19,7 +19,7 @@ g = _, _, _
 [policy_effect]
 e = some(where (p.eft == allow))
 [matchers]
-m = r.obj == p.obj && r.act == p.act && r.subject == r.sub && g(r.sub, p.sub, r.dom) && (r.act != "refund" || (r.refund <= 5000 && r.refund <= r.reserve))`
+m = r.obj == p.obj && r.act == p.act && r.subject == r.sub && g(r.sub, p.sub, r.dom) && (r.act != "refund" || r.amount <= 5000)`
 
 func casbinPeer(resources int) (peer, error) {
 	parsed, err := model.NewModelFromString(casbinModel)
@@ -46,7 +46,7 @@ func casbinPeer(resources int) (peer, error) {
 		return peer{}, err
 	}
 	valuesOf := func(r request) ([]any, error) {
-		return []any{r.agent.ID, r.mission, r.resource, r.capability, r.subject, float64(r.refund), float64(r.reserve)}, nil
+		return []any{r.agent.ID, r.mission, r.resource, r.capability, r.subject, float64(r.amount)}, nil
 	}
 	return prebuilt("Casbin", valuesOf, func(_ context.Context, values *[]any) (outcome, error) {
 		switch permitted, rule, err := enforcer.EnforceEx(*values...); {

@@ -17,7 +17,6 @@ var cedarRules = map[cedar.PolicyID]string{
 	"as oneself": `forbid (principal, action, resource) unless { context.subject == principal };`,
 	"missions":   `forbid (principal, action, resource) when { principal has missions && !principal.missions.contains(context.mission) };`,
 	"cap":        `forbid (principal, action == Action::"refund", resource) unless { context.payload.amount <= 5000 };`,
-	"cost":       `forbid (principal, action == Action::"refund", resource) unless { context.payload.amount <= context.amount };`,
 }
 
 // cedarFolded returns all that bears on one action as a single policy.
@@ -27,7 +26,7 @@ func cedarFolded(action string) string {
 		(!(principal has missions) || principal.missions.contains(context.mission)) &&
 		resource has ` + action + ` && principal in resource.` + action
 	if action == "refund" {
-		rule += ` && context.payload.amount <= 5000 && context.payload.amount <= context.amount`
+		rule += ` && context.payload.amount <= 5000`
 	}
 	return rule + "};"
 }
@@ -57,8 +56,8 @@ func cedarRequest(r request) (cedar.Request, error) {
 		Action:    cedar.NewEntityUID("Action", cedar.String(r.capability)),
 		Resource:  cedar.NewEntityUID("Resource", cedar.String(r.resource)),
 		Context: cedar.NewRecord(cedar.RecordMap{
-			"subject": cedar.NewEntityUID("Agent", cedar.String(r.subject)), "mission": cedar.String(r.mission), "amount": cedar.Long(r.reserve),
-			"payload": cedar.NewRecord(cedar.RecordMap{"order": cedar.String(r.order), "amount": cedar.Long(r.refund)}),
+			"subject": cedar.NewEntityUID("Agent", cedar.String(r.subject)), "mission": cedar.String(r.mission),
+			"payload": cedar.NewRecord(cedar.RecordMap{"order": cedar.String(r.order), "amount": cedar.Long(r.amount)}),
 		}),
 	}, nil
 }

@@ -15,18 +15,18 @@ import (
 )
 
 // An opaCall is a request and its input. OPA has no CEL, and evaluates exactly the
-// Rego that Writ does, so the checks are left to Go and cost it next to nothing.
+// Rego that Writ does, so the cap is left to Go and costs it next to nothing.
 type opaCall[T any] struct {
 	request
 	input T
 }
 
 func (r *request) passesChecks() bool {
-	return r.capability != "refund" || (r.refund <= refundCap && r.refund <= r.reserve)
+	return r.capability != "refund" || r.amount <= refundCap
 }
 
 func prepareOPA(resources int, storeOptions ...inmem.Opt) (prepared rego.PreparedEvalQuery, err error) {
-	source, err := bundleSource(resources)
+	source, err := bundleSource(resources, oneRule)
 	if err != nil {
 		return prepared, err
 	}

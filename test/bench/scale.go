@@ -52,7 +52,7 @@ func (f missionFile) fill(ctx context.Context, entries, callers int, then func(*
 }
 
 func measureScale(ctx context.Context, p plan, r *report) error {
-	rules, err := loadPolicy(p.fewResources)
+	rules, err := loadPolicy(p.fewResources, fullChecks)
 	if err != nil {
 		return err
 	}

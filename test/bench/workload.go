@@ -15,20 +15,20 @@ const (
 	agentCount   = 100
 	missionCount = 10
 	manyCallers  = 64
-	// trafficSize is how many different requests are timed, over and over.
-	trafficSize = 10_000
-	refundCap   = 5000
+	refundCap    = 5000
 )
 
 // The rules, which every peer gets in its own language: an agent acts as itself,
-// within its missions. On each resource, support may read, refund up to the cap if
-// it reserves that much, and delete with an approval. All else is denied.
+// within its missions. On each resource, support may read, refund up to the cap,
+// and delete with an approval. All else is denied.
 const (
 	permissionsOfResource = `{"owners": ["finance"], "capabilities": {
 		"read":   {"roles": ["support"]},
 		"refund": {"roles": ["support"]},
 		"delete": {"roles": ["support"], "approval": {"name": "delete"}}}}`
-	checksData = `{"refund": {
+	oneRule = `{"refund": {"rules": [{"name": "cap", "require": "payload.amount <= 5000"}]}}`
+	// fullChecks are for the whole engine, which no peer has.
+	fullChecks = `{"refund": {
 		"schema": {"type": "object", "required": ["amount"], "properties": {"amount": {"type": "number"}}},
 		"cost": "payload.amount",
 		"rules": [{"name": "cap", "require": "payload.amount <= 5000"}]}}`
@@ -38,7 +38,7 @@ const (
 )
 
 // bundleSource returns the shipped Rego with data for a number of resources.
-func bundleSource(resources int) (fstest.MapFS, error) {
+func bundleSource(resources int, checks string) (fstest.MapFS, error) {
 	source := fstest.MapFS{}
 	err := fs.WalkDir(policies.FS, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || strings.HasSuffix(path, "_test.rego") {
@@ -53,7 +53,7 @@ func bundleSource(resources int) (fstest.MapFS, error) {
 		members[i] = fmt.Sprintf("%q: %s", resourceName(i), permissionsOfResource)
 	}
 	source[permissionsFile] = &fstest.MapFile{Data: []byte("{" + strings.Join(members, ",") + "}")}
-	source[checksFile] = &fstest.MapFile{Data: []byte(checksData)}
+	source[checksFile] = &fstest.MapFile{Data: []byte(checks)}
 	return source, err
 }
 
@@ -80,21 +80,20 @@ type request struct {
 	mission, subject     string
 	capability, resource string
 	order                string
-	// refund is the payload's amount, and reserve the command's.
-	refund, reserve int64
-	want            outcome
+	amount               int64
+	want                 outcome
 }
 
 // traffic returns refunds that are allowed, each with its own payload. They cover
 // all the resources, in an order that no cache can foresee.
-func traffic(resources int) []request {
+func traffic(resources, size int) []request {
 	random := rand.New(rand.NewPCG(1, 2))
-	requests := make([]request, trafficSize)
-	for i, shuffled := range random.Perm(trafficSize) {
+	requests := make([]request, size)
+	for i, shuffled := range random.Perm(size) {
 		agent, amount := agentOf(random.IntN(agentCount), missionCount), 1+random.Int64N(refundCap)
 		requests[i] = request{
 			agent: agent, mission: agent.Missions[0], subject: agent.ID, capability: "refund", resource: resourceName(shuffled % resources),
-			order: fmt.Sprint("A-", i), refund: amount, reserve: amount, want: allowed,
+			order: fmt.Sprint("A-", i), amount: amount, want: allowed,
 		}
 	}
 	return requests
@@ -107,12 +106,10 @@ func examination(resources int) (requests []request) {
 		change func(*request)
 	}{
 		{allowed, func(*request) {}},
-		{allowed, func(r *request) { r.refund, r.reserve = refundCap, refundCap }},
-		{allowed, func(r *request) { r.reserve++ }},
+		{allowed, func(r *request) { r.amount = refundCap }},
 		{allowed, func(r *request) { r.capability = "read" }},
 		{needsApproval, func(r *request) { r.capability = "delete" }},
-		{denied, func(r *request) { r.refund, r.reserve = refundCap+1, refundCap+1 }},
-		{denied, func(r *request) { r.reserve-- }},
+		{denied, func(r *request) { r.amount = refundCap + 1 }},
 		{denied, func(r *request) { r.capability = "export" }},
 		{denied, func(r *request) { r.resource = "payroll" }},
 		{denied, func(r *request) { r.subject = "someone-else" }},
@@ -120,7 +117,7 @@ func examination(resources int) (requests []request) {
 		{denied, func(r *request) { r.capability, r.mission = "delete", "another-mission" }},
 		{denied, func(r *request) { r.agent.ID, r.subject, r.agent.Roles = "intern", "intern", []string{"marketing"} }},
 	}
-	for _, base := range traffic(resources)[:20] {
+	for _, base := range traffic(resources, 20) {
 		for _, variant := range variants {
 			r := base
 			variant.change(&r)
