@@ -69,6 +69,11 @@ func (w *world) release(expires time.Time) {
 	next.Bundle = must(bundle.Build(next.source(), w.key, bundle.Release{Sequence: sequence, Revision: w.newID("release"), Expires: expires}))
 	w.inForce = next
 	w.offered.Store(&next.Archive)
+	for _, m := range w.active {
+		if m != nil && next.expires != 0 {
+			m.expiries = append(m.expiries, next.expires)
+		}
+	}
 	w.narratef("%s has %+v", next.Revision, next.rules)
 }
 

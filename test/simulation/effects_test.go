@@ -125,6 +125,12 @@ func (w *world) adapt(ctx context.Context, n *node, m *mission, a *attempt) (eng
 	if w.chance(25) {
 		w.meanwhile(m, 1+w.IntN(4))
 	}
+	if w.chance(4) && w.depth == 0 {
+		w.note("adapter outlived its deadline")
+		w.clock = max(w.clock, a.deadline+2*minute)
+		w.clocksMoved()
+		w.reconcileAttempt(n, m, a)
+	}
 	lot := w.IntN(100)
 	if lot < 60 {
 		if lot < 2 {
@@ -214,10 +220,12 @@ func (w *world) tellTruth(a *attempt, settle *finite.Settle) {
 }
 
 func (w *world) reconcile(n *node, m *mission) {
-	a := mostly(w, m.attempts.all, (*attempt).inFlight)
-	if a == nil {
-		return
+	if a := mostly(w, m.attempts.all, (*attempt).inFlight); a != nil {
+		w.reconcileAttempt(n, m, a)
 	}
+}
+
+func (w *world) reconcileAttempt(n *node, m *mission, a *attempt) {
 	var told finite.Effect
 	c := n.begin(&call{mission: m, who: host, reconciles: a})
 	outcome, err := n.Reconcile(w.ctx, m.id, a.id, func(context.Context, engine.Dispatch) (engine.Outcome, error) {

@@ -117,6 +117,10 @@ func (n *node) decide(ctx context.Context, query *engine.Query) (engine.Decision
 		w.seen["decision behind the mission's time"]++
 	}
 	if w.inForce.expires != 0 && now >= w.inForce.expires && !n.dead.Load() {
+		if !w.inForce.mayHaveExpired && w.chance(70) {
+			// The other missions may not have reached the expiry, and now will not for a while.
+			w.clock = w.inForce.expires - hour
+		}
 		n.sawExpire, w.inForce.mayHaveExpired = w.inForce, true
 	}
 	current, err := n.loader.Current(time.UnixMilli(now))

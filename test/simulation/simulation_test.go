@@ -42,6 +42,7 @@ recover released an attempt
 reconciled CONFIRMED_APPLIED
 reconciled CONFIRMED_NOT_APPLIED
 reconcile too early
+adapter outlived its deadline
 race lost
 batch of several calls
 exclusive commit
