@@ -74,8 +74,9 @@ func (e *Engine) answer(ctx context.Context, queryType, id string, proof approve
 	err = e.inRequest(ctx, reviewer, id, func(v *view, request *Request) (err error) {
 		now := v.now()
 		v.expire(request, e.config.Host, now)
-		answer := &Answer{Reviewer: reviewer.ID, Verifier: proof.Verifier(), Approved: queryType == TypeApprove, Time: now, Terms: terms}
-		answer.Note = boundText(answer.Note)
+		answer := &Answer{Reviewer: reviewer.ID, Verifier: proof.Verifier(), Approved: queryType == TypeApprove, Time: now}
+		// Terms that will be refused must still fit the record.
+		answer.Terms = Terms{Note: boundText(terms.Note), Uses: readable(terms.Uses), ExpiresAt: readable(terms.ExpiresAt)}
 		entry := &Entry{Time: now, Principal: reviewer, Type: queryType, RequestID: id, Answer: answer}
 		if err := e.decideAnswer(ctx, v, entry, proof, terms); err != nil {
 			return v.recordRefusal(entry, err)
@@ -135,6 +136,8 @@ func (t Terms) check(request *Request, now finite.Quantity) error {
 		return refuse(finite.ErrInvalidUnicode, "the note or reason is not valid UTF-8")
 	case utf8.RuneCountInString(t.Note) > MaxNoteRunes:
 		return refuse(finite.ErrInputLimit, "the note or reason has %d characters; the limit is %d", utf8.RuneCountInString(t.Note), MaxNoteRunes)
+	case greatest.Less(t.Uses) || greatest.Less(t.ExpiresAt):
+		return refuse(finite.ErrInvalidRecord, "uses and expiresAt may have at most %d digits", finite.MaxDigits)
 	case !t.ExpiresAt.IsZero() && !now.Less(t.ExpiresAt):
 		return refuse(finite.ErrInvalidRecord, "expiresAt is %s, which is not after the present time, %s", t.ExpiresAt, now)
 	case request.Proposal != nil && (finite.Q(1).Less(t.Uses) || !t.ExpiresAt.IsZero()):

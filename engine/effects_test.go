@@ -283,6 +283,26 @@ func TestGuarantee6ReconcileDoesNotOvertakeASlowAdapter(t *testing.T) {
 	w.wantBudget(5, 0)
 }
 
+func TestGuarantee6AnEffectReportedAfterItWasWrittenOffIsNotRetried(t *testing.T) {
+	w := newWorld(t)
+	_, err := w.Do(w.ctx, bot, call("o", refund("A"), 5), func(_ context.Context, dispatch engine.Dispatch) (engine.Outcome, error) {
+		w.now.Add(hour)
+		must(w.anotherEngine().Reconcile(w.ctx, "m", dispatch.AttemptID, reports(engine.NotApplied(), nil)))
+		return engine.Applied(q(5)), nil
+	})
+	wantCode(t, finite.ErrResultConflict, err)
+	w.onRecord(engine.ErrOutcomeUnknown, func() error { return errorOf(w.Do(w.ctx, bot, call("o", refund("A"), 5), w.mustNotRun)) })
+}
+
+func TestGuarantee6AClockThatJumpedAheadEndsNoAttempt(t *testing.T) {
+	w := newWorld(t)
+	attempt := w.dispatched(refund("A"), 5).AttemptID
+	w.now.Store(day)
+	w.ok(bot, &finite.StartRun{RunID: "other"})
+	w.now.Store(start)
+	wantCode(t, engine.ErrOutcomeUnknown, errorOf(w.Reconcile(w.ctx, "m", attempt, reports(engine.NotApplied(), nil))))
+}
+
 func TestGuarantee6AnIdenticalActionWaitsForAnUnknownOutcome(t *testing.T) {
 	w := newWorld(t)
 	prepared, failed := w.admit(bot, refund("A"), 1), w.dispatched(refund("A"), 1)

@@ -16,8 +16,8 @@ func (v *view) enact(entry *Entry, changes *finite.Changes) {
 	case CommandEntry:
 		v.enactCommand(entry, changes)
 	case RefusalEntry:
-		if settle, ok := entry.command.(*finite.Settle); ok && entry.Refusal.Code == finite.ErrExposureExceeded {
-			v.enactOverrun(settle)
+		if settle, ok := entry.command.(*finite.Settle); ok {
+			v.enactRefusedSettle(settle, entry.Refusal.Code)
 		}
 	case RequestEntry:
 		v.enactRequest(entry.Request)
@@ -101,6 +101,18 @@ func (v *view) enactAttempt(entry *Entry, changed *finite.Attempt) {
 		}
 	}
 	v.attempts.put(changed.ID, &attempt)
+}
+
+// enactRefusedSettle keeps what a report that the core refused says about the world.
+func (v *view) enactRefusedSettle(settle *finite.Settle, code finite.Code) {
+	if code == finite.ErrExposureExceeded {
+		v.enactOverrun(settle)
+	} else if code == finite.ErrResultConflict && settle.Effect == finite.Applied {
+		if attempt := v.attempts.value(settle.AttemptID); attempt.Status == finite.AttemptFailed {
+			attempt.Disputed = true
+			v.attempts.put(attempt.ID, &attempt)
+		}
+	}
 }
 
 func (v *view) enactOverrun(settle *finite.Settle) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -69,8 +70,18 @@ func New(config Config) (*Engine, error) {
 	return &Engine{config: config}, nil
 }
 
+// greatest is the last quantity that can be read back.
+var greatest, _ = finite.ParseQuantity(strings.Repeat("9", finite.MaxDigits))
+
+func readable(q finite.Quantity) finite.Quantity {
+	if greatest.Less(q) {
+		return greatest
+	}
+	return q
+}
+
 func later(now finite.Quantity, by time.Duration) finite.Quantity {
-	return now.Add(finite.Q(uint64((by-1)/time.Millisecond + 1)))
+	return readable(now.Add(finite.Q(uint64((by-1)/time.Millisecond + 1))))
 }
 
 func latest(a, b finite.Quantity) finite.Quantity {

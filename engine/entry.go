@@ -88,7 +88,7 @@ func hashOf(body []byte) string {
 	return hashPrefix + hex.EncodeToString(sum[:])
 }
 
-// A refused principal may hold invalid UTF-8, and must still be recorded.
+// A refused answer may hold invalid UTF-8, and must still be recorded.
 var entryOptions = json.JoinOptions(deterministic, jsontext.AllowInvalidUTF8(true))
 
 func (e *Entry) seal() error {
@@ -166,6 +166,9 @@ func (v *view) recordRefusal(entry *Entry, err error) *Refusal {
 	refusal := asRefusal(err)
 	entry.Kind, entry.Refusal, entry.Time = RefusalEntry, refusal, latest(entry.Time, v.head.Time)
 	entry.SentApprovalID, entry.Deadline = nil, finite.Quantity{}
+	if who := entry.Principal; who.check() != nil {
+		entry.Principal = Principal{ID: boundText(who.ID), Kind: Kind(boundText(string(who.Kind)))}
+	}
 	if refusal.Cause != nil {
 		entry.Cause = boundText(refusal.Cause.Error())
 	}

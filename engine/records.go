@@ -58,6 +58,9 @@ type Attempt struct {
 	Deadline finite.Quantity `json:"deadline,omitzero"`
 	// ReportedCost is a cost above the reservation, which the core refused.
 	ReportedCost finite.Quantity `json:"reportedCost,omitzero"`
+	// Disputed is set if, after the attempt was settled as not applied, a host or
+	// an owner reported that it was.
+	Disputed bool `json:"disputed,omitzero"`
 	// Result is what the adapter returned.
 	Result []byte `json:"result,omitempty"`
 }

@@ -58,7 +58,8 @@ func (e *Engine) Reconcile(ctx context.Context, mission, attemptID string, looku
 		if attempt = v.attempts.value(attemptID); attempt.ID == "" {
 			return notFound("attempt", attemptID)
 		}
-		dispatch, askedAt = v.dispatchOf(attempt), v.now()
+		// Not the mission's time: one entry from a clock that jumped would pass every deadline.
+		dispatch, askedAt = v.dispatchOf(attempt), v.clock()
 		running = running || e.executing.has(dispatch)
 		return nil
 	})

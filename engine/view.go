@@ -118,8 +118,8 @@ func recordKinds() []string {
 // A nil clock means the store's, or else the machine's.
 func (v *view) begin(ctx context.Context, reader Reader, clock func() finite.Quantity, keys []Key) error {
 	v.ctx, v.reader, v.clock, v.entries = ctx, reader, clock, v.entries[:0]
-	asked := time.Now()
 	storeTime := v.fetch(append(keys, contractKey))
+	received := time.Now()
 	v.contract = v.contracts.rows[sole]
 	if v.err == nil && (v.contract == nil) != (v.storedHead == nil) {
 		v.err = fmt.Errorf("mission %q is damaged: it has a head or a contract, but not both", v.mission)
@@ -129,8 +129,8 @@ func (v *view) begin(ctx context.Context, reader Reader, clock func() finite.Qua
 	case storeTime.IsZero():
 		v.clock = machineClock
 	default:
-		// Counting from before the read errs late, so nothing outlives its expiry.
-		v.clock = func() finite.Quantity { return finite.Millis(storeTime.Add(time.Since(asked))) }
+		// Counting from the reply, this never runs ahead of the store, however slow the read.
+		v.clock = func() finite.Quantity { return finite.Millis(storeTime.Add(time.Since(received))) }
 	}
 	return v.err
 }
@@ -138,7 +138,7 @@ func (v *view) begin(ctx context.Context, reader Reader, clock func() finite.Qua
 func machineClock() finite.Quantity { return finite.Millis(time.Now()) }
 
 // now is the mission's time, which never goes back.
-func (v *view) now() finite.Quantity { return latest(v.clock(), v.head.Time) }
+func (v *view) now() finite.Quantity { return latest(readable(v.clock()), v.head.Time) }
 
 const recordOverhead = 128
 
