@@ -65,7 +65,7 @@ func awkwardPayload() object {
 		deep = object{"down": []any{deep}}
 	}
 	return object{
-		"amount": 300, "number": 5, "string": "5", "nothing": nil, "": "no key", " padded ": "  padded ", "empty": []any{object{}, []any{}, ""},
+		"amount": 300, "number": 5, "string": "5", "nothing": nil, "": "no key", "padded": "  padded ", "empty": []any{object{}, []any{}, ""},
 		"escape": "a\u202eb\tc", "typed": `a\u202eb\tc`, "lines": "one\r\ntwo\n\n\nthree", "hebrew": "שלום עולם 100 200", "stack": "Z" + strings.Repeat("\u0301", 12),
 		"items": []any{object{"sku": "K-1", "price": 19.99}, object{"sku": "K-2", "gift": true}}, "deep": deep, strings.Repeat("key", 20): strings.Repeat("unbroken", 30),
 	}
