@@ -14,6 +14,7 @@ import (
 type manifest struct {
 	revision string
 	expires  time.Time // zero for never
+	roots    layout.Roots
 }
 
 func (m *manifest) parse(text []byte) mistakes {
@@ -21,8 +22,23 @@ func (m *manifest) parse(text []byte) mistakes {
 	if err != nil {
 		return fileMistakes(err)
 	}
-	*m = manifest{parsed.Revision, parsed.Expires}
+	*m = manifest{parsed.Revision, parsed.Expires, parsed.Roots}
 	return nil
+}
+
+// outsideRoots finds the rules and data that the manifest keeps out of a release.
+func (s *source) outsideRoots() (found mistakes) {
+	roots := s.manifest.roots
+	cause := fmt.Sprintf("the manifest's roots %q do not permit it; move it under one, or add a root to %s", roots, layout.ManifestFile)
+	for _, m := range s.modules {
+		if path, err := m.parsed.Package.Path.Ptr(); err == nil && !m.isTest() && !roots.Contain(path) {
+			found = append(found, errorAt(m.parsed.Package.Location, "%v: %s", m.parsed.Package, cause))
+		}
+	}
+	for _, path := range roots.Outside(s.data.root) {
+		found = append(found, s.data.errorAt(path, cause))
+	}
+	return found
 }
 
 func (s *source) revision(config config) string {

@@ -89,6 +89,9 @@ func load(src *source, config config) (*Policy, error) {
 	if err := lint(program, uses, src.data, set); err != nil {
 		return nil, err
 	}
+	if err := src.outsideRoots().err(); err != nil {
+		return nil, err
+	}
 	p := &Policy{
 		revision: src.revision(config), manifest: src.manifest, rego: rego, checks: set,
 		plans: newPlans(program, config), memoCosts: memoCosts(program, config), roles: listedRoles(src.data),

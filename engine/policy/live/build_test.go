@@ -50,6 +50,7 @@ func TestWhatCannotBeReleasedDoesNotLoad(t *testing.T) {
 		"wasm bundle":                {".manifest", `{"wasm": [{}]}`},
 		"OPA cannot read it":         {".manifest", `{"roots": "writ"}`},
 		"overlap":                    {".manifest", `{"roots": ["writ/a", "writ-b", "writ"]}`},
+		"do not permit":              {".manifest", `{"roots": ["writ/release"]}`},
 		"would drop this file":       {"writ/checks.json", "{}"},
 		"plain relative path":        {"a\tb/data.json", "{}"},
 		"1024 bytes":                 {strings.Repeat("a", 1024) + ".rego", "package a"},
@@ -63,6 +64,22 @@ func TestWhatCannotBeReleasedDoesNotLoad(t *testing.T) {
 		wantError(t, err, nil, mention)
 		_, err = bundle.Build(files, key, bundle.Release{})
 		wantError(t, err, nil, mention)
+	}
+}
+
+func TestLoadAndBuildAgreeOnTheRoots(t *testing.T) {
+	for roots, permitted := range map[string]bool{
+		`["writ", "a/b"]`: true, `["/writ/", "a"]`: true, `[""]`: true, `null`: true,
+		`["writ"]`: false, `["writ", "a/b/c"]`: false, `["writ", "a/bb"]`: false, `["wri", "a"]`: false, `[]`: false,
+	} {
+		files := source(1)
+		files[".manifest"] = &fstest.MapFile{Data: []byte(`{"roots": ` + roots + `}`)}
+		files["a/data.json"] = &fstest.MapFile{Data: []byte(`{"b": 1}`)}
+		_, loadErr := policy.Load(files)
+		_, buildErr := bundle.Build(files, key, bundle.Release{})
+		if (loadErr == nil) != permitted || (buildErr == nil) != permitted {
+			t.Errorf("%s: load: %v; build: %v", roots, loadErr, buildErr)
+		}
 	}
 }
 
