@@ -118,7 +118,8 @@ func (m move) call(mission string) (method string, argument any) {
 	return "Apply", Command{Mission: mission, Who: who, JSON: orDie(finite.MarshalCommand(command))}
 }
 
-// race has three callers in each worker go through the slots at about the same pace.
+// race has three callers in each worker go through the slots at about the same
+// pace. The last worker only reads, so no write of its own refreshes its cache.
 func race(t *testing.T, mission string, workers []*process) (history []porcupine.Operation) {
 	var (
 		mu      sync.Mutex
@@ -131,6 +132,10 @@ func race(t *testing.T, mission string, workers []*process) (history []porcupine
 				m := move{[]string{"admit", "admit", "dispatch", "dispatch", "settle", "read"}[rand.N(6)], max(0, pace-rand.N(4))}
 				if caller == 0 && pace == slots*3/4 {
 					m.verb = "revoke"
+				}
+				if caller%len(workers) == len(workers)-1 {
+					m.verb = "read"
+					time.Sleep(rand.N(5 * time.Millisecond))
 				}
 				method, argument := m.call(mission)
 				called := time.Since(began)
@@ -152,7 +157,7 @@ func race(t *testing.T, mission string, workers []*process) (history []porcupine
 
 func TestGuarantee3HistoriesFromSeveralProcessesAreLinearizable(t *testing.T) {
 	onEachStore(t, func(t *testing.T, s *site) {
-		workers := []*process{s.start(), s.start(), s.start()}
+		workers := []*process{s.start(), s.start(), s.start(), s.start()}
 		codes := map[finite.Code]int{}
 		for round := range max(2, *rounds/5) {
 			mission := fmt.Sprint("race-", round)

@@ -24,9 +24,8 @@ type release struct {
 	rules
 	*bundle.Bundle
 	expires int64
-	// mayHaveExpired is set once a node has seen the expiry, and expiredEverywhere
-	// once that node has lived long enough to tell the others.
-	mayHaveExpired, expiredEverywhere bool
+	// lapsed is set once some mission has reached the expiry.
+	lapsed bool
 }
 
 // A publisher is the security team and its bundle server.
@@ -122,10 +121,10 @@ func (w *world) offerBad(*node, *mission) {
 }
 
 func (w *world) checkInForce() {
-	w.letTimePass()
+	letTimePass()
 	for _, n := range w.nodes {
 		state := n.loader.State()
-		if n.dead.Load() || (!state.Ready && w.inForce.mayHaveExpired) {
+		if n.dead.Load() {
 			continue
 		}
 		w.require(state.Ready && state.Bundle.Digest == w.inForce.Digest, 8, "%s does not have %s in force (%v)", n.name, w.inForce.Revision, state.Err)

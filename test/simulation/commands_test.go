@@ -27,7 +27,7 @@ func (w *world) activeMission() *mission {
 	w.missions = append(w.missions, m)
 	for len(m.journal) == 0 && w.violation == "" {
 		n := w.freeNode()
-		if w.inForce.mayHaveExpired {
+		if w.inForce.lapsed {
 			w.offerGood(n, m)
 		}
 		c := n.begin(&call{mission: m, who: w.usually(ann)})
@@ -161,8 +161,11 @@ func (w *world) plausibleCommand(m *mission) (engine.Principal, finite.Command) 
 		if wish, ok := w.newWish(m); ok {
 			admit := (&call{who: wish.who, effect: &wish.Call}).admit()
 			admit.AttemptID = w.newID("attempt")
-			if len(m.approvals.all) > 0 && w.chance(20) {
-				admit.ApprovalID = recent(w, m.approvals.all).id
+			if len(m.approvals.all) > 0 && w.chance(25) {
+				borrowed := recent(w, m.approvals.all)
+				if admit.ApprovalID = borrowed.id; w.chance(70) {
+					admit.RunID, admit.Action, admit.Amount = borrowed.run, borrowed.wish.Action, borrowed.wish.Amount
+				}
 			}
 			if g := m.grants.byID[admit.GrantID]; w.chance(30) {
 				admit.Subject = g.Subject

@@ -153,7 +153,7 @@ func (w *world) adapt(ctx context.Context, n *node, m *mission, a *attempt) (eng
 		panic("the adapter panicked")
 	case lot < 82:
 		<-ctx.Done()
-		w.letTimePass()
+		letTimePass()
 		return engine.Outcome{}, ctx.Err()
 	case lot < 86:
 		return engine.Outcome{Effect: pick(w, "", finite.Unknown, finite.NotDispatched)}, nil

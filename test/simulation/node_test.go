@@ -26,9 +26,8 @@ type node struct {
 	// gate, if set, holds the next read until it is closed.
 	gate chan struct{}
 	// calls are those in progress, and faults counts the failures of the store.
-	calls     []*call
-	faults    int
-	sawExpire *release
+	calls  []*call
+	faults int
 }
 
 func (w *world) boot() *node {
@@ -116,20 +115,20 @@ func (n *node) decide(ctx context.Context, query *engine.Query) (engine.Decision
 	if now > n.now() {
 		w.seen["decision behind the mission's time"]++
 	}
-	if w.inForce.expires != 0 && now >= w.inForce.expires && !n.dead.Load() {
-		if !w.inForce.mayHaveExpired && w.chance(70) {
-			// The other missions may not have reached the expiry, and now will not for a while.
-			w.clock = w.inForce.expires - hour
+	expired := w.inForce.expires != 0 && now >= w.inForce.expires
+	if expired && !w.inForce.lapsed {
+		// Stepping back must not revive the bundle for a mission that has seen it expire.
+		if w.inForce.lapsed = true; w.chance(70) {
+			w.clock = min(w.clock, w.inForce.expires-hour)
 		}
-		n.sawExpire, w.inForce.mayHaveExpired = w.inForce, true
 	}
 	current, err := n.loader.Current(time.UnixMilli(now))
 	if err != nil {
-		if !n.dead.Load() && w.require(w.inForce.mayHaveExpired, 8, "the last good bundle is not in force on %s: %v", n.name, err) {
+		if !n.dead.Load() && w.require(expired, 8, "the last good bundle is not in force on %s: %v", n.name, err) {
 			w.note("bundle expired")
 		}
 		return engine.Decision{}, err
 	}
-	w.require(n.sawExpire != w.inForce && !w.inForce.expiredEverywhere, 5, "%s decides with a bundle that has expired", n.name)
+	w.require(!expired, 1, "%s decides with a bundle that has expired", n.name)
 	return current.Authorize(ctx, query)
 }

@@ -66,7 +66,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	for i := range w.nodes {
 		w.nodes[i] = w.boot()
 	}
-	w.letTimePass()
+	letTimePass()
 	return w
 }
 
@@ -137,7 +137,7 @@ func (w *world) step(m *mission) {
 	if n == nil || w.violation != "" {
 		return
 	}
-	if w.inForce.mayHaveExpired && w.chance(8) {
+	if w.inForce.lapsed && w.chance(8) {
 		w.offerGood(n, m)
 		return
 	}
@@ -172,7 +172,7 @@ func (w *world) freeNode() *node {
 		if w.nodes[i].dead.Load() {
 			w.nodes[i] = w.boot()
 			w.note("restart")
-			w.letTimePass()
+			letTimePass()
 		}
 		if !w.nodes[i].blocked {
 			return w.nodes[i]
@@ -181,14 +181,9 @@ func (w *world) freeNode() *node {
 	return nil
 }
 
-func (w *world) letTimePass() {
+func letTimePass() {
 	time.Sleep(lull)
 	synctest.Wait()
-	for _, n := range w.nodes {
-		if !n.dead.Load() && n.sawExpire == w.inForce {
-			w.inForce.expiredEverywhere = true
-		}
-	}
 }
 
 // stepClock moves all clocks or one, either way, and often right onto an expiry.
