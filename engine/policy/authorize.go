@@ -66,14 +66,14 @@ func (p *Policy) verdict(ctx context.Context, query *engine.Query) (*verdict, er
 	if p.memo == nil || !plan.repeats {
 		return p.evaluate(ctx, plan, query)
 	}
-	key := newMemoKey(plan, query)
-	defer key.release()
-	if remembered := p.memo.get(key.bytes); remembered != nil {
+	var room [maxKeyBytes]byte
+	key := memoKey(&room, plan, query)
+	if remembered := p.memo.get(key); remembered != nil {
 		return remembered, nil
 	}
 	v, err := p.evaluate(ctx, plan, query)
 	if err == nil {
-		p.memo.put(key.bytes, v)
+		p.memo.put(key, v)
 	}
 	return v, err
 }

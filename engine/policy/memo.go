@@ -7,8 +7,10 @@ import (
 )
 
 const (
-	memoBuckets = 1 << 13
-	memoWays    = 4
+	memoSize = 1 << 15
+	// memoPlaces is enough that keys hardly ever evict each other while the memo is
+	// half empty. One miss costs as much as a hundred hits.
+	memoPlaces = 32
 
 	// maxVerdictBytes keeps long reasons out of the memo.
 	maxVerdictBytes = 1024
@@ -18,23 +20,30 @@ const (
 // A key has a few places, and takes one at random when they are all in use.
 type memo struct {
 	seed    maphash.Seed
-	buckets [memoBuckets][memoWays]atomic.Pointer[memoEntry]
+	entries [memoSize]atomic.Pointer[memoEntry]
 }
 
 type memoEntry struct {
 	hash    uint64
 	key     string
-	verdict *verdict
+	verdict verdict
 }
 
 func newMemo() *memo { return &memo{seed: maphash.MakeSeed()} }
 
+func (m *memo) place(hash uint64, nth int) *atomic.Pointer[memoEntry] {
+	return &m.entries[(hash+uint64(nth))%memoSize]
+}
+
 func (m *memo) get(key []byte) *verdict {
 	hash := maphash.Bytes(m.seed, key)
-	bucket := &m.buckets[hash%memoBuckets]
-	for i := range bucket {
-		if entry := bucket[i].Load(); entry != nil && entry.hash == hash && entry.key == string(key) {
-			return entry.verdict
+	for nth := range memoPlaces {
+		entry := m.place(hash, nth).Load()
+		if entry == nil { // Places fill in order, and are never emptied.
+			break
+		}
+		if entry.hash == hash && entry.key == string(key) {
+			return &entry.verdict
 		}
 	}
 	return nil
@@ -44,14 +53,13 @@ func (m *memo) put(key []byte, v *verdict) {
 	if v.size() > maxVerdictBytes {
 		return
 	}
-	entry := &memoEntry{maphash.Bytes(m.seed, key), string(key), v}
-	bucket := &m.buckets[entry.hash%memoBuckets]
-	for i := range bucket {
-		if bucket[i].CompareAndSwap(nil, entry) {
+	entry := &memoEntry{maphash.Bytes(m.seed, key), string(key), *v}
+	for nth := range memoPlaces {
+		if m.place(entry.hash, nth).CompareAndSwap(nil, entry) {
 			return
 		}
 	}
-	bucket[rand.IntN(memoWays)].Store(entry)
+	m.place(entry.hash, rand.IntN(memoPlaces)).Store(entry)
 }
 
 func (v *verdict) size() (bytes int) {

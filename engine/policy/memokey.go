@@ -7,7 +7,6 @@ import (
 	"math"
 	"reflect"
 	"slices"
-	"sync"
 
 	"github.com/writ/writ/engine"
 )
@@ -15,24 +14,17 @@ import (
 // maxKeyBytes bounds the memo's size. A longer key is replaced by its SHA-256.
 const maxKeyBytes = 384
 
-// A memoKey spells out the input that a plan reads, so that equal keys mean equal
+// memoKey spells out the input that a plan reads, so that equal keys mean equal
 // inputs: every value is marked present or absent, and has a length or an end.
-type memoKey struct{ bytes []byte }
-
-var memoKeys = sync.Pool{New: func() any { return &memoKey{make([]byte, 0, 2*maxKeyBytes)} }}
-
-func newMemoKey(plan *plan, query *engine.Query) *memoKey {
-	key := memoKeys.Get().(*memoKey)
-	key.bytes = appendText(append(key.bytes[:0], '='), query.Type)
-	key.bytes = plan.input.appendKey(key.bytes, reflect.ValueOf(query).Elem())
-	if len(key.bytes) > maxKeyBytes {
-		digest := sha256.Sum256(key.bytes)
-		key.bytes = append(append(key.bytes[:0], '#'), digest[:]...)
+func memoKey(room *[maxKeyBytes]byte, plan *plan, query *engine.Query) []byte {
+	key := appendText(append(room[:0], '='), query.Type)
+	key = plan.input.appendKey(key, reflect.ValueOf(query).Elem())
+	if len(key) > maxKeyBytes {
+		digest := sha256.Sum256(key)
+		key = append(append(key[:0], '#'), digest[:]...)
 	}
 	return key
 }
-
-func (k *memoKey) release() { memoKeys.Put(k) }
 
 func (f *field) appendKey(key []byte, value reflect.Value) []byte {
 	switch f.shape {
