@@ -81,22 +81,26 @@ const (
 	hashMember  = `,"hash":"`
 	hashPrefix  = "sha256:"
 	trailerSize = len(hashMember) + len(hashPrefix) + 2*sha256.Size + len(`"}`)
+	// usualEntrySize leaves out the command.
+	usualEntrySize = 896
 )
 
 func hashOf(body []byte) string {
 	sum := sha256.Sum256(body)
-	return hashPrefix + hex.EncodeToString(sum[:])
+	var room [trailerSize]byte
+	return string(hex.AppendEncode(append(room[:0], hashPrefix...), sum[:]))
 }
 
 // A refused answer may hold invalid UTF-8, and must still be recorded.
 var entryOptions = json.JoinOptions(deterministic, jsontext.AllowInvalidUTF8(true))
 
 func (e *Entry) seal() error {
-	encoded, err := json.Marshal(e, entryOptions)
-	if err != nil {
+	// The line is made in one piece, with room for most entries and their hash.
+	encoded := bytes.NewBuffer(make([]byte, 0, len(e.Command)+usualEntrySize))
+	if err := json.MarshalWrite(encoded, e, entryOptions); err != nil {
 		return err
 	}
-	body := encoded[:len(encoded)-1]
+	body := encoded.Bytes()[:encoded.Len()-1]
 	e.Hash = hashOf(body)
 	e.line = append(append(append(body, hashMember...), e.Hash...), `"}`...)
 	return nil

@@ -101,7 +101,7 @@ func digest(parts ...string) string {
 		joined = append(binary.AppendUvarint(joined, uint64(len(part))), part...)
 	}
 	sum := sha256.Sum256(joined)
-	return hex.EncodeToString(sum[:])
+	return string(hex.AppendEncode(room[:0], sum[:]))
 }
 
 func historyID(action finite.Action) string {

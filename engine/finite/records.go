@@ -155,6 +155,14 @@ type Context struct {
 
 // Check returns a refusal if a command with this context would not parse.
 func (c Context) Check() error {
+	usual := Context{Actor: c.Actor, PolicyRevision: c.PolicyRevision, DecisionClass: Deterministic}
+	if c == usual && IsText(c.Actor) && IsText(c.PolicyRevision) {
+		return nil
+	}
+	return c.checkByReading()
+}
+
+func (c Context) checkByReading() error {
 	members := map[string]any{"actor": c.Actor, "policyRevision": c.PolicyRevision, "decisionClass": string(c.DecisionClass)}
 	for _, optional := range [...][2]string{
 		{"correlationId", c.CorrelationID}, {"causationId", c.CausationID}, {"traceId", c.TraceID}, {"parentSpanId", c.ParentSpanID},

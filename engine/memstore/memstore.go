@@ -192,13 +192,21 @@ func (m *mission) apply(batch engine.Batch) error {
 		if w.Value == nil {
 			delete(t.values, w.Key.ID)
 		} else {
-			t.values[w.Key.ID] = bytes.Clone(w.Value)
+			t.values[w.Key.ID] = overwrite(t.values[w.Key.ID], w.Value)
 		}
 		if len(t.values) != before {
 			t.sorted = nil
 		}
 	}
 	return nil
+}
+
+// overwrite returns a copy of value, in old's memory if it fits. Readers never see old itself.
+func overwrite(old, value []byte) []byte {
+	if old == nil {
+		return bytes.Clone(value)
+	}
+	return append(old[:0], value...)
 }
 
 func (m *mission) scan(rows []engine.Row, name string, r engine.Range) []engine.Row {
