@@ -49,7 +49,7 @@ func (e *Engine) create(ctx context.Context, who Principal, given finite.Contrac
 		return Mission{}, asRefusal(err)
 	}
 	recordable := false
-	err = e.submit(ctx, contract.MissionID, nil, func(v *view) error {
+	err = e.submit(ctx, contract.MissionID, TypeCreateMission, nil, func(v *view) error {
 		entry := &Entry{Principal: who, Type: TypeCreateMission, Command: written, contract: &contract}
 		err := authorize(ctx, v, entry)
 		if recordable = v.contract != nil; recordable {
@@ -80,7 +80,7 @@ func (e *Engine) create(ctx context.Context, who Principal, given finite.Contrac
 func (e *Engine) inMission(ctx context.Context, who Principal, mission, queryType string, keys []Key, decide func(*view) error) error {
 	absent := !finite.IsText(mission)
 	if !absent {
-		err := e.submit(ctx, mission, keys, func(v *view) error {
+		err := e.submit(ctx, mission, queryType, keys, func(v *view) error {
 			if absent = v.contract == nil; absent {
 				return nil
 			}

@@ -27,6 +27,8 @@ const (
 // meanwhile, so it must have no effect outside the view and its own results.
 type job struct {
 	decide func(*view) error
+	// queryType is what it will probably ask the authorizer.
+	queryType string
 	// keys are records that it will probably read.
 	keys []Key
 	err  error
@@ -59,11 +61,11 @@ type queues struct {
 // submit runs decide in the mission's next batch, and returns its error once the
 // batch is durable. A job that has begun is waited for even if ctx ends, so that
 // the caller learns what happened.
-func (e *Engine) submit(ctx context.Context, mission string, keys []Key, decide func(*view) error) error {
+func (e *Engine) submit(ctx context.Context, mission, queryType string, keys []Key, decide func(*view) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	j := &job{decide: decide, keys: keys}
+	j := &job{decide: decide, queryType: queryType, keys: keys}
 	q, first := e.queues.join(mission, j)
 	if first {
 		e.work(q, []*job{j})
@@ -205,11 +207,7 @@ func (e *Engine) decide(ctx context.Context, q *queue, reader Reader, jobs []*jo
 	if q.view == nil {
 		q.view = newView(q.mission)
 	}
-	keys := make([]Key, 0, 8*len(jobs))
-	for _, j := range jobs {
-		keys = append(keys, j.keys...)
-	}
-	if err := q.view.begin(ctx, reader, e.config.Clock, keys); err != nil {
+	if err := q.view.beginFor(ctx, reader, e.config.Clock, jobs); err != nil {
 		return 0, err
 	}
 	for started := time.Now(); decided < len(jobs) && q.view.err == nil; {
@@ -218,7 +216,8 @@ func (e *Engine) decide(ctx context.Context, q *queue, reader Reader, jobs []*jo
 			break
 		}
 	}
-	return decided, q.view.err
+	q.view.confirm()
+	return decided, q.view.doubt(q.view.err)
 }
 
 // abandon fails jobs whose batch could not be read or written.

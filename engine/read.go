@@ -116,7 +116,7 @@ func (e *Engine) Unresolved(ctx context.Context, who Principal, mission string, 
 
 func (e *Engine) openAttempts(ctx context.Context, mission string, page Page) (List[OperationDetails], error) {
 	return scan(ctx, e.config.Store, kindOpen, mission, page, func(row Row) (details OperationDetails, size int, err error) {
-		err = e.submit(ctx, mission, []Key{{kindAttempt, row.ID}}, func(v *view) (err error) {
+		err = e.submit(ctx, mission, TypeRead, []Key{{kindAttempt, row.ID}}, func(v *view) (err error) {
 			attempt := v.attempts.value(row.ID)
 			if size = 0; attempt.Status.Open() {
 				details, err = v.operationDetails(attempt.OperationID)

@@ -21,7 +21,8 @@ type Store interface {
 
 	// Commit writes a batch whole or not at all, and returns nil only once it is
 	// durable. It returns [ErrConflict] unless the journal holds exactly
-	// batch.After entries. After any other error the batch may have been written.
+	// batch.After entries and no record in batch.Absent exists. After any other
+	// error the batch may have been written.
 	Commit(ctx context.Context, batch Batch) error
 
 	// Exclusive calls decide while no other writer can commit to the mission, and
@@ -60,6 +61,9 @@ type Reading struct {
 	Values [][]byte
 	// Now is the database's clock, or zero if it has none of its own.
 	Now time.Time
+	// ChecksAbsent says that the store honours [Batch.Absent], which lets the engine
+	// skip reads. It is for stores whose reads are costly.
+	ChecksAbsent bool
 }
 
 // A Batch is one atomic write to a mission.
@@ -67,6 +71,9 @@ type Batch struct {
 	Mission string
 	// After is the number of entries that the journal held when the batch was decided.
 	After uint64
+	// Absent names records that the batch takes not to exist, without having read
+	// them. It is empty unless the store has set [Reading.ChecksAbsent].
+	Absent []Key
 	// Entries, of which there is at least one, are appended to the journal.
 	Entries [][]byte
 	// Writes name each key at most once.

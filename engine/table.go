@@ -20,6 +20,9 @@ type table[T any] struct {
 // anyTable is what a view does with all its tables alike.
 type anyTable interface {
 	holds(id string) bool
+	exists(id string) bool
+	holdAbsent(id string)
+	forget(id string)
 	load(id string, value []byte) error
 	flush(writes []Write) ([]Write, error)
 }
@@ -61,6 +64,10 @@ func (t *table[T]) holds(id string) bool {
 	_, held := t.rows[id]
 	return held
 }
+
+func (t *table[T]) exists(id string) bool { return t.rows[id] != nil }
+func (t *table[T]) holdAbsent(id string)  { t.hold(id, nil) }
+func (t *table[T]) forget(id string)      { delete(t.rows, id) }
 
 func (t *table[T]) load(id string, value []byte) (err error) {
 	var record *T

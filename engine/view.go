@@ -43,7 +43,7 @@ var (
 
 // A view is one mission as a batch sees it: the records read so far, and the
 // changes not yet committed. Between batches it is a cache, which each read
-// checks against the stored head.
+// checks against the stored head, and each commit against the journal's length.
 type view struct {
 	mission string
 	// head is zero, and contract nil, until the mission is created.
@@ -53,7 +53,8 @@ type view struct {
 	storedHead []byte
 	anchored   bool
 	// weight estimates the memory held, in bytes of JSON.
-	weight int
+	weight      int
+	presumption presumption
 
 	ctx     context.Context
 	reader  Reader
@@ -114,12 +115,36 @@ func recordKinds() []string {
 	return append(slices.Sorted(maps.Keys(newView("").tables)), kindHead)
 }
 
+// beginFor starts a batch of jobs.
+func (v *view) beginFor(ctx context.Context, reader Reader, clock func() finite.Quantity, jobs []*job) error {
+	if v.presume(jobs) {
+		v.ctx, v.reader, v.entries = ctx, reader, v.entries[:0]
+		return nil
+	}
+	keys := make([]Key, 0, 8*len(jobs))
+	for _, j := range jobs {
+		keys = append(keys, j.keys...)
+	}
+	cached, bets := v.contract != nil, v.unheldAndExpectedAbsent(jobs)
+	err := v.begin(ctx, reader, clock, keys)
+	v.presumption.safeBet = v.presumption.safeBet && cached && !v.hasAny(bets)
+	return err
+}
+
+func (v *view) holds(key Key) bool { return v.tables[key.Kind].holds(key.ID) }
+
+func (v *view) hasAny(keys []Key) bool {
+	return slices.ContainsFunc(keys, func(key Key) bool { return v.tables[key.Kind].exists(key.ID) })
+}
+
 // begin starts a batch by reading, in one go, the keys that it is likely to need.
 // A nil clock means the store's, or else the machine's.
 func (v *view) begin(ctx context.Context, reader Reader, clock func() finite.Quantity, keys []Key) error {
 	v.ctx, v.reader, v.clock, v.entries = ctx, reader, clock, v.entries[:0]
-	storeTime := v.fetch(append(keys, contractKey))
-	received := time.Now()
+	asked := time.Now()
+	reading := v.fetch(append(keys, contractKey))
+	storeTime, received := reading.Now, time.Now()
+	v.presumption = presumption{readAt: asked, safeBet: reading.ChecksAbsent}
 	v.contract = v.contracts.rows[sole]
 	if v.err == nil && (v.contract == nil) != (v.storedHead == nil) {
 		v.err = fmt.Errorf("mission %q is damaged: it has a head or a contract, but not both", v.mission)
@@ -142,15 +167,15 @@ func (v *view) now() finite.Quantity { return latest(readable(v.clock()), v.head
 
 const recordOverhead = 128
 
-// fetch reads the keys that are not held yet, and returns the store's time. It
+// fetch reads the keys that are not held yet, and returns what the store said. It
 // fails with ErrConflict if the mission has changed since the view's first read.
-func (v *view) fetch(keys []Key) time.Time {
+func (v *view) fetch(keys []Key) Reading {
 	if v.err != nil {
-		return time.Time{}
+		return Reading{}
 	}
 	wanted := append(make([]Key, 0, len(keys)+1), headKey)
 	for _, key := range keys {
-		if !v.tables[key.Kind].holds(key.ID) {
+		if !v.holds(key) {
 			wanted = append(wanted, key)
 		}
 	}
@@ -166,7 +191,7 @@ func (v *view) fetch(keys []Key) time.Time {
 		err = v.tables[wanted[i].Kind].load(wanted[i].ID, reading.Values[i])
 	}
 	v.err = err
-	return reading.Now
+	return reading
 }
 
 func (v *view) anchor(storedHead []byte) error {
@@ -193,7 +218,7 @@ func (v *view) batch() (batch Batch, err error) {
 	if v.err != nil || len(v.entries) == 0 {
 		return Batch{}, v.err
 	}
-	batch = Batch{Mission: v.mission, After: v.head.Seq - uint64(len(v.entries)), Entries: make([][]byte, len(v.entries))}
+	batch = Batch{Mission: v.mission, After: v.head.Seq - uint64(len(v.entries)), Absent: v.presumption.absent, Entries: make([][]byte, len(v.entries))}
 	for i, entry := range v.entries {
 		batch.Entries[i] = entry.line
 	}

@@ -60,7 +60,7 @@ func read(ctx context.Context, conn *pgx.Conn, mission string, keys []engine.Key
 		kinds[i] = []byte(key.Kind)
 		heads[i], digests[i], _ = split(key.ID)
 	}
-	var reading engine.Reading
+	reading := engine.Reading{ChecksAbsent: true}
 	if err := conn.QueryRow(ctx, selectRecords, []byte(mission), kinds, heads, digests).Scan(&reading.Now, &reading.Values); err != nil {
 		return engine.Reading{}, err
 	}
