@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/writ/writ/engine/approvers"
 	"github.com/writ/writ/engine/finite"
@@ -106,7 +107,9 @@ func (v *view) checkNotRejected(requester string, fingerprint func() string, now
 	if !now.Less(rejected.Until) {
 		return nil
 	}
-	refusal := refuse(ErrApprovalRejected, "a reviewer rejected this, which stands until %s; do not repeat it", rejected.Until)
+	left, _ := rejected.Until.Sub(now).Uint64()
+	refusal := refuse(ErrApprovalRejected, "a reviewer rejected this, which stands for another %s; do not repeat it",
+		(time.Duration(left) * time.Millisecond).Round(time.Second))
 	if rejected.Reason != "" {
 		refusal.Reasons = append(refusal.Reasons, rejected.Reason)
 	}
