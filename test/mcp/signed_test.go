@@ -5,6 +5,7 @@ package mcp_test
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -43,8 +44,11 @@ func (s *site) startService() api {
 	started := must(service.Start(s.Context(), config, service.Options{WaitForPolicy: true}))
 	s.Cleanup(func() { check(s, started.Close()) })
 	a.URL = started.URL
-	s.write("writ.json", fmt.Sprintf(`{"plugins": {"writ": {"public_url": %q, "database": "${STORE}", "bundle": %s, "tokens": %s}}}`,
-		a.URL, must(json.Marshal(config.Bundle)), must(json.Marshal(config.Tokens))))
+	control := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { must(w.Write(release.Archive)) }))
+	s.Cleanup(control.Close)
+	s.write("writ.json", fmt.Sprintf(`{"services": {"control": {"url": %q}}, "plugins": {"writ": {"public_url": %q, "database": "${STORE}",
+		"bundle": {"service": "control", "resource": "policy.tar.gz", "key_files": [%q]}, "tokens": %s}}}`,
+		control.URL, a.URL, s.path("key.pub"), must(json.Marshal(config.Tokens))))
 	return a
 }
 
@@ -86,6 +90,9 @@ func TestOutsideDevelopmentTheGateRunsOnAnOwnersGrant(t *testing.T) {
 	}
 	contains(t, write(51), "over budget")
 	s.callsSent(50)
+
+	c = connect(t, s.gate("-c", s.path("writ.json"), "--name", serverName, "--mission", "m", "--grant", "g", "--listen", "127.0.0.1:0"), environ)
+	contains(t, write(51), "over budget")
 
 	for want, changed := range map[string]string{"the gate acts for an agent": running.Tokens["owner"], "is refused": "unknown"} {
 		cmd := prepare(t, gate, append(environ, "WRIT_TOKEN="+changed))

@@ -11,11 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/mcpgate/upstream"
+	"github.com/writ/writ/engine/plugin"
 	"github.com/writ/writ/engine/server/identity"
 	"github.com/writ/writ/engine/server/service"
 	"github.com/writ/writ/engine/textfile"
@@ -44,7 +42,7 @@ func (c Config) startService(ctx context.Context) (*host, error) {
 	case s.Token == "":
 		return nil, errors.New("outside development the gate needs the agent's token (WRIT_TOKEN)")
 	}
-	config, err := readConfig(s.ConfigFile)
+	config, opa, err := plugin.ReadConfig(s.ConfigFile)
 	if err != nil {
 		return nil, err
 	}
@@ -55,14 +53,11 @@ func (c Config) startService(ctx context.Context) (*host, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := service.Options{WaitForPolicy: true, NoListener: s.Listen == "", Logger: c.Logger}
+	options := service.Options{OPA: opa, WaitForPolicy: true, NoListener: s.Listen == "", Logger: c.Logger}
 	if options.NoListener {
 		scheme := "http://"
 		if config.TLS != nil {
 			scheme = "https://"
-		}
-		if err := config.Validate(); err != nil {
-			return nil, err
 		}
 		// The service announces the requests in the store that they share.
 		config.PublicURL, config.Webhook = cmp.Or(config.PublicURL, scheme+cmp.Or(config.Listen, service.DefaultListen)), nil
@@ -86,30 +81,9 @@ func (c Config) startService(ctx context.Context) (*host, error) {
 	return h, nil
 }
 
-// readConfig takes Writ's section of a service's config. The rest is OPA's.
-func readConfig(path string) (config service.Config, err error) {
-	data, err := service.ReadFile(path)
-	if err != nil {
-		return config, err
-	}
-	var file struct {
-		Plugins map[string]jsontext.Value `json:"plugins"`
-	}
-	if json.Unmarshal(data, &file) != nil || file.Plugins["writ"] == nil {
-		return config, fmt.Errorf("%s has no plugins.writ section", path)
-	}
-	if err := service.Decode(file.Plugins["writ"], &config); err != nil {
-		return config, fmt.Errorf("%s: plugins.writ: %w", path, err)
-	}
-	if config.Bundle.Service != "" || len(config.Bundle.KeyIDs) > 0 {
-		return config, fmt.Errorf("%s: the gate does not use OPA's services and keys; give it bundle.url or bundle.file, and bundle.key_files", path)
-	}
-	return config, nil
-}
-
 func privatePaths(configFile string, config service.Config) []string {
 	paths := append([]string{configFile}, config.Bundle.KeyFiles...)
-	if !strings.Contains(config.Database, "://") && config.Database != "" {
+	if !strings.Contains(config.Database, "://") {
 		paths = append(paths, config.Database)
 	}
 	if config.TLS != nil {
