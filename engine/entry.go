@@ -81,8 +81,6 @@ const (
 	hashMember  = `,"hash":"`
 	hashPrefix  = "sha256:"
 	trailerSize = len(hashMember) + len(hashPrefix) + 2*sha256.Size + len(`"}`)
-	// usualEntrySize leaves out the command.
-	usualEntrySize = 896
 )
 
 func hashOf(body []byte) string {
@@ -94,13 +92,14 @@ func hashOf(body []byte) string {
 // A refused answer may hold invalid UTF-8, and must still be recorded.
 var entryOptions = json.JoinOptions(deterministic, jsontext.AllowInvalidUTF8(true))
 
-func (e *Entry) seal() error {
-	// The line is made in one piece, with room for most entries and their hash.
-	encoded := bytes.NewBuffer(make([]byte, 0, len(e.Command)+usualEntrySize))
-	if err := json.MarshalWrite(encoded, e, entryOptions); err != nil {
-		return err
+func (e *Entry) seal() (err error) {
+	encoded := encodeDirectly(e)
+	if encoded == nil {
+		if encoded, err = json.Marshal(e, entryOptions); err != nil {
+			return err
+		}
 	}
-	body := encoded.Bytes()[:encoded.Len()-1]
+	body := encoded[:len(encoded)-1]
 	e.Hash = hashOf(body)
 	e.line = append(append(append(body, hashMember...), e.Hash...), `"}`...)
 	return nil
@@ -159,6 +158,9 @@ func (v *view) accept(entry *Entry, command finite.Command, changes *finite.Chan
 }
 
 func (v *view) setCommand(entry *Entry, command finite.Command) {
+	if entry.Command = encodeDirectly(command); entry.Command != nil {
+		return
+	}
 	var err error
 	if entry.Command, err = finite.MarshalCommand(command); err != nil {
 		v.fail("encode %s: %s", command.Type(), err.Error())

@@ -98,7 +98,12 @@ func (t *table[T]) flush(writes []Write) ([]Write, error) {
 
 var deterministic = json.Deterministic(true)
 
-func encodeRecord[T any](record *T) ([]byte, error) { return json.Marshal(record, deterministic) }
+func encodeRecord[T any](record *T) ([]byte, error) {
+	if encoded := encodeDirectly(record); encoded != nil {
+		return encoded, nil
+	}
+	return json.Marshal(record, deterministic)
+}
 
 func decodeRecord[T any](kind, id string, value []byte) (*T, error) {
 	record := new(T)
