@@ -16,6 +16,16 @@ type Authorizer interface {
 	Authorize(ctx context.Context, query *Query) (Decision, error)
 }
 
+// A QuickAuthorizer can decide some queries at once. The engine asks it first, on
+// its own goroutine and with no time-out, and otherwise calls Authorize.
+type QuickAuthorizer interface {
+	Authorizer
+	// AuthorizeQuickly returns what Authorize would, or false if that would fail or
+	// could wait or take long. It must return false unless asked is the receiver:
+	// a type that embeds the receiver has an Authorize of its own, which must run.
+	AuthorizeQuickly(asked Authorizer, query *Query) (Decision, bool)
+}
+
 // AuthorizerFunc makes a function an [Authorizer].
 type AuthorizerFunc func(ctx context.Context, query *Query) (Decision, error)
 

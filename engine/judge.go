@@ -55,9 +55,27 @@ func judge(ctx context.Context, authorizer Authorizer, timeout time.Duration, qu
 	return decision, nil
 }
 
-// consult calls the authorizer on another goroutine, so that one which ignores
-// its context cannot hold up the mission.
 func consult(ctx context.Context, authorizer Authorizer, timeout time.Duration, query *Query) (*Decision, error) {
+	if quick, ok := authorizer.(QuickAuthorizer); ok && ctx.Err() == nil {
+		if decision, err := consultQuickly(quick, query); decision != nil || err != nil {
+			return decision, err
+		}
+	}
+	return consultApart(ctx, authorizer, timeout, query)
+}
+
+// consultQuickly returns nil and no error if the authorizer needs more time.
+func consultQuickly(authorizer QuickAuthorizer, query *Query) (_ *Decision, err error) {
+	defer recoverAs(&err)
+	if decision, decided := authorizer.AuthorizeQuickly(authorizer, query); decided {
+		return &decision, nil
+	}
+	return nil, nil
+}
+
+// consultApart calls the authorizer on another goroutine, so that one which ignores
+// its context cannot hold up the mission.
+func consultApart(ctx context.Context, authorizer Authorizer, timeout time.Duration, query *Query) (*Decision, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var decision Decision

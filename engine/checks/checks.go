@@ -67,6 +67,14 @@ func (s *Set) of(name string) *capability {
 	return s.unlisted
 }
 
+// Brief reports whether a capability's checks take no more than a few passes over
+// the call, whatever it holds: they have no loop, pattern or elaborate schema.
+func (s *Set) Brief(capability string) bool {
+	c := s.of(capability)
+	return (c.schema == nil || c.schema.plain != nil) && (c.cost == nil || !c.cost.costly) &&
+		!slices.ContainsFunc(c.rules, func(r rule) bool { return r.require.costly })
+}
+
 // Check runs the checks of the call's capability. A rule that is false or cannot
 // be evaluated denies; the error is for a cancelled context or the time limit.
 func (s *Set) Check(ctx context.Context, call Call) (Result, error) {

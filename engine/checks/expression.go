@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/ext"
@@ -17,6 +18,8 @@ type expression struct {
 	program cel.Program
 	// loops says that the work is not bounded by one pass over the payload, so it needs a timer.
 	loops bool
+	// costly says that it loops, or calls something other than an operator or one of briefFunctions.
+	costly bool
 	// words are the field names and strings in the source, which an error may repeat.
 	words []string
 }
@@ -76,10 +79,17 @@ func (c *compiler) expression(env *cel.Env, source string, path []string, vars v
 	return e
 }
 
+var briefFunctions = []string{operators.Conditional, operators.Index, "size", "startsWith", "endsWith", "pathWithin", "int", "double", "string"}
+
 func (e *expression) note(expr ast.Expr) {
 	switch expr.Kind() {
 	case ast.ComprehensionKind:
-		e.loops = true
+		e.loops, e.costly = true, true
+	case ast.CallKind:
+		name := expr.AsCall().FunctionName()
+		if _, isOperator := operators.FindReverse(name); !isOperator && !slices.Contains(briefFunctions, name) {
+			e.costly = true
+		}
 	case ast.SelectKind:
 		e.words = append(e.words, expr.AsSelect().FieldName())
 	default:

@@ -21,13 +21,37 @@ func (p *Policy) Authorize(ctx context.Context, query *engine.Query) (engine.Dec
 	if err := ctx.Err(); err != nil {
 		return engine.Decision{}, err
 	}
-	if expires := p.manifest.expires; !expires.IsZero() && !query.Now.Less(finite.Millis(expires)) {
-		return engine.Decision{}, fmt.Errorf("the policy expired at %s; release a new one", expires.Format(time.RFC3339))
+	if p.expiredAt(query.Now) {
+		return engine.Decision{}, fmt.Errorf("the policy expired at %s; release a new one", p.manifest.expires.Format(time.RFC3339))
 	}
 	verdict, err := p.verdict(ctx, query)
 	if err != nil {
 		return engine.Decision{}, err
 	}
+	return p.withChecks(ctx, verdict, query)
+}
+
+// AuthorizeQuickly implements [engine.QuickAuthorizer], where the memo has Rego's
+// answer and the checks are brief.
+func (p *Policy) AuthorizeQuickly(asked engine.Authorizer, query *engine.Query) (engine.Decision, bool) {
+	plan := p.plans.of(query.Type)
+	if asked != p || p.memo == nil || !plan.repeats || p.expiredAt(query.Now) || (query.Action != nil && !p.checks.Brief(query.Action.Capability)) {
+		return engine.Decision{}, false
+	}
+	var room [maxKeyBytes]byte
+	remembered := p.memo.get(memoKey(&room, plan, query))
+	if remembered == nil {
+		return engine.Decision{}, false
+	}
+	decision, err := p.withChecks(context.Background(), remembered, query)
+	return decision, err == nil
+}
+
+func (p *Policy) expiredAt(now finite.Quantity) bool {
+	return !p.manifest.expires.IsZero() && !now.Less(finite.Millis(p.manifest.expires))
+}
+
+func (p *Policy) withChecks(ctx context.Context, verdict *verdict, query *engine.Query) (_ engine.Decision, err error) {
 	checked := checks.Result{OK: true}
 	gated := query.Type == "admit" || query.Type == "retry" || query.Type == "dispatch"
 	if gated && query.Action == nil {

@@ -100,6 +100,18 @@ func (a *Authorizer) Authorize(ctx context.Context, query *engine.Query) (engine
 	return current.Authorize(ctx, query)
 }
 
+// AuthorizeQuickly implements [engine.QuickAuthorizer].
+func (a *Authorizer) AuthorizeQuickly(asked engine.Authorizer, query *engine.Query) (engine.Decision, bool) {
+	if asked != a {
+		return engine.Decision{}, false
+	}
+	current, err := a.supply.Current(timeOf(query))
+	if err != nil {
+		return engine.Decision{}, false
+	}
+	return current.AuthorizeQuickly(current, query)
+}
+
 func timeOf(query *engine.Query) time.Time {
 	millis, fits := query.Now.Uint64()
 	if !fits || millis > math.MaxInt64 {
