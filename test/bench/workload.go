@@ -65,6 +65,9 @@ func agentOf(i, missions int) engine.Principal {
 	return engine.Principal{ID: fmt.Sprint("agent-", i), Kind: engine.Agent, Roles: []string{"support"}, Missions: []string{missionName(i % missions)}}
 }
 
+// intern has a role that no resource lists.
+var intern = engine.Principal{ID: "intern", Kind: engine.Agent, Roles: []string{"marketing"}, Missions: []string{missionName(0)}}
+
 // An outcome is what all the peers can say of a request.
 type outcome string
 
@@ -115,7 +118,7 @@ func examination(resources int) (requests []request) {
 		{denied, func(r *request) { r.subject = "someone-else" }},
 		{denied, func(r *request) { r.mission = "another-mission" }},
 		{denied, func(r *request) { r.capability, r.mission = "delete", "another-mission" }},
-		{denied, func(r *request) { r.agent.ID, r.subject, r.agent.Roles = "intern", "intern", []string{"marketing"} }},
+		{denied, func(r *request) { r.agent, r.subject, r.mission = intern, intern.ID, intern.Missions[0] }},
 	}
 	for _, base := range traffic(resources, 20) {
 		for _, variant := range variants {
