@@ -3,7 +3,9 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,7 +26,7 @@ func TestPlansFollowThePrimaryKeys(t *testing.T) {
 		if _, err := conn.Exec(ctx, "VACUUM ANALYZE writ_journal, writ_records"); err != nil {
 			return err
 		}
-		for i, sql := range []string{selectRecords, scanMission, scanAll, selectEntries, selectMissions, writeBatches} {
+		for i, sql := range slices.AppendSeq([]string{selectRecords, scanMission, scanAll, selectEntries, selectMissions}, maps.Values(writeStatements)) {
 			name := fmt.Sprint("s", i)
 			prepared, err := conn.Prepare(ctx, name, sql)
 			if err != nil {

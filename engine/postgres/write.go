@@ -37,10 +37,7 @@ WITH batches AS MATERIALIZED (
 			WHERE r.kind = a.kind AND r.mission = a.mission AND r.head = a.head AND r.digest = a.digest)))
 	ON CONFLICT DO NOTHING
 	RETURNING mission
-), appended AS (
-	INSERT INTO writ_journal (mission, number, entry)
-	SELECT * FROM unnest($5::bytea[], $6::bigint[], $7::bytea[]) AS e (mission, number, entry)
-	WHERE mission = ANY (ARRAY(SELECT mission FROM won))
+), appended AS (%s
 ), writes AS (
 	SELECT * FROM unnest($8::bytea[], $9::bytea[], $10::bytea[], $11::bytea[], $12::bytea[], $13::bytea[])
 		AS w (kind, mission, head, digest, tail, value)
@@ -49,14 +46,36 @@ WITH batches AS MATERIALIZED (
 	INSERT INTO writ_records (kind, mission, head, digest, tail, value)
 	SELECT * FROM writes WHERE value IS NOT NULL
 	ON CONFLICT (kind, mission, head, digest) DO UPDATE SET value = excluded.value
-), deleted AS (
-	DELETE FROM writ_records WHERE ctid = ANY (ARRAY(
-		SELECT (SELECT ctid FROM writ_records r
-			WHERE r.kind = w.kind AND r.mission = w.mission AND r.head = w.head AND r.digest = w.digest)
-		FROM writes w WHERE value IS NULL))
+), deleted AS (%s
 )
 SELECT ARRAY(SELECT mission FROM won), ARRAY(SELECT mission FROM batches WHERE NOT held),
 	set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true)`
+
+const (
+	appendLater = `
+	INSERT INTO writ_journal (mission, number, entry)
+	SELECT * FROM unnest($5::bytea[], $6::bigint[], $7::bytea[]) AS e (mission, number, entry)
+	WHERE mission = ANY (ARRAY(SELECT mission FROM won))`
+	deleteRecords = `
+	DELETE FROM writ_records WHERE ctid = ANY (ARRAY(
+		SELECT (SELECT ctid FROM writ_records r
+			WHERE r.kind = w.kind AND r.mission = w.mission AND r.head = w.head AND r.digest = w.digest)
+		FROM writes w WHERE value IS NULL))`
+	// These stand in where there is nothing to do, since the server sets up each
+	// part that writes even if it gets no rows.
+	appendNothing = `SELECT $5::bytea[], $6::bigint[], $7::bytea[]`
+	deleteNothing = `SELECT`
+)
+
+// A shape says which of the optional parts of writeBatches a group needs.
+type shape struct{ appends, deletes bool }
+
+var writeStatements = map[shape]string{
+	{false, false}: fmt.Sprintf(writeBatches, appendNothing, deleteNothing),
+	{false, true}:  fmt.Sprintf(writeBatches, appendNothing, deleteRecords),
+	{true, false}:  fmt.Sprintf(writeBatches, appendLater, deleteNothing),
+	{true, true}:   fmt.Sprintf(writeBatches, appendLater, deleteRecords),
+}
 
 // Commit implements [engine.Store].
 func (s *Store) Commit(ctx context.Context, batch engine.Batch) error {
@@ -143,7 +162,7 @@ func (s *Store) write(ctx context.Context, conn *pgx.Conn, batches []engine.Batc
 	}
 	var won, locked [][]byte
 	// Scan returns only after the server has reported the end of the transaction.
-	err := conn.QueryRow(ctx, writeBatches,
+	err := conn.QueryRow(ctx, writeStatements[c.shape],
 		c.batches.missions, c.batches.locks, c.batches.afters, c.batches.entries,
 		c.later.missions, c.later.numbers, c.later.entries,
 		c.writes.kinds, c.writes.missions, c.writes.heads, c.writes.digests, c.writes.tails, c.writes.values,
@@ -165,6 +184,7 @@ func (s *Store) write(ctx context.Context, conn *pgx.Conn, batches []engine.Batc
 
 // columns are the parameters of writeBatches.
 type columns struct {
+	shape   shape
 	batches struct { // each with its first entry
 		missions, entries [][]byte
 		locks, afters     []int64
@@ -184,6 +204,7 @@ func (c *columns) add(batch engine.Batch, lock int64) {
 	c.batches.afters = append(c.batches.afters, after)
 	c.batches.entries = append(c.batches.entries, sqlstore.NotNull(batch.Entries[0]))
 	for i, entry := range batch.Entries[1:] {
+		c.shape.appends = true
 		c.later.missions = append(c.later.missions, mission)
 		c.later.numbers = append(c.later.numbers, after+2+int64(i))
 		c.later.entries = append(c.later.entries, sqlstore.NotNull(entry))
@@ -197,6 +218,7 @@ func (c *columns) add(batch engine.Batch, lock int64) {
 	}
 	for _, w := range batch.Writes {
 		head, digest, tail := split(w.Key.ID)
+		c.shape.deletes = c.shape.deletes || w.Value == nil
 		c.writes.kinds = append(c.writes.kinds, []byte(w.Key.Kind))
 		c.writes.missions = append(c.writes.missions, mission)
 		c.writes.heads = append(c.writes.heads, head)
