@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/writ/writ/engine/finite"
@@ -21,6 +23,9 @@ type RequestDetails struct {
 	Grant    *Grant    `json:"grant,omitzero"`
 	History  History   `json:"history"`
 	Approval *Approval `json:"approval,omitzero"`
+	// Obstacles are what has come in the way of a pending request since it was
+	// opened, such as a suspension or a revocation. An approval removes none of them.
+	Obstacles []string `json:"obstacles,omitempty"`
 }
 
 // Request returns a request in any status.
@@ -54,12 +59,49 @@ func (e *Engine) requestDetails(ctx context.Context, v *view, who Principal, id 
 	if details.ApprovalID != "" {
 		details.Approval = v.approvals.get(details.ApprovalID)
 	}
+	if details.Status == Pending {
+		details.Obstacles = v.obstacles(&details)
+	}
 	if details.checkAnswerable(who, true, details.Now) == nil {
 		if details.Answerable, err = e.allows(ctx, v, &Entry{Principal: who, Type: TypeApprove, RequestID: id}); err != nil {
 			return RequestDetails{}, err
 		}
 	}
 	return detached(&details)
+}
+
+func (v *view) obstacles(details *RequestDetails) (found []string) {
+	add := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
+	if v.head.State != finite.Open {
+		add("The mission is %s.", strings.ToLower(string(v.head.State)))
+	}
+	if !details.Now.Less(v.contract.Deadline) {
+		add("The mission's deadline has passed.")
+	}
+	if details.MissionLeft.Less(details.Amount) {
+		add("The mission has less budget left than this call needs.")
+	}
+	if details.Action != nil {
+		if run := v.runs.get(details.RunID); run != nil && run.State != finite.RunReady && run.State != finite.RunRunning {
+			add("The run is %s.", strings.ToLower(string(run.State)))
+		}
+	}
+	for grant := details.Grant; grant != nil; grant = v.grants.get(grant.ParentID) {
+		switch {
+		case grant.Revoked:
+			add("Grant %q, which this draws on, has been revoked.", grant.ID)
+		case !details.Now.Less(grant.ExpiresAt):
+			add("Grant %q, which this draws on, has expired.", grant.ID)
+		case grant.Left().Less(details.Amount):
+			add("Grant %q, which this draws on, has less left than this call needs.", grant.ID)
+		case grant.Overruns > 0 && details.Action != nil:
+			add("Grant %q, which this draws on, is held until an attempt that cost more than it reserved is settled.", grant.ID)
+		}
+		if grant.ParentID == "" {
+			break
+		}
+	}
+	return found
 }
 
 // Requests lists the pending requests that the principal may read, in one

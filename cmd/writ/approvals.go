@@ -116,6 +116,9 @@ func showRequest(c remoteCall) error {
 		{"asked", momentText(r.CreatedAt)},
 		{"requirement", fmt.Sprintf("%q, version %d", r.Requirement.Name, r.Requirement.Version)},
 	}
+	for _, obstacle := range r.Obstacles {
+		rows = append(rows, []string{"warning", obstacle})
+	}
 	for _, reason := range r.Reasons {
 		rows = append(rows, []string{"because", reason})
 	}

@@ -41,10 +41,24 @@ type RequestLink struct {
 	Requirement approvers.Requirement `json:"requirement"`
 }
 
-func (p *Problem) Error() string { return string(p.Code) + ": " + strings.Join(p.Reasons, "; ") }
+func (p *Problem) Error() string { return string(p.Code) + ": " + joinReasons(p.Reasons) }
 
 // Unwrap returns the code.
 func (p *Problem) Unwrap() error { return p.Code }
+
+// joinReasons puts a semicolon only after a reason that does not end its sentence.
+func joinReasons(reasons []string) string {
+	var text strings.Builder
+	for i, reason := range reasons {
+		if i > 0 && strings.HasSuffix(reasons[i-1], ".") {
+			text.WriteString(" ")
+		} else if i > 0 {
+			text.WriteString("; ")
+		}
+		text.WriteString(reason)
+	}
+	return text.String()
+}
 
 func refuse(code finite.Code, format string, args ...any) *engine.Refusal {
 	return &engine.Refusal{Code: code, Reasons: []string{fmt.Sprintf(format, args...)}}
@@ -110,7 +124,7 @@ func (s *Server) statusOf(r *http.Request, refusal *engine.Refusal) int {
 
 func (s *Server) writeProblem(w http.ResponseWriter, r *http.Request, route string, err error) {
 	refusal := refusalOf(err)
-	problem := Problem{Status: s.statusOf(r, refusal), Code: refusal.Code, Reasons: refusal.Reasons, Detail: strings.Join(refusal.Reasons, "; ")}
+	problem := Problem{Status: s.statusOf(r, refusal), Code: refusal.Code, Reasons: refusal.Reasons, Detail: joinReasons(refusal.Reasons)}
 	problem.Title = http.StatusText(problem.Status)
 	for _, request := range refusal.Requests {
 		link := RequestLink{ID: request.ID, Requirement: request.Requirement}

@@ -59,13 +59,14 @@ func (s *Server) propose(c *call) (reply, error) {
 	return reply{status: http.StatusAccepted, body: s.requestOf(request), location: s.config.PublicURL + "/v1/requests/" + request.ID}, err
 }
 
-// answering leaves the token to [engine.Prove], so that a denial is on record.
+// answering leaves the token to [engine.Prove], so that a denial is on record. A
+// call with no token is nobody's answer, and does not get that far.
 func (s *Server) answering(answer func(*call, approvers.Proof, engine.Terms) (engine.Request, error)) handler {
 	serve := func(c *call) (reply, error) {
 		identities, token := s.config.Identities, bearerToken(c.Request)
 		proof, err := engine.Prove(c.ctx, s.config.Engine, identities.Approvers(), token, c.PathValue("request"))
-		if errors.Is(err, finite.ErrNotFound) {
-			// Only a known caller learns that there is no such request.
+		if errors.Is(err, finite.ErrNotFound) || errors.Is(err, engine.ErrNotAuthenticated) {
+			// Only a known caller learns whether there is such a request.
 			_, unknown := identities.Authenticate(c.ctx, token)
 			err = cmp.Or(unknown, err)
 		}
@@ -79,7 +80,12 @@ func (s *Server) answering(answer func(*call, approvers.Proof, engine.Terms) (en
 		request, err := answer(c, proof, terms)
 		return reply{body: s.requestOf(request)}, err
 	}
-	return func(w http.ResponseWriter, r *http.Request) error { return serveCall(w, &call{Request: r}, serve, nil) }
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if bearerToken(r) == "" {
+			return refuse(engine.ErrNotAuthenticated, "there is no bearer token")
+		}
+		return serveCall(w, &call{Request: r}, serve)
+	}
 }
 
 func (s *Server) approve(c *call, proof approvers.Proof, terms engine.Terms) (engine.Request, error) {

@@ -51,10 +51,60 @@ func TestGuarantee7OnlyAPersonWithTheScopeAnswers(t *testing.T) {
 	}
 	f.command("agent", admit("op", 200)).want(403, "APPROVAL_REQUIRED")
 	journal := f.get("/v1/missions/m/journal", "owner").Body.String()
-	if unknown, barred := strings.Count(journal, `"code":"NOT_AUTHENTICATED"`), strings.Count(journal, `"code":"NOT_AUTHORIZED"`); unknown != 6 || barred != 12 {
-		t.Errorf("the journal has %d and %d denials, want 6 and 12", unknown, barred)
+	if unknown, barred := strings.Count(journal, `"code":"NOT_AUTHENTICATED"`), strings.Count(journal, `"code":"NOT_AUTHORIZED"`); unknown != 4 || barred != 12 {
+		t.Errorf("the journal has %d and %d denials, want 4 and 12", unknown, barred)
 	}
 	f.post(request+"/approve", lead(nil), "").want(200, "")
+}
+
+func TestACallWithNoTokenWritesNothing(t *testing.T) {
+	f := newFixture(t)
+	request := f.ask(200)
+	before := f.get("/v1/missions/m/journal", "owner").Body.String()
+	for _, verb := range []string{"/approve", "/reject"} {
+		f.post(request+verb, "", "").want(401, "NOT_AUTHENTICATED")
+		f.post(request+verb, "", "", "Authorization", "Bearer ").want(401, "NOT_AUTHENTICATED")
+	}
+	if after := f.get("/v1/missions/m/journal", "owner").Body.String(); after != before {
+		t.Errorf("the journal grew to %s", after)
+	}
+}
+
+func TestAStrangerCannotTellWhetherARequestExists(t *testing.T) {
+	f := newFixture(t)
+	present, absent := f.post(f.ask(200)+"/approve", "unknown", ""), f.post("/v1/requests/bQ.00/approve", "unknown", "")
+	if present.want(401, "NOT_AUTHENTICATED").Body.String() != absent.Body.String() {
+		t.Errorf("%s differs from %s", present.Body, absent.Body)
+	}
+}
+
+func TestAConditionThatARouteWouldIgnoreIsRefused(t *testing.T) {
+	f := newFixture(t)
+	request := f.ask(200)
+	for path, body := range map[string]string{
+		request + "/approve": "", request + "/reject": "", "/v1/missions": contract("other"),
+		"/v1/missions/m/proposals": `{"command": ` + grant("more", "agent") + `}`,
+	} {
+		f.post(path, "owner", body, "If-Match", `"0"`).want(400, "INVALID_RECORD")
+		f.post(path+"?dryRun=true", "owner", body).want(400, "INVALID_RECORD")
+	}
+	f.get(request, "owner").has("/status", "pending")
+}
+
+func TestAPendingRequestNamesWhatIsInItsWay(t *testing.T) {
+	f := newFixture(t)
+	request := f.ask(200)
+	f.get(request, "reviewer").has("/obstacles/0", "")
+	f.command("owner", `{"type": "missionState", "state": "SUSPENDED"}`).want(200, "")
+	f.get(request, "reviewer").has("/obstacles/0", "The mission is suspended.").has("/obstacles/1", "")
+	f.post(request+"/reject", "reviewer", "").want(200, "")
+	f.get(request, "reviewer").has("/obstacles/0", "")
+}
+
+func TestADetailJoinsReasonsAsSentences(t *testing.T) {
+	if got := joinReasons([]string{"It is over 100.", "needs approval", "try later"}); got != "It is over 100. needs approval; try later" {
+		t.Error(got)
+	}
 }
 
 func TestGuarantee7APersonCannotApproveTheirOwnRequestWithAnotherToken(t *testing.T) {

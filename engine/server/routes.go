@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/writ/writ/engine"
@@ -29,7 +28,7 @@ type route struct {
 func (s *Server) routeTable() []route {
 	const get, post = http.MethodGet, http.MethodPost
 	return []route{
-		{post, "/v1/missions/{mission}/commands", s.authenticated(s.applyCommand, "dryRun")},
+		{post, "/v1/missions/{mission}/commands", s.authenticated(s.applyCommand)},
 		{post, "/v1/missions", s.authenticated(s.createMission)},
 		{get, "/v1/missions", s.authenticated(s.listMissions)},
 		{get, "/v1/missions/{mission}", s.authenticated(s.readMission)},
@@ -112,29 +111,23 @@ type call struct {
 // An endpoint returns the status and body of a success.
 type endpoint func(*call) (reply, error)
 
-func (s *Server) authenticated(serve endpoint, postParameters ...string) handler {
+func (s *Server) authenticated(serve endpoint) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		caller, err := s.config.Identities.Identify(r.Context(), bearerToken(r))
 		if err != nil {
 			return err
 		}
-		return serveCall(w, &call{Request: r, caller: caller, who: caller.Principal}, serve, postParameters)
+		return serveCall(w, &call{Request: r, caller: caller, who: caller.Principal}, serve)
 	}
 }
 
-func serveCall(w http.ResponseWriter, c *call, serve endpoint, postParameters []string) (err error) {
+func serveCall(w http.ResponseWriter, c *call, serve endpoint) (err error) {
 	if c.query, err = url.ParseQuery(c.URL.RawQuery); err != nil {
 		return refuse(finite.ErrInvalidRecord, "the query string is malformed: %.200s", err)
 	}
 	if c.Method == http.MethodPost {
-		// A misspelt or misplaced dryRun must not turn into a real write.
-		for name, values := range c.query {
-			if !slices.Contains(postParameters, name) {
-				return refuse(finite.ErrInvalidRecord, "this route has no query parameter %.100q; it takes %q", name, postParameters)
-			}
-			if len(values) > 1 {
-				return refuse(finite.ErrInvalidRecord, "the query parameter %q is repeated", name)
-			}
+		if err := c.checkConditions(); err != nil {
+			return err
 		}
 		if c.body, err = readBody(c.Request); err != nil {
 			return err
@@ -148,6 +141,24 @@ func serveCall(w http.ResponseWriter, c *call, serve endpoint, postParameters []
 		return err
 	}
 	return result.write(w)
+}
+
+// checkConditions keeps a dryRun or If-Match that is misspelt, or that the route
+// would ignore, from turning into a plain write.
+func (c *call) checkConditions() error {
+	isCommand := strings.HasSuffix(c.URL.EscapedPath(), "/commands")
+	for name, values := range c.query {
+		switch {
+		case name != "dryRun" || !isCommand:
+			return refuse(finite.ErrInvalidRecord, "this route has no query parameter %.100q; the only one on a POST is dryRun, for a command", name)
+		case len(values) > 1:
+			return refuse(finite.ErrInvalidRecord, "the query parameter %q is repeated", name)
+		}
+	}
+	if !isCommand && c.Header["If-Match"] != nil {
+		return refuse(finite.ErrInvalidRecord, "only a command takes If-Match; send this without it")
+	}
+	return nil
 }
 
 // bearerToken returns "" unless the request has exactly one.

@@ -15,11 +15,9 @@ type requestPage struct {
 	Headline headline
 	State    string
 	// At most one of NewGrant and NewPlan is set.
-	NewGrant *finite.Grant
-	NewPlan  *finite.ActivatePlan
-	Meter    meter
-	// Warnings say why an approval would not let the call pass as things stand.
-	Warnings   []string
+	NewGrant   *finite.Grant
+	NewPlan    *finite.ActivatePlan
+	Meter      meter
 	InFlight   uint64
 	Approvals  int
 	MayApprove bool
@@ -39,12 +37,11 @@ func (v *visit) renderRequest(refused *failure) error {
 		return err
 	}
 	page := requestPage{
-		RequestDetails: details, Headline: headlineOf(&details.Request), State: stateOf(&details.Request),
+		RequestDetails: details, Headline: headlineOf(&details.Request), State: stateOf(&details),
 		Failure: refused, Form: v.answerForm(),
 	}
 	page.describeDemand()
 	if details.Status == engine.Pending {
-		page.Warnings = warnings(&details)
 		v.offerAnswers(&page)
 	}
 	status := http.StatusOK
@@ -78,22 +75,6 @@ func (p *requestPage) describeDemand() {
 	}
 }
 
-func warnings(details *engine.RequestDetails) (found []string) {
-	if details.MissionLeft.Less(details.Amount) {
-		found = append(found, "The mission has less budget left than this call needs.")
-	}
-	switch grant := details.Grant; {
-	case grant == nil:
-	case grant.Revoked:
-		found = append(found, "The grant that this draws on has been revoked.")
-	case !details.Now.Less(grant.ExpiresAt):
-		found = append(found, "The grant that this draws on has expired.")
-	case grant.Left().Less(details.Amount):
-		found = append(found, "The grant has less left than this call needs.")
-	}
-	return found
-}
-
 func (v *visit) offerAnswers(page *requestPage) {
 	who := v.caller.Principal
 	switch {
@@ -113,8 +94,8 @@ func (v *visit) offerAnswers(page *requestPage) {
 }
 
 // stateOf changes whenever a request's page goes out of date.
-func stateOf(request *engine.Request) string {
-	return fmt.Sprint(request.Status, " ", len(request.Answers))
+func stateOf(details *engine.RequestDetails) string {
+	return fmt.Sprintf("%s %d %d", details.Status, len(details.Answers), len(details.Obstacles))
 }
 
 func showRequestState(v *visit) error {
@@ -123,6 +104,6 @@ func showRequestState(v *visit) error {
 		return err
 	}
 	v.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	_, _ = io.WriteString(v.w, stateOf(&details.Request)) // fails only if the browser has gone
+	_, _ = io.WriteString(v.w, stateOf(&details)) // fails only if the browser has gone
 	return nil
 }

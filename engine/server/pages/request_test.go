@@ -1,6 +1,7 @@
 package pages_test
 
 import (
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -30,6 +31,35 @@ func TestARequestPageShowsWhatAReviewerNeeds(t *testing.T) {
 	again := w.ask(action, 1300)
 	w.apply(founder, &finite.RevokeGrant{GrantID: "g"})
 	lena.get(again).says("Run before? Yes, 1 time", "has 48,700 left", "has been revoked")
+}
+
+func TestARequestPageWarnsOfWhatAnApprovalWouldNotMend(t *testing.T) {
+	w := newWorld(t)
+	parent, child := w.contract.NewGrant("<b>\u202e", "lead", finite.Q(500)), w.contract.NewGrant("child", bot.ID, finite.Q(500))
+	parent.CanDelegate, parent.Depth, child.ParentID = true, finite.Q(1), parent.ID
+	w.apply(founder, &finite.IssueGrant{Grant: parent})
+	w.apply(founder, &finite.IssueGrant{Grant: child})
+	_, err := w.engine.Do(w.Context(), bot, engine.Call{Mission: "m", RunID: "r", GrantID: "child", Action: refund(300), Amount: finite.Q(300)},
+		func(context.Context, engine.Dispatch) (engine.Outcome, error) { return engine.NotApplied(), nil })
+	refusal, _ := errors.AsType[*engine.Refusal](err)
+	lena, path := w.signIn("lena-token"), "/requests/"+refusal.Requests[0].ID
+	lena.get(path).lacks("The mission is", "The run is", "draws on")
+
+	for _, step := range []struct {
+		command finite.Command
+		warning string
+	}{
+		{&finite.RevokeGrant{GrantID: parent.ID}, `Grant "<b>\u202e", which this draws on, has been revoked.`},
+		{&finite.Transition{RunID: "r", To: finite.RunPaused}, "The run is paused."},
+		{&finite.SetMissionState{State: finite.Suspended}, "The mission is suspended."},
+	} {
+		before := lena.get(path + "/state").html
+		w.apply(founder, step.command)
+		lena.get(path).says(step.warning).lacks("<b>")
+		if lena.get(path+"/state").html == before {
+			t.Errorf("an open page is not told: %s", step.warning)
+		}
+	}
 }
 
 func TestARequestPageTakesABearerToken(t *testing.T) {

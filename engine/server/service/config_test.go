@@ -65,12 +65,49 @@ func TestAConfigIsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+func TestAVariableIsNeverReadAsYAML(t *testing.T) {
+	t.Setenv("WRIT_TEST_NAME", "writ")
+	for _, value := range []string{
+		`C:\writ\new.db`, `a\tb`, `pa"ss`, "it's", "x, kind: host", "x\n    kind: host", "pass #word", "*star", "[a]", " spaced ",
+		"null", "007", "1e3", "2030-01-31", "${WRIT_TEST_NAME}", "$1", "",
+	} {
+		t.Setenv("V", value)
+		config, err := load(t, valid+"    roles: [${V}, '${V}', \"${V}\", a${V}]\n    attributes:\n      a: ${V}\n")
+		if err != nil {
+			t.Errorf("%q: %v", value, err)
+			continue
+		}
+		token := config.Tokens[0]
+		if !reflect.DeepEqual(token.Roles, []string{value, value, value, "a" + value}) || token.Attributes["a"] != value || token.Kind != "" {
+			t.Errorf("%q gives %+v", value, token)
+		}
+	}
+}
+
+func TestAnUnquotedVariableMayBeANumberOrBoolean(t *testing.T) {
+	t.Setenv("WRIT_TEST_NAME", "writ")
+	t.Setenv("N", "45")
+	t.Setenv("B", "true")
+	config := must(load(t, valid+"    roles: ['${N}', \"${B}\"]\neffect_timeout_seconds: ${N}\npublic_metrics: ${B}\n"))
+	if config.EffectTimeoutSeconds != 45 || !config.PublicMetrics || !reflect.DeepEqual(config.Tokens[0].Roles, []string{"45", "true"}) {
+		t.Errorf("%+v", config)
+	}
+}
+
+func TestANameThatLooksLikeADateStaysAsWritten(t *testing.T) {
+	t.Setenv("WRIT_TEST_NAME", "writ")
+	if got := must(load(t, valid+"    missions: [2030-01-31]\n")).Tokens[0].Missions; !reflect.DeepEqual(got, []string{"2030-01-31"}) {
+		t.Errorf("the token is confined to %q", got)
+	}
+}
+
 func TestABadConfigNamesItsFaultAndNoSecret(t *testing.T) {
 	t.Setenv("WRIT_TEST_NAME", "writ")
 	edit := func(old, text string) string { return strings.Replace(valid, old, text, 1) }
 	for want, text := range map[string]string{
 		`is empty`:                           "",
 		`more than one YAML document`:        valid + "---\nlisten: x\n",
+		`must be a mapping`:                  "SECRET\n",
 		`already defined`:                    valid + "database: other\n",
 		`NOT_SET_AT_ALL is not set`:          valid + "webhook: {secret: ${NOT_SET_AT_ALL}}\n",
 		`unknown key "Listen"`:               valid + "Listen: SECRET\n",
