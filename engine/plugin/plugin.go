@@ -39,6 +39,12 @@ type Factory struct {
 // Validate implements [plugins.Factory]. It refuses an unknown key anywhere in
 // OPA's config, where OPA itself would warn or say nothing.
 func (Factory) Validate(manager *plugins.Manager, section []byte) (any, error) {
+	// OPA reads its config once more after it has started the plugin.
+	if running, ok := manager.Plugin(Name).(*plugin); ok && string(section) == withheld {
+		running.mu.Lock()
+		defer running.mu.Unlock()
+		return running.config, nil
+	}
 	var config service.Config
 	err := service.Decode(section, &config)
 	if err == nil {
@@ -52,6 +58,7 @@ func (Factory) Validate(manager *plugins.Manager, section []byte) (any, error) {
 
 // New implements [plugins.Factory].
 func (f Factory) New(manager *plugins.Manager, config any) plugins.Plugin {
+	withholdFromQueries(manager, config.(service.Config))
 	manager.UpdatePluginStatus(Name, &plugins.Status{State: plugins.StateNotReady})
 	return &plugin{factory: f, manager: manager, logger: loggerOf(manager), config: config.(service.Config)}
 }
@@ -77,6 +84,9 @@ type run struct {
 func (p *plugin) Start(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if err := withholdSection(p.manager); err != nil {
+		return err
+	}
 	return p.start(ctx)
 }
 
@@ -125,6 +135,9 @@ func (p *plugin) stop() {
 func (p *plugin) Reconfigure(ctx context.Context, config any) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if err := withholdSection(p.manager); err != nil {
+		p.logger.Error().Err(err).Msg("cannot withhold the plugin's config from OPA's API")
+	}
 	next := config.(service.Config)
 	// The keys behind key_ids are outside this section, and may have changed.
 	if p.current != nil && reflect.DeepEqual(next, p.config) && len(next.Bundle.KeyIDs) == 0 {

@@ -58,12 +58,12 @@ status: {service: control}
 }
 
 // runOPA returns the process and OPA's own API.
-func runOPA(site site) (*process, api) {
+func runOPA(site site, env ...string) (*process, api) {
 	// A test's own directory has too long a name for a socket.
 	dir := must(os.MkdirTemp("", "opa"))
 	site.t.Cleanup(func() { os.RemoveAll(dir) })
 	socket := filepath.Join(dir, "api")
-	p := site.start(nil, "opa", "run", "--server", "--skip-version-check", "--addr", "unix://"+socket, "--config-file", "config.yaml")
+	p := site.start(env, "opa", "run", "--server", "--skip-version-check", "--addr", "unix://"+socket, "--config-file", "config.yaml")
 	p.awaitReady()
 	opa := newAPI(site.t, "http://localhost")
 	opa.client.Transport = &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }}
@@ -103,6 +103,23 @@ func TestThePluginDecidesInsideOPAAndDeliversDecisionLogsAndStatus(t *testing.T)
 	eventually(t, "a poll with the bundle's etag", func() bool { return control.unchanged.Load() > 0 })
 	p.terminate()
 	p.wantCleanExit()
+}
+
+func TestOPAsAPIDoesNotGiveAwayTheServicesSecrets(t *testing.T) {
+	const secret = "aGlkZGVuaGlkZGVuaGlkZGVuaGlkZGVuaGlkZGVu"
+	receiver := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(receiver.Close)
+	site := newSite(t, "${DATABASE}", fromFile, "    webhook: {url: '"+receiver.URL+"/hidden', secret: '${HOOK}'}\nlabels: {team: shown}\n")
+	p, opa := runOPA(site, "DATABASE=hidden.db", "HOOK="+secret, "PGPASSWORD=hidden", "OTHER=shown")
+	p.open(10000)
+	for want, reply := range map[string]string{
+		`"team":"shown"`:  opa.get("/v1/config", "").want(200, "").text,
+		`"OTHER":"shown"`: opa.post("/v1/query", "", `{"query": "x := opa.runtime()"}`).want(200, "").text,
+	} {
+		if !strings.Contains(reply, want) || strings.Contains(reply, "hidden") || strings.Contains(reply, secret) {
+			t.Errorf("OPA's API gives a secret, or lacks %s", want)
+		}
+	}
 }
 
 func TestGuarantee8NothingWrittenToOPAChangesADecision(t *testing.T) {

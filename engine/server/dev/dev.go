@@ -16,6 +16,7 @@ import (
 	"io"
 	"io/fs"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -154,6 +155,9 @@ func (c Config) openPolicy(ctx context.Context, parts *service.Parts) (listed fu
 			return nil, err
 		}
 	default:
+		if info, err := os.Stat(c.PolicyDir); err == nil && !info.IsDir() {
+			return nil, fmt.Errorf("%s is not a directory; a development server follows a policy's source, and a signed archive goes in a config file", c.PolicyDir)
+		}
 		following, err := live.OpenPath(ctx, live.PathConfig{
 			Path: c.PolicyDir, AllowUnsigned: true, Watch: true, Options: []policy.Option{owner}, Logger: c.Logger,
 		})

@@ -141,3 +141,10 @@ func TestTheAgentsRolesFollowAnEditedPolicy(t *testing.T) {
 		}
 	}
 }
+
+func TestAnArchiveIsNotAPolicyDirectory(t *testing.T) {
+	_, err := dev.Start(t.Context(), dev.Config{Dir: t.TempDir(), PolicyDir: "dev.go"})
+	if err == nil || !strings.Contains(err.Error(), "goes in a config file") {
+		t.Errorf("got %v", err)
+	}
+}
