@@ -35,6 +35,9 @@ func (b *tab) inspect(name string) {
 		if *screenshots == "" {
 			continue
 		}
+		if err := os.MkdirAll(*screenshots, 0o755); err != nil {
+			b.Fatal(err)
+		}
 		for _, scheme := range []string{"light", "dark"} {
 			must(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
