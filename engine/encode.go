@@ -67,7 +67,8 @@ func (w *writer) entry(e *Entry) {
 	}
 	w.text(`{"mission":`, e.Mission).number(`,"seq":`, e.Seq).text(`,"kind":`, string(e.Kind)).quantity(`,"time":`, e.Time)
 	w.quantity(`,"revision":`, finite.Q(e.Revision)).principal(`,"principal":`, &e.Principal).optionalText(`,"type":`, e.Type)
-	w.json = append(w.raw(`,"command":`).json, e.Command...)
+	w.raw(`,"command":`)
+	w.json = append(w.json, e.Command...)
 
 	d := e.Decision
 	w.flag(`,"decision":{"allowed":`, d.Allowed).text(`,"policy":`, string(d.Policy)).flag(`,"mandatoryChecksOk":`, d.MandatoryChecksOK)

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,7 +24,7 @@ func checksAbsentIfItSaysSo(f *fixture) {
 	}
 	next := batch("m", 2, "third", put("new", "1"))
 	for _, present := range []string{"a", "empty", long + "1"} {
-		next.Absent = append(missing[:len(missing):len(missing)], key(present))
+		next.Absent = append(slices.Clone(missing), key(present))
 		f.wantError(f.store.Commit(f.Context(), next), engine.ErrConflict)
 		f.wantError(f.store.Exclusive(f.Context(), "m", func(engine.Reader) (engine.Batch, error) { return next, nil }), engine.ErrConflict)
 	}

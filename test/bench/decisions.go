@@ -47,11 +47,11 @@ func measureDecisions(ctx context.Context, p plan, r *report) error {
 	if err != nil {
 		return err
 	}
-	all := append(field.all, admit)
-	if err := interleave(ctx, p, all...); err != nil {
+	field.all = append(field.all, admit)
+	if err := interleave(ctx, p, field.all...); err != nil {
 		return err
 	}
-	r.figures(all...)
+	r.figures(field.all...)
 	r.judge(target{"warm decision: speed against cedar-go's best form", atLeast, 3, "×"}, min(warm.timesFaster(bestCedar), warm.timesFaster(documentedCedar)))
 	r.judge(target{"warm decision: speed against OPA as documented", atLeast, 30, "×"}, warm.timesFaster(opa))
 	r.judge(target{"cold decision: speed against OPA as documented", atLeast, 1.25, "×"}, cold.timesFaster(opa))
