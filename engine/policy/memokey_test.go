@@ -1,0 +1,23 @@
+package policy_test
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestTheMemoTellsSimilarPayloadsApart(t *testing.T) {
+	p := load(t, alone(`decision := {"policy": "DENY", "reasons": [json.marshal(input.action.payload)]}`))
+	long := strings.Repeat("x", 500)
+	for _, payload := range []string{
+		`{"a":1}`, `{"b":1}`, `{"a":2}`, `{"a":-1}`, `{"a":1.5}`, `{"a":2.5}`,
+		`{"a":true}`, `{"a":false}`, `{"a":null}`, `{"a":"1"}`, `{"a":[]}`, `{"a":{}}`,
+		`{"a":["x\"","y"]}`, `{"a":["x","\"y"]}`,
+		`{"a":[[],1]}`, `{"a":[[1]]}`,
+		`{"a":{},"b":1}`, `{"a":{"b":1}}`,
+		`{"a":"` + long + `1"}`, `{"a":"` + long + `2"}`,
+	} {
+		if got := decide(t, p, admit(t, "refund", payload, 1)).Reasons[0]; got != payload {
+			t.Errorf("%s got the answer for %s", payload, got)
+		}
+	}
+}
