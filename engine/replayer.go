@@ -1,11 +1,9 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/writ/writ/engine/finite"
@@ -196,52 +194,4 @@ func (r *Replayer) flush(ctx context.Context) error {
 	batch.After, batch.Entries = r.flushes[v.mission], [][]byte{[]byte("{}")}
 	r.flushes[v.mission]++
 	return r.scratch.Commit(ctx, batch)
-}
-
-// Compare names the first of a mission's records in a store that is not what its
-// journal, as applied so far, gives. It returns "" if there is none. A store that
-// is being written will differ, in the record of kind "mission" among others.
-func (r *Replayer) Compare(ctx context.Context, store Store, mission string) (difference string, err error) {
-	if err := r.flush(ctx); err != nil {
-		return "", err
-	}
-	for _, kind := range recordKinds() {
-		if difference, err = compareRows(rowsOf(ctx, store, kind, mission), rowsOf(ctx, r.scratch, kind, mission)); err != nil {
-			return "", err
-		}
-		if difference != "" {
-			return "the " + kind + " record " + difference, nil
-		}
-	}
-	return "", nil
-}
-
-func rowsOf(ctx context.Context, store Store, kind, mission string) iter.Seq2[Row, error] {
-	return All(func(page Page) (List[Row], error) {
-		page.Limit = MaxPageSize
-		return scan(ctx, store, kind, mission, page, func(row Row) (Row, int, error) { return row, len(row.Value) + 1, nil })
-	})
-}
-
-func compareRows(stored, rebuilt iter.Seq2[Row, error]) (string, error) {
-	next, stop := iter.Pull2(rebuilt)
-	defer stop()
-	for have, err := range stored {
-		want, wantErr, more := next()
-		switch {
-		case err != nil || wantErr != nil:
-			return "", errors.Join(err, wantErr)
-		case !more || have.ID < want.ID:
-			return fmt.Sprintf("%q is in the store but not in the journal", have.ID), nil
-		case have.ID > want.ID:
-			return fmt.Sprintf("%q is missing from the store", want.ID), nil
-		case !bytes.Equal(have.Value, want.Value):
-			return fmt.Sprintf("%q differs from what the journal gives", have.ID), nil
-		}
-	}
-	want, err, more := next()
-	if err != nil || !more {
-		return "", err
-	}
-	return fmt.Sprintf("%q is missing from the store", want.ID), nil
 }

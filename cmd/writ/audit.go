@@ -14,7 +14,7 @@ import (
 const readDBUsage = "the store to read: a SQLite `FILE` or a PostgreSQL URL"
 
 func newAuditCommand() *cobra.Command {
-	return group("audit", "Export and verify the record", newAuditExportCommand(), newAuditVerifyCommand())
+	return group("audit", "Export, verify and back up the record", newAuditExportCommand(), newAuditVerifyCommand(), newAuditBackupCommand())
 }
 
 func newAuditExportCommand() *cobra.Command {
@@ -77,10 +77,7 @@ func (f *auditVerifyFlags) verify(cmd *cobra.Command, args []string) error {
 		OnMission: func(head audit.Head) {
 			progress.erase()
 			f.printHead(out, head)
-			if out.Flush(); head.Busy {
-				cmd.PrintErrf("warning: mission %q is being written, so its journal is verified but its records were not compared; "+
-					"verify a backup for that\n", head.Mission)
-			}
+			_ = out.Flush() // the last Flush reports a failure to write
 		},
 	})
 	progress.erase()

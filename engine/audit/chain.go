@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/sqlite"
@@ -15,9 +16,6 @@ type Head struct {
 	Entries uint64 `json:"entries"`
 	// Hash stands for the whole journal up to here.
 	Hash string `json:"head"`
-	// Busy means that a store's mission never stood still long enough for its
-	// records to be compared with its journal. The journal itself is verified.
-	Busy bool `json:"busy,omitzero"`
 }
 
 // A chain rebuilds missions from their entries.
@@ -56,8 +54,16 @@ func (c *chain) extend(ctx context.Context, entry *engine.Entry) error {
 
 // catchUp follows a mission in a store, from where the chain stands to its present end.
 func (c *chain) catchUp(ctx context.Context, store engine.Store, mission string) error {
+	return c.catchUpTo(ctx, store, mission, math.MaxUint64)
+}
+
+// catchUpTo is catchUp that stops once the chain has the given length.
+func (c *chain) catchUpTo(ctx context.Context, store engine.Store, mission string, length uint64) error {
 	if c.head.Mission != mission {
 		c.head = Head{Mission: mission}
+	}
+	if c.head.Entries >= length {
+		return nil
 	}
 	for line, err := range journal(ctx, store, mission, c.head.Entries) {
 		if err != nil {
@@ -70,7 +76,7 @@ func (c *chain) catchUp(ctx context.Context, store engine.Store, mission string)
 		if err != nil {
 			return &Fault{Mission: mission, Seq: c.head.Entries + 1, Reason: err.Error()}
 		}
-		if err := c.extend(ctx, entry); err != nil {
+		if err := c.extend(ctx, entry); err != nil || c.head.Entries == length {
 			return err
 		}
 	}

@@ -19,9 +19,6 @@ import (
 // MaxLineBytes is the longest line of an export. No entry comes near it.
 const MaxLineBytes = 24 << 20
 
-// comparisons is how often a mission that is being written is given the chance to stand still.
-const comparisons = 5
-
 // ErrEmpty means that an export has no entries, as when the command that was to write it failed.
 var ErrEmpty = errors.New("the export holds no entries, so there is nothing to verify")
 
@@ -181,25 +178,14 @@ func (v *verification) readStore(ctx context.Context, store engine.Store) error 
 }
 
 func (v *verification) readMission(ctx context.Context, store engine.Store, mission string) error {
-	for range comparisons {
-		if err := v.catchUp(ctx, store, mission); err != nil {
-			return err
-		}
-		difference, err := v.Compare(ctx, store, mission)
-		if err != nil || difference == "" {
-			return err
-		}
-		// Records change only with the journal, so a difference is real unless that has grown.
-		more, err := store.Journal(ctx, mission, v.head.Entries, 1)
-		if err != nil {
-			return err
-		}
-		if len(more) == 0 {
-			return &Fault{Mission: mission, Reason: fmt.Sprintf("after entry %d, the last, %s", v.head.Entries, difference)}
-		}
+	if err := v.catchUp(ctx, store, mission); err != nil {
+		return err
 	}
-	v.head.Busy = true
-	return nil
+	difference, err := v.CompareLive(ctx, store, mission, func(length uint64) error { return v.catchUpTo(ctx, store, mission, length) })
+	if err != nil || difference == "" {
+		return err
+	}
+	return &Fault{Mission: mission, Reason: fmt.Sprintf("after entry %d, %s", v.head.Entries, difference)}
 }
 
 // summaryKind is the kind of record that each mission has exactly one of.

@@ -175,8 +175,8 @@ func TestGuarantee9AStoreMustAgreeWithItsJournals(t *testing.T) {
 		}}
 	}
 	for want, altered := range map[string]alteredStore{
-		`mission "support": after entry 16, the last, the mission record "-" differs`: cutAt(supportEntries - 1),
-		`mission "support": the store has its records but no journal`:                 cutAt(0),
+		`mission "support": after entry 16, the mission record "-" differs`: cutAt(supportEntries - 1),
+		`mission "support": the store has its records but no journal`:       cutAt(0),
 		`the grant record "g" differs`: {Store: store, scan: func(rows []engine.Row, _ engine.Range) []engine.Row {
 			for i := range rows {
 				rows[i].Value = []byte(strings.Replace(string(rows[i].Value), `"revoked":true`, `"revoked":false`, 1))
@@ -192,25 +192,60 @@ func TestGuarantee9AStoreMustAgreeWithItsJournals(t *testing.T) {
 	}
 }
 
-func TestWritesDuringTheComparisonRaiseNoAlarm(t *testing.T) {
-	for writes, wantBusy := range map[int]bool{2: false, 1000: true} {
-		store := story(t, shipped())
-		write := writer(store)
-		var heads []audit.Head
-		_, err := audit.Verifier{OnMission: func(h audit.Head) { heads = append(heads, h) }}.Store(t.Context(), alteredStore{
-			Store: store,
-			scan: func(rows []engine.Row, r engine.Range) []engine.Row {
-				if r.Mission == "support" && r.Kind == "grant" && writes > 0 {
-					writes--
-					must(0, write())
-				}
-				return rows
-			},
-		})
-		if err != nil || heads[0].Busy != wantBusy || heads[0].Entries <= supportEntries || heads[1].Busy {
-			t.Errorf("want busy %v, got %+v, %v", wantBusy, heads, err)
+// neverStill writes to the mission "support" before and after each read of its records.
+type neverStill struct {
+	engine.Store
+	write func() error
+}
+
+func (s neverStill) Scan(ctx context.Context, r engine.Range) ([]engine.Row, error) {
+	if r.Mission == "support" && r.AfterID == "" {
+		for range 8 {
+			must(0, s.write())
 		}
 	}
+	return s.Store.Scan(ctx, r)
+}
+
+func (s neverStill) Read(ctx context.Context, mission string, keys []engine.Key) (engine.Reading, error) {
+	must(0, s.write())
+	defer func() { must(0, s.write()) }()
+	return s.Store.Read(ctx, mission, keys)
+}
+
+func TestWritesDuringTheComparisonRaiseNoAlarm(t *testing.T) {
+	store := story(t, shipped())
+	var heads []audit.Head
+	_, err := audit.Verifier{OnMission: func(h audit.Head) { heads = append(heads, h) }}.Store(t.Context(), neverStill{store, writer(store)})
+	if err != nil || len(heads) != 2 || heads[0].Entries < supportEntries+100 {
+		t.Errorf("got %+v, %v", heads, err)
+	}
+}
+
+func TestGuarantee9ATamperedRecordIsFoundInAMissionThatNeverStandsStill(t *testing.T) {
+	for want, tampering := range map[string]engine.Write{
+		`the grant record "g" differs`:                               {Key: engine.Key{Kind: "grant", ID: "g"}, Value: []byte(`{"revoked":false}`)},
+		`the attempt record "a1" is missing from the store`:          {Key: engine.Key{Kind: "attempt", ID: "a1"}},
+		`the wait record "w" is in the store but not in the journal`: {Key: engine.Key{Kind: "wait", ID: "w"}, Value: []byte(`{}`)},
+	} {
+		store := story(t, shipped())
+		must(0, writer(tamperingStore{store, tampering})())
+		write := writer(store)
+		_ = write() // the first writer has taken this run's id
+		_, err := audit.Verifier{}.Store(t.Context(), neverStill{store, write})
+		wantFault(t, err, want)
+	}
+}
+
+// A tamperingStore slips one more write into each commit.
+type tamperingStore struct {
+	engine.Store
+	extra engine.Write
+}
+
+func (s tamperingStore) Commit(ctx context.Context, batch engine.Batch) error {
+	batch.Writes = append(batch.Writes, s.extra)
+	return s.Store.Commit(ctx, batch)
 }
 
 func TestAStoreInUseVerifies(t *testing.T) {
