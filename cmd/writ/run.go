@@ -21,7 +21,9 @@ func newRunCommand() *cobra.Command {
 		Use:   "run SCENARIO...",
 		Short: "Play scenarios, and tell what was allowed and why",
 		Long: "Play scenarios, each a JSON or YAML list of cases, and check what they expect.\n" +
-			"It goes on past a mismatch, and then exits with 1.",
+			"It goes on past a mismatch, and then exits with 1.\n\n" +
+			"With --db, an archive goes into force in that store: an older one is refused there afterwards,\n" +
+			"and hosts that share the store move up to it. To try an archive, leave out --db or use replay.",
 		Example: "  writ run examples/refunds.yaml\n  writ run story.yaml --policy ./policy --db writ.db --json",
 		Args:    arguments("SCENARIO..."),
 		RunE:    flags.run,

@@ -30,10 +30,11 @@ type PathConfig struct {
 	// set it only in development.
 	AllowUnsigned bool
 	// Watch follows changes to Path, and lets the stored bundle stand in for a bad
-	// archive. Without it, Path is read once and anything wrong with it is an error.
+	// archive. Without it, Path is read once, anything wrong with it is an error, and
+	// an empty Name accepts any name.
 	Watch bool
 	// Store holds an archive to the sequence rule, and is written to. Watching an
-	// archive needs one. Without one, an empty Name accepts any name.
+	// archive needs one.
 	Store engine.Store
 
 	// These are as in [Config].
@@ -113,9 +114,9 @@ func (c PathConfig) openArchive(ctx context.Context) (*Authorizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Source = bundle.Bytes(b.Archive)
+	config.Source, config.Name = bundle.Bytes(b.Archive), cmp.Or(c.Name, b.Name)
 	if c.Store == nil {
-		config.Store, config.Name = memstore.New(), cmp.Or(c.Name, b.Name)
+		config.Store = memstore.New()
 	}
 	a, err := Open(ctx, config)
 	if err != nil {

@@ -45,6 +45,8 @@ func TestOpenPathReadsEachForm(t *testing.T) {
 	archive := live.PathConfig{Path: s.archive, KeyFiles: []string{s.key}}
 	wantDeciding(t, closing(t)(live.OpenPath(t.Context(), archive)), "2")
 	archive.Store = memstore.New()
+	wantDeciding(t, closing(t)(live.OpenPath(t.Context(), archive)), "2")
+	archive.Name = "us"
 	_, err := live.OpenPath(t.Context(), archive)
 	wantError(t, err, bundle.ErrWrongName, s.archive)
 }
