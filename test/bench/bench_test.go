@@ -15,7 +15,7 @@ func TestMain(m *testing.M) {
 }
 
 func tinyPlan(t *testing.T) plan {
-	return plan{rounds: 1, roundTime: time.Millisecond, fewResources: 2, manyResources: 20, fewEntries: 30, manyEntries: 300, dir: t.TempDir()}
+	return plan{rounds: 1, roundTime: time.Millisecond, fewResources: 2, manyResources: 20, fewEntries: 30, manyEntries: 1100, dir: t.TempDir()}
 }
 
 func TestPeersAgree(t *testing.T) {

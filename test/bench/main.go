@@ -14,6 +14,7 @@ import (
 	"runtime/pprof"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -93,7 +94,7 @@ func run(p plan, selected []string, out io.Writer) (err error) {
 			return fmt.Errorf("there is no group %q; choose from %s", name, strings.Join(groupNames(), ", "))
 		}
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if p.dir, err = os.MkdirTemp(p.dir, "writ-bench-"); err != nil {
 		return err

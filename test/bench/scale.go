@@ -12,9 +12,6 @@ import (
 	"github.com/writ/writ/engine/sqlite"
 )
 
-// fillers is how many callers write a large mission.
-const fillers = 512
-
 // A missionFile is a SQLite store that holds one mission.
 type missionFile struct {
 	path  string
@@ -36,19 +33,37 @@ func (f missionFile) with(ctx context.Context, use func(*host) error) error {
 
 // fill starts the mission, makes tool calls until it has about that many entries,
 // and then hands it on while it is still open.
-func (f missionFile) fill(ctx context.Context, entries, callers int, then func(*host) error) error {
+func (f missionFile) fill(ctx context.Context, entries int, then func(*host) error) error {
 	store, err := sqlite.Open(ctx, f.path)
 	if err != nil {
 		return err
 	}
-	h, err := newHost(ctx, store, f.rules, 1, 1)
-	if err == nil {
-		_, err = timedTogether(callers, entries/entriesPerCall, func(int) error { return h.callTool(ctx, h.agents[0]) })
-	}
+	h, err := f.grow(ctx, store, entries)
 	if err == nil {
 		err = then(h)
 	}
 	return errors.Join(err, store.Close())
+}
+
+// grow writes the last entries one by one, which leaves the log and the caches as
+// a running host has them.
+func (f missionFile) grow(ctx context.Context, store engine.Store, entries int) (*host, error) {
+	bulk, singly := &bulkStore{Store: store}, min(entries, 1000)
+	h, err := newHost(ctx, bulk, f.rules, 1, 1)
+	if err != nil {
+		return nil, err
+	}
+	callTool := func(int) error { return h.callTool(ctx, h.agents[0]) }
+	if _, err := timedTogether(manyCallers, (entries-singly)/entriesPerCall, callTool); err != nil {
+		return nil, err
+	}
+	if err := bulk.flush(ctx); err != nil {
+		return nil, err
+	}
+	if h, err = resumeHost(store, f.rules, 1, 1); err == nil {
+		_, err = timed(singly/entriesPerCall, callTool)
+	}
+	return h, err
 }
 
 func measureScale(ctx context.Context, p plan, r *report) error {
@@ -62,7 +77,7 @@ func measureScale(ctx context.Context, p plan, r *report) error {
 	// The small mission is made anew for each round, or it would not stay small.
 	commandFew := &candidate{name: fmt.Sprintf("an admit after %d entries", p.fewEntries), calls: p.fewEntries}
 	commandFew.round = func(ctx context.Context, calls int) (took time.Duration, err error) {
-		err = small.fill(ctx, p.fewEntries, 1, func(h *host) (err error) {
+		err = small.fill(ctx, p.fewEntries, func(h *host) (err error) {
 			took, err = h.admitInTurn(ctx, calls)
 			return err
 		})
@@ -70,7 +85,7 @@ func measureScale(ctx context.Context, p plan, r *report) error {
 	}
 	commandMany := &candidate{name: fmt.Sprintf("an admit after %d entries", p.manyEntries), calls: p.fewEntries}
 	started := time.Now()
-	err = large.fill(ctx, p.manyEntries, fillers, func(h *host) error {
+	err = large.fill(ctx, p.manyEntries, func(h *host) error {
 		file, err := os.Stat(large.path)
 		if err != nil {
 			return err
@@ -85,7 +100,7 @@ func measureScale(ctx context.Context, p plan, r *report) error {
 	r.figures(commandFew, commandMany)
 	r.judge(target{"a command: " + sizes, atMost, 1.5, "×"}, commandFew.timesFaster(commandMany))
 
-	if err := small.fill(ctx, p.fewEntries, 1, func(*host) error { return nil }); err != nil {
+	if err := small.fill(ctx, p.fewEntries, func(*host) error { return nil }); err != nil {
 		return err
 	}
 	openFew, openMany := small.reopening(p.fewEntries), large.reopening(p.manyEntries)
