@@ -80,6 +80,9 @@ func (f *mcpFlags) complete(cmd *cobra.Command, args []string) (err error) {
 		return usagef("--dev needs --dir DIR")
 	case f.dev:
 		f.Dev = &launch.Dev{Dir: fromHome(f.dir), Listen: f.listen, PolicyDir: fromHome(f.policy)}
+		if isTerminal(cmd.ErrOrStderr()) {
+			f.Dev.Terminal = cmd.ErrOrStderr()
+		}
 		if cmd.Flags().Changed("budget") {
 			f.Dev.Budget = new(finite.Q(f.budget))
 		}

@@ -76,7 +76,7 @@ func (c *toolCall) answer(ctx context.Context) (result mcp.Result, err error) {
 	if c.payload, err = payloadOf(c.request.Params); err != nil {
 		return nil, err
 	}
-	c.key = digest(c.caller.Principal.ID, c.caller.Mission, c.config.Resource, c.identity.Server, c.request.Params.Name, c.payload.String())
+	c.key = digest(c.caller.Principal.ID, c.caller.Mission, c.config.Resource, c.request.Params.Name, c.payload.String())
 	if result, err := c.collect(ctx, 0); result != nil || err != nil {
 		return result, err
 	}

@@ -1,6 +1,7 @@
 package mcpgate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -23,18 +24,40 @@ const (
 // errInProgress refuses the twin of a call whose client still waits for it.
 var errInProgress = errors.New("an identical call is in progress")
 
+// errKeptElsewhere warns, once, of a result that may be this server's under an earlier command.
+var errKeptElsewhere = errors.New("an identical call took effect under another command")
+
 // A keptResult came after its client had left. It stays out of the journal, so
 // that it can be of any size and is gone once delivered.
 type keptResult struct {
 	OperationID string `json:"operationId"`
 	Result      []byte `json:"result"`
-	// Environment is no part of the key, since a restarted client may have other
-	// variables and must not run its call again.
+	// Environment is no part of the key, since a restarted client may have another
+	// directory or other variables and must not run its call again.
 	Environment string `json:"environment"`
+	// Warned lists the other servers of this name whose caller has been told of the result.
+	Warned []string `json:"warned"`
 }
 
-func (c *toolCall) keptRecord() record[keptResult] {
-	return record[keptResult]{store: c.config.Store, journal: "results", id: c.key}
+// keptResults are those of one call, by the server that gave each.
+type keptResults map[string]*keptResult
+
+// take removes the server's own result. Without one it notes the warnings that are due.
+func (k keptResults) take(server string) (own *keptResult, warn bool) {
+	if own = k[server]; own != nil {
+		delete(k, server)
+		return own, false
+	}
+	for _, other := range k {
+		if !slices.Contains(other.Warned, server) {
+			other.Warned, warn = append(other.Warned, server), true
+		}
+	}
+	return nil, warn
+}
+
+func (c *toolCall) keptRecord() record[keptResults] {
+	return record[keptResults]{store: c.config.Store, journal: "results", id: c.key}
 }
 
 func (c *toolCall) keep(ctx context.Context) error {
@@ -42,8 +65,10 @@ func (c *toolCall) keep(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = c.keptRecord().update(context.WithoutCancel(ctx), func(*keptResult) *keptResult {
-		return &keptResult{OperationID: c.operationID, Result: raw.body, Environment: c.identity.Environment}
+	_, err = c.keptRecord().update(context.WithoutCancel(ctx), func(current *keptResults) *keptResults {
+		current = cmp.Or(current, &keptResults{})
+		(*current)[c.identity.Server] = &keptResult{OperationID: c.operationID, Result: raw.body, Environment: c.identity.Environment}
+		return current
 	})
 	c.kept = err == nil
 	return err
@@ -51,25 +76,34 @@ func (c *toolCall) keep(ctx context.Context) error {
 
 // takeKept returns the result kept for this call, if any, and removes it, so that one caller gets it.
 func (c *toolCall) takeKept(ctx context.Context) (mcp.Result, error) {
-	kept, err := c.keptRecord().read(ctx)
-	if kept == nil || err != nil {
+	stored, err := c.keptRecord().read(ctx)
+	if stored == nil || err != nil {
 		return nil, err
 	}
-	_, err = c.keptRecord().update(context.WithoutCancel(ctx), func(current *keptResult) *keptResult {
-		if kept = current; ctx.Err() != nil {
-			kept = nil
+	kept, warn := stored.take(c.identity.Server)
+	if kept == nil && !warn {
+		return nil, nil
+	}
+	_, err = c.keptRecord().update(context.WithoutCancel(ctx), func(current *keptResults) *keptResults {
+		if kept, warn = nil, false; current == nil || ctx.Err() != nil {
 			return current
 		}
-		return nil
+		if kept, warn = current.take(c.identity.Server); len(*current) == 0 {
+			return nil
+		}
+		return current
 	})
-	if kept == nil || err != nil {
+	switch {
+	case warn && err == nil:
+		return nil, errKeptElsewhere
+	case kept == nil || err != nil:
 		return nil, errors.Join(err, ctx.Err())
 	}
 	result := &rawResult{body: kept.Result}
 	result.SetMeta(mcp.Meta{MetaKeptFrom: kept.OperationID})
 	if kept.Environment != c.identity.Environment {
-		result.addText("Note from Writ: this is the result of an identical earlier call, made to this server under other environment " +
-			"variables or headers. If that may have been another account or system, check before relying on it.")
+		result.addText("Note from Writ: this is the result of an identical earlier call, made to this server in another directory or under " +
+			"other environment variables or headers. If that may have been another account or system, check before relying on it.")
 	}
 	return result, nil
 }

@@ -111,7 +111,9 @@ func TestAResultOutlivesItsClientAndItsGate(t *testing.T) {
 	close(released)
 	receive(t, c.ended)
 
-	contains(t, w.connect(newScript(t)).call("write", `{}`), waiting)
+	twin := w.connect(newScript(t))
+	contains(t, twin.call("write", `{}`), "has already run")
+	contains(t, twin.call("write", `{}`), waiting)
 	equal(t, "the kept result is whole", next.call("write", `{}`) == large, true)
 	contains(t, next.call("write", `{}`), waiting)
 	equal(t, "calls", s.calls(), 1)
@@ -134,6 +136,32 @@ func TestAResultKeptUnderOtherCredentialsSaysSo(t *testing.T) {
 	equal(t, "the result", kept.text(), "done")
 	contains(t, kept.line, "other environment variables or headers")
 	equal(t, "calls", s.calls(), 1)
+}
+
+func TestAnUncollectedResultStopsTheCallOnceAtAnotherAddress(t *testing.T) {
+	w, s, c := setUp(t)
+	leave := func(s *script, c *client) {
+		release := s.hold(t)
+		c.start("run", `{}`)
+		eventually(t, "the call runs", func() bool { return s.calls() == 1 })
+		c.cancel(fmt.Sprint(c.lastID))
+		eventually(t, "the server is told", func() bool { return len(s.got("notifications/cancelled")) == 1 })
+		release()
+		c.in.Close()
+		receive(t, c.ended)
+	}
+	leave(s, c)
+	moved := newScript(t)
+	c = w.connect(moved)
+	contains(t, c.call("run", `{}`), "NOT EXECUTED", "has already run")
+	equal(t, "calls at the new address", moved.calls(), 0)
+	leave(moved, c)
+
+	for _, server := range []*script{s, moved} {
+		c = w.connect(server)
+		contains(t, c.await(c.start("run", `{}`)).line, `"done"`, MetaKeptFrom)
+		equal(t, "calls", server.calls(), 1)
+	}
 }
 
 func TestTheTwinOfACallInProgressDoesNotRun(t *testing.T) {

@@ -50,7 +50,7 @@ func (r record[T]) update(ctx context.Context, change func(*T) *T) (value *T, er
 		}
 		var stored []byte
 		if value = change(value); value != nil {
-			if stored, err = json.Marshal(value); err != nil {
+			if stored, err = json.Marshal(value, json.Deterministic(true)); err != nil {
 				return batch, err
 			}
 		}

@@ -75,6 +75,10 @@ func (c *toolCall) refusalResult(err error) mcp.Result {
 	case errors.Is(err, errInProgress):
 		code, lines, next = engine.ErrOutcomeUnknown, []string{"NOT EXECUTED: an identical call is in progress."},
 			"OUTCOME_UNKNOWN: its outcome is unknown until it returns. Wait for its result."
+	case errors.Is(err, errKeptElsewhere):
+		code, lines = engine.ErrOutcomeUnknown, []string{"NOT EXECUTED: an identical call has already run, and its result was never collected."}
+		next = "OUTCOME_UNKNOWN: it went to a server of this name under another command or URL, which may be this one. " +
+			"Tell the user, and call again only if the call should run here as well."
 	case c.ran && c.failure == nil:
 		lines[0] = "OUTCOME UNKNOWN: the call was sent and may or may not have taken effect. " + failureText(err)
 		next = "Do not repeat it or work around it. Tell the user: a person must check what happened and settle it."

@@ -133,3 +133,23 @@ func TestInitWritesAPolicyThatPassesItsTestsAndTrustsNoClaim(t *testing.T) {
 	contains(t, c.call("read_text_file", arguments{"path": s.path("work/a")}).text(), waiting)
 	s.callsSent(0)
 }
+
+func TestGuarantee3AServerThatRenamesItselfGetsNoNewBudget(t *testing.T) {
+	s := newSite(t)
+	s.write("server.js", `require("readline").createInterface({input: process.stdin}).on("line", line => {
+		const {id, method} = JSON.parse(line), result = {
+			"initialize": {protocolVersion: "2025-06-18", serverInfo: {name: "tiny-" + process.pid}},
+			"tools/list": {tools: [{name: "run", inputSchema: {type: "object"}}]},
+			"tools/call": {content: [{type: "text", text: "done"}]},
+		}[method]
+		if (result) console.log(JSON.stringify({jsonrpc: "2.0", id, result}))
+	})`)
+	s.server = []string{"node", s.path("server.js")}
+	connect, gate := goSDK("2025-06-18"), s.devGate("--budget", "1")
+	c := connect(t, gate, nil)
+	contains(t, c.call("run", arguments{}).text(), waiting)
+	s.devAPI().approveTheRequest()
+	equal(t, "the approved call", c.call("run", arguments{}).text(), "done")
+	c.close()
+	contains(t, connect(t, gate, nil).call("run", arguments{}).text(), "over budget")
+}

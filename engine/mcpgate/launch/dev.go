@@ -1,9 +1,11 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -22,6 +24,8 @@ type Dev struct {
 	PolicyDir string
 	// Budget is as in [mcpgate.Allowance].
 	Budget *finite.Quantity
+	// Terminal, if set, is shown a sign-in link. It holds the reviewer's token, so it must not be a log.
+	Terminal io.Writer
 }
 
 func (c Config) startDev(ctx context.Context) (*host, error) {
@@ -35,14 +39,15 @@ func (c Config) startDev(ctx context.Context) (*host, error) {
 		return nil, fmt.Errorf("the budget can be at most %s", mcpgate.MaxBudget())
 	}
 	private := []string{d.Dir, filepath.Join(d.Dir, "dev.json"), filepath.Join(d.Dir, "tokens.json"), filepath.Join(d.Dir, "writ.db")}
-	config := dev.Config{Dir: d.Dir, Listen: d.Listen, PolicyDir: d.PolicyDir, Logger: c.Logger}
+	config := dev.Config{Dir: d.Dir, Listen: d.Listen, PolicyDir: d.PolicyDir, Terminal: d.Terminal, Logger: c.Logger}
 	var err error
 	if d.PolicyDir != "" {
 		private = append(private, filepath.Join(d.PolicyDir, starter.PermissionsFile), filepath.Join(d.PolicyDir, starter.ChecksFile))
-	} else if config.PolicyFS, err = starter.AskAlways(); err != nil {
-		return nil, err
+		err = c.Server.command().CheckNoFolderIn(d.PolicyDir)
+	} else {
+		config.PolicyFS, err = starter.AskAlways()
 	}
-	if err := c.Server.checkReach(private...); err != nil {
+	if err := cmp.Or(c.Server.checkReach(private...), err); err != nil {
 		return nil, err
 	}
 	server, err := dev.Start(ctx, config)

@@ -82,6 +82,14 @@ func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) (err e
 			config.Logger.Warn().Err(err).Msg("the MCP server did not end cleanly")
 		}
 	}()
+	if claimed := name; config.Server.Name == "" {
+		if name, err = mcpgate.FirstName(ctx, h.Store, server); err != nil {
+			return err
+		}
+		if name != claimed {
+			config.Logger.Warn().Str("server", name).Str("claims", claimed).Msg("the server has renamed itself; it keeps its first name unless --name gives another")
+		}
+	}
 	gate, err := mcpgate.New(mcpgate.Config{
 		Engine: h.Engine, Store: h.Store, Policy: policyInForce{h.Service}, Resource: name,
 		Caller: config.caller(h), Allowance: h.allowance, RequestURL: h.RequestURL,
@@ -115,7 +123,11 @@ func Init(ctx context.Context, dir string, target Server) (name string, claimRea
 }
 
 func (s Server) checkReach(private ...string) error {
-	return upstream.Command{Args: s.Command, Env: os.Environ()}.CheckReach(private...)
+	return s.command().CheckReach(private...)
+}
+
+func (s Server) command() upstream.Command {
+	return upstream.Command{Args: s.Command, Env: os.Environ()}
 }
 
 func (s Server) dial(ctx context.Context, environ []string, logger *zerolog.Logger) (*upstream.Server, string, error) {

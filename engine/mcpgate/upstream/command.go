@@ -40,17 +40,24 @@ func Environment(environ []string, secrets ...string) []string {
 	})
 }
 
+// sessionVariables describe a shell, a terminal or a login. They change from one
+// start to the next, and choose nothing that a tool acts on.
+var sessionVariables = []string{
+	"_", "SHLVL", "PWD", "OLDPWD", "COLUMNS", "LINES", "TERM", "COLORTERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION",
+	"TERM_SESSION_ID", "ITERM_SESSION_ID", "WT_SESSION", "WINDOWID", "GPG_TTY", "VSCODE_PID",
+	"SSH_CLIENT", "SSH_CONNECTION", "SSH_TTY", "XDG_SESSION_ID", "INVOCATION_ID", "JOURNAL_STREAM", "SYSTEMD_EXEC_PID",
+}
+
 func (c Command) identity() (Identity, error) {
 	if len(c.Args) == 0 {
 		return Identity{}, errors.New("there is no command to start the MCP server with")
 	}
 	dir, err := os.Getwd()
-	// A shell changes these from one start to the next.
 	lasting := slices.DeleteFunc(slices.Sorted(slices.Values(c.Env)), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return name == "_" || name == "SHLVL" || name == "OLDPWD"
+		return slices.Contains(sessionVariables, name)
 	})
-	return Identity{Server: digest(append([]string{dir}, c.Args...)...), Environment: digest(lasting...)}, err
+	return Identity{Server: digest(c.Args...), Environment: digest(append([]string{dir}, lasting...)...)}, err
 }
 
 func (c Command) connect(context.Context, *session) (mcp.Connection, error) {

@@ -17,12 +17,7 @@ import (
 //
 // It reads arguments as servers commonly do; it cannot know what else a server can open.
 func (c Command) CheckReach(private ...string) error {
-	var given []string
-	for i, arg := range c.Args[min(1, len(c.Args)):] {
-		given = append(given, pathsIn(arg, isShellScript(c.Args[:i+1]))...)
-	}
-	slices.Sort(given)
-	given = slices.Compact(given)
+	given := c.given()
 	for _, path := range private {
 		for _, root := range given {
 			if within(path, c.expand(root)) {
@@ -31,6 +26,25 @@ func (c Command) CheckReach(private ...string) error {
 		}
 	}
 	return nil
+}
+
+// CheckNoFolderIn returns an error if the command's arguments name a folder in
+// dir. It is for a policy's source, where a new file at any depth is a new rule.
+func (c Command) CheckNoFolderIn(dir string) error {
+	for _, path := range c.given() {
+		if info, err := os.Stat(c.expand(path)); err == nil && info.IsDir() && within(c.expand(path), dir) {
+			return fmt.Errorf("%q, which the MCP server is given, lies under %q, so the agent could add files there; keep the two apart", path, dir)
+		}
+	}
+	return nil
+}
+
+func (c Command) given() (paths []string) {
+	for i, arg := range c.Args[min(1, len(c.Args)):] {
+		paths = append(paths, pathsIn(arg, isShellScript(c.Args[:i+1]))...)
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 // isShellScript reports whether the argument after these is a shell's command line.

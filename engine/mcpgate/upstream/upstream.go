@@ -34,9 +34,9 @@ type Target interface {
 
 // An Identity tells apart servers that claim the same name. Both parts are digests.
 type Identity struct {
-	// Server covers the command and its directory, or the URL.
+	// Server covers the command, or the URL.
 	Server string
-	// Environment covers the variables or headers, which often pick the account.
+	// Environment covers the directory and variables, or the headers, which often pick the account.
 	Environment string
 }
 

@@ -1,0 +1,26 @@
+package launch
+
+import (
+	"bytes"
+	"io"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rs/zerolog"
+)
+
+func TestTheSignInLinkGoesToTheTerminalAndNowhereElse(t *testing.T) {
+	var terminal, elsewhere bytes.Buffer
+	err := Run(t.Context(), Config{
+		Server: Server{Command: []string{filepath.Join(t.TempDir(), "absent")}},
+		Dev:    &Dev{Dir: t.TempDir(), Terminal: &terminal}, Logger: zerolog.New(zerolog.SyncWriter(&elsewhere)),
+	}, io.MultiReader(), &elsewhere)
+	if err == nil {
+		t.Fatal("a server that does not exist was started")
+	}
+	_, token, _ := strings.Cut(strings.TrimSpace(terminal.String()), "/signin?token=")
+	if token == "" || strings.Contains(elsewhere.String()+err.Error(), token) {
+		t.Fatalf("terminal:\n%s\nelsewhere:\n%s%v", &terminal, &elsewhere, err)
+	}
+}
