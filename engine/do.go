@@ -94,10 +94,6 @@ func (e *Engine) prepare(ctx context.Context, who Principal, call Call) (attempt
 		case "":
 			_, err = e.apply(ctx, v, &admit)
 		case finite.AttemptFailed:
-			if last.Disputed {
-				return v.recordRefusal(&Entry{Time: v.now(), Principal: who, Type: TypeRead, OperationID: call.OperationID}, refuse(ErrOutcomeUnknown,
-					"attempt %q was settled as not applied and then reported as applied, so it is not retried; a person must look", last.ID))
-			}
 			retry := &finite.Retry{OperationID: call.OperationID, AttemptID: attemptID, Amount: call.Amount}
 			_, err = e.apply(ctx, v, &submission{who: who, input: input{command: retry}})
 		case finite.AttemptPrepared:

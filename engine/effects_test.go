@@ -294,6 +294,17 @@ func TestGuarantee6AnEffectReportedAfterItWasWrittenOffIsNotRetried(t *testing.T
 	w.onRecord(engine.ErrOutcomeUnknown, func() error { return errorOf(w.Do(w.ctx, bot, call("o", refund("A"), 5), w.mustNotRun)) })
 }
 
+func TestGuarantee6ALateReportStopsBareRetriesAndOneAlreadyPrepared(t *testing.T) {
+	w := newWorld(t)
+	first := w.dispatched(refund("A"), 5)
+	w.ok(host, &finite.Settle{AttemptID: first.AttemptID, Effect: finite.NotApplied})
+	w.ok(bot, &finite.Retry{OperationID: first.OperationID, AttemptID: "second"})
+	w.refused(finite.ErrResultConflict, host, &finite.Settle{AttemptID: first.AttemptID, Effect: finite.Applied})
+	w.refused(engine.ErrOutcomeUnknown, bot, &finite.Dispatch{AttemptID: "second"})
+	w.ok(host, &finite.Settle{AttemptID: "second", Effect: finite.NotApplied})
+	w.refused(engine.ErrOutcomeUnknown, bot, &finite.Retry{OperationID: first.OperationID, AttemptID: "third"})
+}
+
 func TestGuarantee6AClockThatJumpedAheadEndsNoAttempt(t *testing.T) {
 	w := newWorld(t)
 	attempt := w.dispatched(refund("A"), 5).AttemptID

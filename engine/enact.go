@@ -109,8 +109,9 @@ func (v *view) enactRefusedSettle(settle *finite.Settle, code finite.Code) {
 		v.enactOverrun(settle)
 	} else if code == finite.ErrResultConflict && settle.Effect == finite.Applied {
 		if attempt := v.attempts.value(settle.AttemptID); attempt.Status == finite.AttemptFailed {
-			attempt.Disputed = true
-			v.attempts.put(attempt.ID, &attempt)
+			operation := v.operations.value(attempt.OperationID)
+			operation.Disputed = true
+			v.operations.put(operation.ID, &operation)
 		}
 	}
 }

@@ -119,11 +119,11 @@ func (w *writer) operation(o *Operation) {
 	w.text(`{"id":`, o.ID).text(`,"runId":`, o.RunID).text(`,"grantId":`, o.GrantID).text(`,"subject":`, o.Subject)
 	w.optionalText(`,"approvalId":`, o.ApprovalID).action(`,"action":`, &o.Action).text(`,"fingerprint":`, o.Fingerprint)
 	w.text(`,"effect":`, string(o.Effect)).optionalNumber(`,"approvalUse":`, o.ApprovalUse).number(`,"attempts":`, o.Attempts)
-	w.text(`,"lastAttemptId":`, o.LastAttemptID).principal(`,"requester":`, &o.Requester).raw("}")
+	w.text(`,"lastAttemptId":`, o.LastAttemptID).principal(`,"requester":`, &o.Requester).optionalFlag(`,"disputed":`, o.Disputed).raw("}")
 }
 
 func (w *writer) attempt(a *Attempt) {
-	if w.gaveUp = len(a.Result) > 0 || !a.ReportedCost.IsZero() || a.Disputed; w.gaveUp {
+	if w.gaveUp = len(a.Result) > 0 || !a.ReportedCost.IsZero(); w.gaveUp {
 		return
 	}
 	w.text(`{"id":`, a.ID).text(`,"operationId":`, a.OperationID).text(`,"status":`, string(a.Status))

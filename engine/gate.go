@@ -36,7 +36,7 @@ func (v *view) decideAdmit(entry *Entry, admit *finite.Admit, dryRun bool) (*fin
 func (v *view) decideRetry(entry *Entry, retry *finite.Retry) (*finite.Changes, error) {
 	operation := v.operations.value(retry.OperationID)
 	if operation.Effect == finite.NotApplied {
-		if err := v.checkAction(entry, operation.Requester.ID, operation.Action); err != nil {
+		if err := v.checkOperation(entry, operation); err != nil {
 			return nil, err
 		}
 		if err := v.checkNoOverrun(operation.GrantID); err != nil {
@@ -52,10 +52,18 @@ func (v *view) decideDispatch(entry *Entry, dispatch *finite.Dispatch) (*finite.
 		return v.reduce(dispatch, entry.Time)
 	}
 	operation := v.operations.value(attempt.OperationID)
-	if err := v.checkAction(entry, operation.Requester.ID, operation.Action); err != nil {
+	if err := v.checkOperation(entry, operation); err != nil {
 		return nil, err
 	}
 	return v.reduceCovered(entry, dispatch, operation.Requester.ID)
+}
+
+func (v *view) checkOperation(entry *Entry, operation Operation) error {
+	if operation.Disputed {
+		return refuse(ErrOutcomeUnknown, "an attempt of operation %q was settled as not applied and then reported as applied, "+
+			"so it is not tried again; a person must look", operation.ID)
+	}
+	return v.checkAction(entry, operation.Requester.ID, operation.Action)
 }
 
 // checkAction refuses an action that may be happening already, or that a person rejected.

@@ -49,6 +49,9 @@ type Approval struct {
 type Operation struct {
 	finite.Operation
 	Requester Principal `json:"requester"`
+	// Disputed is set if an attempt was settled as not applied, and a host or an
+	// owner then reported that it was. The operation is never tried again.
+	Disputed bool `json:"disputed,omitzero"`
 }
 
 // An Attempt is one try at an operation.
@@ -58,9 +61,6 @@ type Attempt struct {
 	Deadline finite.Quantity `json:"deadline,omitzero"`
 	// ReportedCost is a cost above the reservation, which the core refused.
 	ReportedCost finite.Quantity `json:"reportedCost,omitzero"`
-	// Disputed is set if, after the attempt was settled as not applied, a host or
-	// an owner reported that it was.
-	Disputed bool `json:"disputed,omitzero"`
 	// Result is what the adapter returned.
 	Result []byte `json:"result,omitempty"`
 }

@@ -18,8 +18,9 @@ var engineTargets = []target{
 	}},
 	{"engine/gate.go", []mutant{
 		{"action at admit", `«v.checkAction(entry, requester, admit.Action)»`, "TestGuarantee6AnIdenticalActionWaitsForAnUnknownOutcome"},
-		{"action at retry", "\t\tif err := «v.checkAction(entry, operation.Requester.ID, operation.Action)»; err != nil {\n\t\t\t", "TestGuarantee6AnIdenticalActionWaitsForAnUnknownOutcome"},
-		{"action at dispatch", "\n\tif err := «v.checkAction(entry, operation.Requester.ID, operation.Action)»", "TestGuarantee6AnIdenticalActionWaitsForAnUnknownOutcome"},
+		{"action at retry", "\t\tif err := «v.checkOperation(entry, operation)»; err != nil {\n\t\t\t", "TestGuarantee6AnIdenticalActionWaitsForAnUnknownOutcome"},
+		{"action at dispatch", "\n\tif err := «v.checkOperation(entry, operation)»", "TestGuarantee6AnIdenticalActionWaitsForAnUnknownOutcome"},
+		{"disputed", `«operation.Disputed»`, "TestGuarantee6ALateReportStopsBareRetriesAndOneAlreadyPrepared"},
 		{"rejection", `«v.checkNotRejected(requester, action.Fingerprint, entry.Time)»`, "TestARejectionStandsInAnyRunAndForAnyAmountUntilTheRequestWouldHaveExpired"},
 		{"overrun at admit", `«v.checkNoOverrun(admit.GrantID)»`, "TestGuarantee3AnOverrunIsRecordedAndStopsTheGrantUntilSettled"},
 		{"overrun at retry", `«v.checkNoOverrun(operation.GrantID)»`, "TestGuarantee3AnOverrunIsRecordedAndStopsTheGrantUntilSettled"},
@@ -62,7 +63,6 @@ var engineTargets = []target{
 	{"engine/do.go", []mutant{
 		{"dispatch before effect", "timeout: timeout})\n\tif «err != nil»", "TestGuarantee6ADispatchThatMayNotBeDurableRunsNothing"},
 		{"caller gone", `«effectCtx.Err()»`, "TestNothingRunsForACallerWhoLeftBeforeTheEffect"},
-		{"disputed", `«last.Disputed»`, "TestGuarantee6AnEffectReportedAfterItWasWrittenOffIsNotRetried"},
 		{"repeat is a read", `«e.authorizeRead(ctx, v, read)»`, "TestRepeatingAnOperation"},
 		{"repeat by the requester", `«operation.Requester.ID != who.ID»`, "TestRepeatingAnOperation"},
 		{"repeat of the action", `«operation.Fingerprint != admit.Action.Fingerprint()»`, "TestRepeatingAnOperation"},
