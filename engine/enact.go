@@ -79,13 +79,14 @@ func (v *view) enactAttempt(entry *Entry, changed *finite.Attempt) {
 	operation := v.operations.value(changed.OperationID)
 	switch changed.Status {
 	case finite.AttemptPrepared:
-		v.open.put(changed.ID, &marker{})
+		attempt.Entry = entry.Seq
+		v.open.put(attempt.openID(), &openAttempt{ID: changed.ID})
 	case finite.AttemptDispatched:
 		attempt.Deadline = entry.Deadline
 		v.changeHistory(operation.Action, func(history *History) { history.InFlight[operation.Requester.ID]++ })
 	case finite.AttemptUnknown:
 	case finite.AttemptSucceeded, finite.AttemptFailed:
-		v.open.put(changed.ID, nil)
+		v.open.put(attempt.openID(), nil)
 		attempt.Result = entry.Result
 		if !attempt.ReportedCost.IsZero() {
 			v.changeGrant(operation.GrantID, func(grant *Grant) { grant.Overruns-- })

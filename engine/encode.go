@@ -44,8 +44,8 @@ func encodeDirectly(value any) []byte {
 		w.operation(value)
 	case *Attempt:
 		w.attempt(value)
-	case *marker:
-		w.raw("{}")
+	case *openAttempt:
+		w.text(`{"id":`, value.ID).raw("}")
 	default:
 		return nil
 	}
@@ -133,7 +133,7 @@ func (w *writer) attempt(a *Attempt) {
 	} else {
 		w.quantity(`,"actualCost":`, *a.ActualCost)
 	}
-	w.quantity(`,"epoch":`, finite.Q(a.Epoch)).optionalNumber(`,"number":`, a.Number).optionalQuantity(`,"deadline":`, a.Deadline).raw("}")
+	w.quantity(`,"epoch":`, finite.Q(a.Epoch)).optionalNumber(`,"number":`, a.Number).number(`,"entry":`, a.Entry).optionalQuantity(`,"deadline":`, a.Deadline).raw("}")
 }
 
 func (w *writer) principal(lead string, p *Principal) *writer {

@@ -14,7 +14,7 @@ import (
 
 func TestDirectEncodingAgreesWithTheTags(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	for _, example := range []any{Entry{}, finite.Admit{}, head{}, run{}, Grant{}, Operation{}, Attempt{}, marker{}} {
+	for _, example := range []any{Entry{}, finite.Admit{}, head{}, run{}, Grant{}, Operation{}, Attempt{}, openAttempt{}} {
 		direct := 0
 		for i := range 4000 {
 			value := reflect.New(reflect.TypeOf(example))

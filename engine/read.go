@@ -106,7 +106,7 @@ func (e *Engine) Operation(ctx context.Context, who Principal, mission, id strin
 	return details, nil
 }
 
-// Unresolved lists the operations whose last attempt is prepared, dispatched or unknown.
+// Unresolved lists, oldest first, the operations whose last attempt is prepared, dispatched or unknown.
 func (e *Engine) Unresolved(ctx context.Context, who Principal, mission string, page Page) (List[OperationDetails], error) {
 	if _, err := e.Mission(ctx, who, mission); err != nil {
 		return List[OperationDetails]{}, err
@@ -116,8 +116,12 @@ func (e *Engine) Unresolved(ctx context.Context, who Principal, mission string, 
 
 func (e *Engine) openAttempts(ctx context.Context, mission string, page Page) (List[OperationDetails], error) {
 	return scan(ctx, e.config.Store, kindOpen, mission, page, func(row Row) (details OperationDetails, size int, err error) {
-		err = e.submit(ctx, mission, TypeRead, []Key{{kindAttempt, row.ID}}, func(v *view) (err error) {
-			attempt := v.attempts.value(row.ID)
+		open, _, err := decodeRow[openAttempt](kindOpen)(row)
+		if err != nil {
+			return details, 0, err
+		}
+		err = e.submit(ctx, mission, TypeRead, []Key{{kindAttempt, open.ID}}, func(v *view) (err error) {
+			attempt := v.attempts.value(open.ID)
 			if size = 0; attempt.Status.Open() {
 				details, err = v.operationDetails(attempt.OperationID)
 				size = actionSize(&details.Action)

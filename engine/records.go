@@ -57,6 +57,8 @@ type Operation struct {
 // An Attempt is one try at an operation.
 type Attempt struct {
 	finite.Attempt
+	// Entry is the Seq of the admit or retry that prepared it.
+	Entry uint64 `json:"entry"`
 	// Deadline is set at dispatch.
 	Deadline finite.Quantity `json:"deadline,omitzero"`
 	// ReportedCost is a cost above the reservation, which the core refused.
@@ -77,6 +79,16 @@ type History struct {
 
 // A marker puts an id in an index that can be scanned.
 type marker struct{}
+
+// An openAttempt puts an attempt in an index that can be scanned.
+type openAttempt struct {
+	ID string `json:"id"`
+}
+
+// openID orders that index by age, so that a batch writes one page of it and not one for each attempt.
+func (a Attempt) openID() string {
+	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), a.Entry))
+}
 
 // An idList is a short list of requests or approvals, found by what they are about.
 type idList struct {

@@ -74,7 +74,7 @@ type view struct {
 	assessments table[finite.Assessment]
 	names       table[finite.UsedName]
 	histories   table[History]
-	open        table[marker] // attempts that are open
+	open        table[openAttempt]
 	requests    table[Request]
 	pending     table[marker]    // requests that are pending
 	backlogs    table[backlog]   // by requester
