@@ -8,6 +8,13 @@ import (
 	"github.com/writ/writ/engine/memstore"
 )
 
+// inMemory trades a plan's long rounds, which a disk needs, for many short ones.
+// A shared machine is slow in spells, and short rounds let all candidates meet the same ones.
+func (p plan) inMemory() plan {
+	p.rounds, p.roundTime = 5*p.rounds, p.roundTime/8
+	return p
+}
+
 // entrants loads and examines peers, and keeps the first failure.
 type entrants struct {
 	requests int
@@ -48,7 +55,7 @@ func measureDecisions(ctx context.Context, p plan, r *report) error {
 		return err
 	}
 	field.all = append(field.all, admit)
-	if err := interleave(ctx, p, field.all...); err != nil {
+	if err := interleave(ctx, p.inMemory(), field.all...); err != nil {
 		return err
 	}
 	r.figures(field.all...)
@@ -85,7 +92,7 @@ func measureResources(ctx context.Context, p plan, r *report) error {
 	if field.err != nil {
 		return field.err
 	}
-	if err := interleave(ctx, p, field.all...); err != nil {
+	if err := interleave(ctx, p.inMemory(), field.all...); err != nil {
 		return err
 	}
 	r.figures(field.all...)

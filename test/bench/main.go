@@ -102,7 +102,8 @@ func run(p plan, selected []string, out io.Writer) (err error) {
 	defer os.RemoveAll(p.dir)
 
 	r := &report{out: out}
-	r.printf("%s on %s/%s, %d CPUs; medians of %d interleaved rounds\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), p.rounds)
+	r.printf("%s on %s/%s, %d CPUs; medians of interleaved rounds, %d on a disk and %d in memory\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0), p.rounds, p.inMemory().rounds)
 	for _, g := range groups {
 		if !slices.Contains(selected, g.name) {
 			continue
