@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,7 +18,7 @@ var writRef = ast.MustParseRef("data.writ")
 func lint(program *program, uses []use, data *document, set *checks.Set) error {
 	found := slices.Concat(unreachedRules(program), misplacedChecks(uses, data))
 	for _, u := range uses {
-		if cause := misspelling(program, data, u.places); cause != "" {
+		if cause := misspelling(program, data, u); cause != "" {
 			found = append(found, errorAt(u.location, "%s", cause))
 		}
 		for _, p := range u.places {
@@ -53,15 +54,13 @@ func unreachedRules(program *program) (found mistakes) {
 	return found
 }
 
-// misplacedChecks finds data that nothing reads in a bundle without checks, such
+// misplacedChecks finds data that nothing reads and that may be meant as checks, such
 // as writ/check/data.json: Go looks for them in one place only.
 func misplacedChecks(uses []use, data *document) (found mistakes) {
-	if _, present := data.at("writ", "checks"); present {
-		return nil
-	}
+	_, hasChecks := data.at("writ", "checks")
 	candidates := [][]string{{"checks"}}
 	for _, key := range slices.Sorted(maps.Keys(membersAt(data.root, "writ"))) {
-		if key != "permissions" {
+		if !hasChecks && key != "permissions" || slipFor(key, []string{"checks"}) != "" {
 			candidates = append(candidates, []string{"writ", key})
 		}
 	}
@@ -83,13 +82,16 @@ func constantPart(path []string) []string {
 	return path
 }
 
-// misspelling says why none of the places can exist, or is empty.
-func misspelling(program *program, data *document, places []place) (cause string) {
-	for _, p := range places {
-		if p.path[0] == "input" {
-			cause = misspeltInput(p.path)
-		} else if cause = ""; !p.optional {
-			cause = misspeltData(program, data, constantPart(p.path))
+// misspelling says why a use makes sense for none of its places, or is empty.
+func misspelling(program *program, data *document, u use) (cause string) {
+	for _, p := range u.places {
+		switch {
+		case p.path[0] == "input":
+			cause = cmp.Or(misspeltInput(p.path), u.against.futility(p.path, data))
+		case p.path[0] == "data" && !p.optional:
+			cause = cmp.Or(misspeltData(program, data, constantPart(p.path)), misspeltInEntries(program, data, p.path))
+		default:
+			cause = ""
 		}
 		if cause == "" {
 			break
@@ -115,14 +117,47 @@ func misspeltInput(path []string) string {
 }
 
 func misspeltData(program *program, data *document, path []string) string {
-	ref := ast.DefaultRootRef.Copy()
-	for _, key := range path[1:] {
-		ref = ref.Append(ast.StringTerm(key))
-	}
+	ref := dataRef(path)
 	_, present := data.at(path[1:]...)
 	// A bundle need not have any checks, and the shipped Rego validates them.
 	if present || len(program.rulesAt(ref)) > 0 || slices.Equal(path, []string{"data", "writ", "checks"}) {
 		return ""
 	}
 	return fmt.Sprintf("%v is never defined: the bundle has no such rule or data. If it is optional, read it with object.get", ref)
+}
+
+func dataRef(path []string) ast.Ref {
+	ref := ast.DefaultRootRef.Copy()
+	for _, key := range path[1:] {
+		ref = ref.Append(ast.StringTerm(key))
+	}
+	return ref
+}
+
+// misspeltInEntries follows a path past its computed keys. A key that no entry has
+// may be optional, so it is a mistake only where some entry has one much like it.
+func misspeltInEntries(program *program, data *document, path []string) string {
+	constant := constantPart(path)
+	if len(constant) == len(path) || len(program.rulesAt(dataRef(constant))) > 0 {
+		return ""
+	}
+	start, _ := data.at(constant[1:]...)
+	values := []any{start}
+	for _, key := range path[len(constant):] {
+		byKey := map[string][]any{}
+		for _, value := range values {
+			list, _ := value.([]any)
+			byKey[checks.Each] = append(byKey[checks.Each], list...)
+			for name, member := range membersAt(value) {
+				byKey[name], byKey[checks.Each] = append(byKey[name], member), append(byKey[checks.Each], member)
+			}
+		}
+		if values = byKey[key]; len(values) > 0 {
+			continue
+		}
+		if meant := slipFor(key, slices.Collect(maps.Keys(byKey))); meant != "" {
+			return fmt.Sprintf("%s is never defined. Did you mean %q? If it is optional, read it with object.get", spell(path), meant)
+		}
+	}
+	return ""
 }

@@ -39,6 +39,21 @@ func TestMistakesInRulesStopTheLoad(t *testing.T) {
 		`deny contains "x" if { {"total": total} = input.action.payload; total > 5 }`:    unguaranteed + "input.action.payload.total",
 		`deny contains "x" if { field := "total"; input.action.payload[field] > 5 }`:     unguaranteed + "input.action.payload.total",
 
+		`deny contains "x" if data.writ.permissions[input.action.resource].ownrs`:           `data.writ.permissions[_].ownrs is never defined. Did you mean "owners"?`,
+		`deny contains "x" if { some r in data.writ.permissions; r.capabilities[_].roels }`: `Did you mean "roles"?`,
+
+		`deny contains "x" if input.command.type == "admitt"`:                                        `input.command.type is compared with "admitt", which is not among its values. Did you mean "admit"?`,
+		`deny contains "x" if input.command.type in {"admit", "dispacth"}`:                           `Did you mean "dispatch"?`,
+		"deny contains \"x\" if input.command.type in gated\ngated := {\"Admit\"}":                   `Did you mean "admit"?`,
+		`deny contains "x" if "agnet" == input.requester.kind`:                                       `Did you mean "agent"?`,
+		`deny contains "x" if input.run.state != "paused"`:                                           `Did you mean "PAUSED"?`,
+		`deny contains "x" if input.action.capability == "refnd"`:                                    `Did you mean "refund"?`,
+		`deny contains "x" if { a := input.action; a.resource == "order" }`:                          `Did you mean "orders"?`,
+		`deny contains "x" if input.amount > "100"`:                                                  "input.amount is a number",
+		`deny contains "x" if input.principal.attributes.level < 3`:                                  "input.principal.attributes.level is a string",
+		`deny contains "x" if 3 > object.get(input.principal.attributes, "level", 0)`:                "Use to_number",
+		"deny contains \"x\" if who.knd\ndefault who := {}\nwho := input.principal if input.now > 1": "knd",
+
 		`denny contains "x" if input.subject == "eve"`:      "nothing reaches the rule data.writ.denny",
 		`approval contains {"name": "n"} if input.amount>5`: "nothing reaches the rule data.writ.approval",
 		`deny contains "x" if {{`:                           "unexpected",
@@ -72,6 +87,14 @@ func TestSoundRulesLoad(t *testing.T) {
 		`deny contains "x" if { some field in ["to", "cc"]; object.get(input.action.payload, field, "") == "eve" }`,
 		`deny contains "x" if data.writ.roles.owns("unlisted")`,
 		`test_something if true`,
+		`deny contains "x" if input.action.capability in {"wire", "refund2", "reap"}`,
+		`deny contains "x" if to_number(input.principal.attributes.level) < 3`,
+		`deny contains "x" if input.principal.attributes.since < "2020-01-01"`,
+		`deny contains "x" if input.action.payload.amount > input.amount`,
+		`deny contains "x" if object.get(input.action.payload, ["command", "type"], "") == "Admit"`,
+		"who := input.run if input.now < 5\nwho := input.grant if input.now > 5\ndeny contains \"x\" if who.limit > 1",
+		"who := input.run if input.now < 5 else := {\"extra\": 1}\ndeny contains \"x\" if who.extra == 1",
+		"high(x) if x.level > 1\nhigh(x) if x.id == \"a\"\ndeny contains \"x\" if high(input.run)\ndeny contains \"y\" if high({\"level\": 2})",
 	} {
 		if _, err := policy.Load(withRules(t, rules).fs()); err != nil {
 			t.Errorf("%s: %v", rules, err)
@@ -123,6 +146,8 @@ func TestMistakesInTheBundleStopTheLoad(t *testing.T) {
 		{files{"writ/checks/cap.cel": "true"}, "writ/checks/cap.cel: a bundle would drop this file"},
 		{files{checks: "", "writ/check/data.json": "{}"}, "writ/check/data.json:1: data.writ.check: no rule reads this data"},
 		{files{checks: "", "checks/data.json": "{}"}, "checks/data.json:1: data.checks: no rule reads this data"},
+		{files{"checks/data.json": "{}"}, "checks/data.json:1: data.checks: no rule reads this data"},
+		{files{"writ/check/data.json": "{}"}, "writ/check/data.json:1: data.writ.check: no rule reads this data"},
 		{files{permissions: "", checks: ""}, "data.writ.permissions is never defined"},
 		{files{"writ/x.rego": "package writ\nproblems contains \"not ready\""}, "problem: not ready"},
 

@@ -31,14 +31,19 @@ type plans struct {
 
 func newPlans(program *program, config config) plans {
 	all := plans{byType: map[string]*plan{}, other: newPlan(program, decisionRef, "", config)}
+	for _, name := range commandNames() {
+		all.byType[name] = newPlan(program, decisionRef, name, config)
+	}
+	return all
+}
+
+// commandNames returns the values of input.command.type.
+func commandNames() []string {
 	names := []string{engine.TypeCreateMission, engine.TypeRead, engine.TypePropose, engine.TypeReject}
 	for _, command := range commandTypes {
 		names = append(names, command.Type())
 	}
-	for _, name := range names {
-		all.byType[name] = newPlan(program, decisionRef, name, config)
-	}
-	return all
+	return names
 }
 
 func (all plans) of(commandType string) *plan {

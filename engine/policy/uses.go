@@ -11,16 +11,20 @@ import (
 // maxPlaces bounds how many places are followed for one name.
 const maxPlaces = 64
 
+// inSource starts the path of an object that the Rego spells out.
+const inSource = "source"
+
 // A use is a ref in the Rego, with the places in input or data that it may
 // denote. It looks through variables, parameters and rules that merely name a
 // place. It is a best effort for finding mistakes: no decision depends on it.
 type use struct {
 	location *ast.Location
 	places   []place
+	against  comparison
 }
 
 type place struct {
-	// path starts with "input" or "data", and has checks.Each for a computed key.
+	// path starts with "input", "data" or inSource, and has checks.Each for a computed key.
 	path []string
 	// optional says that object.get supplies a default.
 	optional bool
@@ -66,11 +70,16 @@ func (p *program) uses() (all []use) {
 	}
 	for _, branch := range branches {
 		walkRefs(branch, func(ref ast.Ref, location *ast.Location) {
-			all = append(all, use{location, r.places(binding{branch: branch, value: ref})})
+			all = append(all, use{location: location, places: r.places(binding{branch: branch, value: ref})})
+		})
+		walkBranch(branch, func(node any) {
+			if expr, ok := node.(*ast.Expr); ok {
+				all = append(all, r.comparisonsIn(branch, expr)...)
+			}
 		})
 	}
 	for _, u := range r.indirect {
-		all = append(all, use{u.location, r.places(u.binding)})
+		all = append(all, use{location: u.location, places: r.places(u.binding)})
 	}
 	return all
 }
@@ -142,8 +151,12 @@ func (r *resolver) places(b binding) (places []place) {
 		places = r.placesOf(variable{b.branch, value})
 	case ast.Ref:
 		places, keys = r.places(binding{branch: b.branch, value: value[0].Value}), value[1:]
-		if alias := r.ruleAliasedBy(value); alias != nil {
-			places, keys = r.places(binding{branch: alias, value: alias.Head.Value.Value}), value[len(alias.Ref()):]
+		if named, length := r.placesNamedBy(value); named != nil {
+			places, keys = named[:min(len(named), maxPlaces)], value[length:]
+		}
+	case ast.Object:
+		if value.Len() > 0 {
+			places = []place{{path: []string{inSource}}}
 		}
 	}
 	for _, key := range slices.Concat(keys, b.keys) {
@@ -195,18 +208,21 @@ func (r *resolver) texts(branch *ast.Rule, value ast.Value, seen map[variable]bo
 	return texts
 }
 
-// ruleAliasedBy returns the rule that ref reads, if that only names a place.
-func (r *resolver) ruleAliasedBy(ref ast.Ref) *ast.Rule {
+// placesNamedBy returns the places that the rules read by ref stand for, and the length of those rules' name.
+func (r *resolver) placesNamedBy(ref ast.Ref) (places []place, length int) {
 	if !ref.HasPrefix(ast.DefaultRootRef) {
-		return nil
+		return nil, 0
 	}
 	for _, rule := range r.program.rulesAt(ref) {
-		if rule.Head.Value != nil && len(rule.Head.Args) == 0 && ref.HasPrefix(rule.Ref()) &&
-			len(r.places(binding{branch: rule, value: rule.Head.Value.Value})) > 0 {
-			return rule
+		if rule.Head.Value == nil || len(rule.Head.Args) > 0 || !ref.HasPrefix(rule.Ref()) {
+			continue
+		}
+		length = len(rule.Ref())
+		for branch := rule; branch != nil; branch = branch.Else {
+			places = append(places, r.places(binding{branch: branch, value: branch.Head.Value.Value})...)
 		}
 	}
-	return nil
+	return places, length
 }
 
 func (r *resolver) placesOf(v variable) []place {
