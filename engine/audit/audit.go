@@ -8,10 +8,12 @@ package audit
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/writ/writ/engine"
@@ -20,8 +22,9 @@ import (
 const pageSize = 1000
 
 // Export writes the named missions' journals, or else all of them, one entry a
-// line and mission after mission. It checks nothing, so that a damaged journal
-// can still be taken away and examined.
+// line and mission after mission. It checks no entry, so that a damaged journal
+// can still be taken away and examined, but it stops with a [*Fault] where a gap
+// in the store's rows would make it write one twice.
 func Export(ctx context.Context, store engine.Store, to io.Writer, only ...string) error {
 	names := missions(ctx, store)
 	if len(only) > 0 {
@@ -37,6 +40,7 @@ func Export(ctx context.Context, store engine.Store, to io.Writer, only ...strin
 				_, err = fmt.Fprintf(out, "%s\n", line)
 			}
 			if err != nil {
+				_ = out.Flush() // so that the output ends with a whole line; err is the cause to report
 				return err
 			}
 		}
@@ -83,9 +87,15 @@ func missions(ctx context.Context, store engine.Store) iter.Seq2[string, error] 
 func journal(ctx context.Context, store engine.Store, mission string, after uint64) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		end, err := journalEnd(ctx, store, mission, after)
+		var page [][]byte
 		for err == nil && after < end {
-			var page [][]byte
+			previous := page
 			if page, err = store.Journal(ctx, mission, after, int(min(pageSize, end-after))); len(page) == 0 {
+				break
+			}
+			// Stores find a page by row number, so after a gap it starts too early.
+			if slices.ContainsFunc(previous, func(line []byte) bool { return bytes.Equal(line, page[0]) }) {
+				err = &Fault{Mission: mission, Reason: "the journal's rows are not numbered in sequence: some were removed, moved or copied in the store"}
 				break
 			}
 			for _, line := range page {
