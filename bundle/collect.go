@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"io/fs"
 	"path"
-	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
@@ -54,11 +53,11 @@ func addData(files map[string][]byte, file layout.File) (err error) {
 }
 
 func isTest(file layout.File) bool {
-	if strings.HasSuffix(file.Name, "_test.rego") {
-		return true
+	packagePath := ""
+	if module, err := ast.ParseModule(file.Name, string(file.Text)); err == nil && module != nil {
+		packagePath = module.Package.Path.String()
 	}
-	module, err := ast.ParseModule(file.Name, string(file.Text))
-	return err == nil && module != nil && strings.HasSuffix(module.Package.Path.String(), "_test")
+	return layout.IsTest(file.Name, packagePath)
 }
 
 // stamp returns the canonical manifest with the release's details in it.

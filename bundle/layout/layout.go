@@ -57,6 +57,12 @@ type File struct {
 // IsModule reports whether a file of this name is Rego.
 func IsModule(name string) bool { return path.Ext(name) == ".rego" }
 
+// IsTest reports whether a module, given its package's path, is a test. Tests
+// neither decide nor go into a release.
+func IsTest(name, packagePath string) bool {
+	return strings.HasSuffix(name, "_test.rego") || strings.HasSuffix(packagePath, "_test")
+}
+
 // IsData reports whether a file of this name is the data of its folder.
 func IsData(name string) bool {
 	return slices.Contains([]string{"data.json", "data.yaml", "data.yml"}, path.Base(name))

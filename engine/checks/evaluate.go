@@ -48,8 +48,6 @@ func (e *evaluation) finish() error {
 	return nil
 }
 
-var requesterFields = []string{"attributes", "id", "kind", "missions", "roles"}
-
 // lastMillisecond is the end of the year 9999, where CEL's timestamps stop.
 const lastMillisecond = 253402300799999
 

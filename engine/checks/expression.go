@@ -1,8 +1,11 @@
 package checks
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
@@ -57,12 +60,16 @@ func (c *compiler) expression(env *cel.Env, source string, path []string, vars v
 		}
 		return nil
 	}
-	if result := checked.OutputType(); !slices.ContainsFunc(append(results, cel.DynType), result.IsExactType) {
+	root := checked.NativeRep().Expr()
+	result := checked.OutputType()
+	if known := requesterFields[requesterField(root)]; known != nil {
+		result = known
+	}
+	if !slices.ContainsFunc(append(results, cel.DynType), result.IsExactType) {
 		c.fail(path, "CEL must give %s, but gives %s", wanted, result)
 		return nil
 	}
 	e := &expression{source: source}
-	root := checked.NativeRep().Expr()
 	vars.trace(root)
 	ast.PreOrderVisit(root, ast.NewExprVisitor(func(expr ast.Expr) {
 		e.note(expr)
@@ -99,20 +106,45 @@ func (e *expression) note(expr ast.Expr) {
 	}
 }
 
+var requesterFields = map[string]*cel.Type{
+	"id": cel.StringType, "kind": cel.StringType, "attributes": cel.MapType(cel.StringType, cel.StringType),
+	"roles": cel.ListType(cel.StringType), "missions": cel.ListType(cel.StringType),
+}
+
+// requesterField returns the field of the requester whose value expr is, if any.
+func requesterField(expr ast.Expr) string {
+	if selection := expr.AsSelect(); selection.Operand().AsIdent() == "requester" && !selection.IsTestOnly() {
+		return selection.FieldName()
+	}
+	return ""
+}
+
 // silentMistake describes what CEL accepts in expr although it cannot be meant.
 func silentMistake(expr ast.Expr) string {
 	switch expr.Kind() {
 	case ast.SelectKind:
 		field := expr.AsSelect().FieldName()
-		if expr.AsSelect().Operand().AsIdent() == "requester" && !slices.Contains(requesterFields, field) {
-			return "requester has no field " + field + "; use one of " + strings.Join(requesterFields, ", ")
+		if expr.AsSelect().Operand().AsIdent() == "requester" && requesterFields[field] == nil {
+			return "requester has no field " + field + "; use one of " + strings.Join(slices.Sorted(maps.Keys(requesterFields)), ", ")
 		}
 	case ast.CallKind:
-		call := expr.AsCall()
-		if strings.HasPrefix(call.FunctionName(), "get") && len(call.Args()) == 1 && call.Args()[0].AsLiteral() == types.String("Local") {
-			return `the time zone "Local" differs from machine to machine; name one, such as "Europe/Paris"`
+		if call := expr.AsCall(); strings.HasPrefix(call.FunctionName(), "get") && len(call.Args()) == 1 {
+			if zone, ok := call.Args()[0].AsLiteral().(types.String); ok {
+				return zoneMistake(string(zone))
+			}
 		}
 	default:
+	}
+	return ""
+}
+
+func zoneMistake(zone string) string {
+	if zone == "Local" {
+		return `the time zone "Local" differs from machine to machine; name one, such as "Europe/Paris"`
+	}
+	// With a colon it is an offset, such as "+05:30".
+	if _, err := time.LoadLocation(zone); err != nil && !strings.Contains(zone, ":") {
+		return fmt.Sprintf(`there is no time zone %q; name one such as "Europe/Paris"`, zone)
 	}
 	return ""
 }

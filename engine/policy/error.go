@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/writ/writ/builtins"
 )
 
 // An Error is a mistake in a policy, found when it loads or as it decides.
@@ -122,6 +124,11 @@ func regoMistakes(file string, err error) (found mistakes) {
 		mistake.File = cmp.Or(mistake.File, file)
 		if name, ok := strings.CutPrefix(e.Message, "undefined function "); ok && ast.BuiltinMap[name] != nil {
 			mistake.Cause = fmt.Sprintf("the built-in %s is forbidden: a policy may call only deterministic built-ins of bounded cost", name)
+		}
+		if slices.ContainsFunc(builtins.All(), func(f builtins.Function) bool {
+			return e.Message == "undefined function data."+f.Name
+		}) {
+			mistake.Cause += "; `import data.writ` hides Writ's built-ins, so import it under another name"
 		}
 		if detail, ok := e.Details.(*ast.RefErrInvalidDetail); ok && len(detail.OneOf) > 0 {
 			mistake.Cause += fmt.Sprintf("; use one of %v", detail.OneOf)

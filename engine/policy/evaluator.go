@@ -31,7 +31,7 @@ const (
 var (
 	decisionRef = ast.MustParseRef("data.writ.decision")
 	problemsRef = ast.MustParseRef("data.writ.problems")
-	allowedRef  = ast.MustParseRef("data.writ.access.allowed")
+	allowedRef  = ast.MustParseRef("data.writ.shipped.access.allowed")
 
 	resultVar = ast.Var("result")
 )

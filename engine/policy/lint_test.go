@@ -24,7 +24,7 @@ func TestMistakesInRulesStopTheLoad(t *testing.T) {
 
 		`deny contains "x" if data.writ.permisions.orders`:                     "data.writ.permisions.orders is never defined",
 		`deny contains "x" if input.subject in data.blocked`:                   "data.blocked is never defined",
-		`deny contains "x" if not data.writ.access.alowed`:                     "data.writ.access.alowed is never defined",
+		`deny contains "x" if not data.writ.shipped.access.alowed`:             "data.writ.shipped.access.alowed is never defined",
 		`deny contains "x" if data.writ.permissions.ordres[input.subject]`:     "data.writ.permissions.ordres is never defined",
 		`deny contains "x" if { o := data.writ.permissions.orders; o.frozen }`: "data.writ.permissions.orders.frozen is never defined",
 
@@ -85,8 +85,9 @@ func TestSoundRulesLoad(t *testing.T) {
 		"named(r) if r.subject == \"eve\"\ndeny contains \"x\" if named(input.grant)\ndeny contains \"y\" if named(input.run)",
 		"# METADATA\n# description: Eve is banned.\ndeny contains rego.metadata.rule().description if input.subject == \"eve\"",
 		`deny contains "x" if { some field in ["to", "cc"]; object.get(input.action.payload, field, "") == "eve" }`,
-		`deny contains "x" if data.writ.roles.owns("unlisted")`,
+		`deny contains "x" if data.writ.shipped.roles.owns("unlisted")`,
 		`test_something if true`,
+		"roles := input.principal.roles\naccess := 1\nvalidation := 2\ndeny contains \"x\" if count(roles) > access + validation",
 		`deny contains "x" if input.action.capability in {"wire", "refund2", "reap"}`,
 		`deny contains "x" if to_number(input.principal.attributes.level) < 3`,
 		`deny contains "x" if input.principal.attributes.since < "2020-01-01"`,
@@ -98,6 +99,19 @@ func TestSoundRulesLoad(t *testing.T) {
 	} {
 		if _, err := policy.Load(withRules(t, rules).fs()); err != nil {
 			t.Errorf("%s: %v", rules, err)
+		}
+	}
+}
+
+func TestLibrariesAndDataOutsideWritLoad(t *testing.T) {
+	p := load(t, shipped(t, files{
+		"limits/data.json": `{"most": 5}`,
+		"lib/amounts.rego": "package lib\nlarge if input.amount > data.limits.most\nsmall if not large",
+		"writ/own.rego":    "package writ\ndeny contains \"large\" if data.lib.large",
+	}))
+	for amount, allowed := range map[uint64]bool{5: true, 6: false} {
+		if got := decide(t, p, admit(t, "read", `{}`, amount)); got.Allowed != allowed {
+			t.Errorf("amount %d: got %+v", amount, got)
 		}
 	}
 }
@@ -146,12 +160,15 @@ func TestMistakesInTheBundleStopTheLoad(t *testing.T) {
 		{files{"writ/checks/cap.cel": "true"}, "writ/checks/cap.cel: a bundle would drop this file"},
 		{files{checks: "", "writ/check/data.json": "{}"}, "writ/check/data.json:1: data.writ.check: no rule reads this data"},
 		{files{checks: "", "checks/data.json": "{}"}, "checks/data.json:1: data.checks: no rule reads this data"},
+		{files{"writ/x.rego": "package writ\nimport data.writ\ndeny contains 1 if writ.path_within(\"a\", \"b\")"}, "`import data.writ` hides Writ's built-ins"},
 		{files{"checks/data.json": "{}"}, "checks/data.json:1: data.checks: no rule reads this data"},
 		{files{"writ/check/data.json": "{}"}, "writ/check/data.json:1: data.writ.check: no rule reads this data"},
 		{files{permissions: "", checks: ""}, "data.writ.permissions is never defined"},
 		{files{"writ/x.rego": "package writ\nproblems contains \"not ready\""}, "problem: not ready"},
 
 		{rule("payload.amount <="), checks + ":4: data.writ.checks.refund.rules[0].require: CEL does not compile"},
+		{rule("requester.roles"), checks + ":4: data.writ.checks.refund.rules[0].require: CEL must give a boolean, but gives list(string)"},
+		{rule("now.getHours('Europe/Pari') > 8"), checks + `:4: data.writ.checks.refund.rules[0].require: there is no time zone "Europe/Pari"`},
 		{rule("amount + 1"), checks + ":4: data.writ.checks.refund.rules[0].require: CEL must give a boolean"},
 		{files{checks: "{\"refund\": {\n\"rule\": []}}"}, checks + ":2: data.writ.checks.refund.rule: unknown key"},
 		{files{checks: "{\n\"refnd\": {}}"}, checks + ":2: data.writ.checks.refnd: no resource lists this capability"},

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/writ/writ/bundle/layout"
 )
 
 type module struct {
@@ -25,9 +27,7 @@ func (s *source) addModule(file string, text []byte) mistakes {
 	return nil
 }
 
-func (m module) isTest() bool {
-	return strings.HasSuffix(m.file, "_test.rego") || strings.HasSuffix(m.parsed.Package.Path.String(), "_test")
-}
+func (m module) isTest() bool { return layout.IsTest(m.file, m.parsed.Package.Path.String()) }
 
 func isTestRule(rule *ast.Rule) bool {
 	name := rule.Head.Ref()[0].String()
@@ -59,9 +59,9 @@ func (s *source) productionModules(config config) (map[string]*ast.Module, error
 			}
 		}
 	}
-	if config.developmentOwner != "" && defined["data.writ.roles.owns_everything"] {
+	if config.developmentOwner != "" && defined["data.writ.shipped.roles.owns_everything"] {
 		const file = "development-owner.rego"
-		text := fmt.Sprintf("package writ.roles\n\nowns_everything if input.principal.roles[_] == %v\n", ast.String(config.developmentOwner))
+		text := fmt.Sprintf("package writ.shipped.roles\n\nowns_everything if input.principal.roles[_] == %v\n", ast.String(config.developmentOwner))
 		var err error
 		if modules[file], err = ast.ParseModuleWithOpts(file, text, parserOptions()); err != nil {
 			return nil, err

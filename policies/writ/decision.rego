@@ -5,8 +5,8 @@
 #   your own: `deny contains "reason" if ...` and `approvals contains {"name": ...} if ...`.
 package writ
 
-import data.writ.access
-import data.writ.validation
+import data.writ.shipped.access
+import data.writ.shipped.validation
 
 # METADATA
 # description: Allows what the access rules allow and no deny rule objects to.

@@ -1,6 +1,6 @@
-package writ.validation_test
+package writ.shipped.validation_test
 
-import data.writ.validation
+import data.writ.shipped.validation
 
 _problems(permissions, checks) := problems if {
 	problems := validation.problems with data.writ.permissions as permissions with data.writ.checks as checks

@@ -1,4 +1,4 @@
-package writ.validation
+package writ.shipped.validation
 
 import data.writ.permissions
 

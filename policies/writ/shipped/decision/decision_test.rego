@@ -1,6 +1,6 @@
-package writ.decision_test
+package writ.shipped.decision_test
 
-import data.writ.access
+import data.writ.shipped.access
 
 test_an_allowed_command_carries_its_approvals if {
 	result := data.writ.decision with access.allowed as true

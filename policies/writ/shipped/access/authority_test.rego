@@ -1,4 +1,4 @@
-package writ.access_test
+package writ.shipped.access_test
 
 test_an_owner_creates_a_mission if _who_may("createMission", {}) == {"olga"}
 

@@ -1,4 +1,4 @@
-package writ.access_test
+package writ.shipped.access_test
 
 _run(state) := {"run": {"state": state, "startedBy": "bot"}}
 

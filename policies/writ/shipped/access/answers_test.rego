@@ -1,4 +1,4 @@
-package writ.access_test
+package writ.shipped.access_test
 
 _request := object.union(_operation, {"requirement": {"name": "refund"}})
 

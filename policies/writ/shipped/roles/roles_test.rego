@@ -1,6 +1,6 @@
-package writ.roles_test
+package writ.shipped.roles_test
 
-import data.writ.roles
+import data.writ.shipped.roles
 
 test_nobody_owns_an_unlisted_resource if {
 	not roles.owns("unlisted") with input.principal as {"kind": "human", "roles": ["finance"]}

@@ -6,7 +6,7 @@
 #
 #   Every such rule begins by testing `input.command.type`. That lets OPA index
 #   it, and lets Writ leave what it reads out of other commands' memo keys.
-package writ.access
+package writ.shipped.access
 
 # METADATA
 # description: A rule permits the command, within the principal's missions. Anything unlisted is refused.

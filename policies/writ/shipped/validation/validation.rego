@@ -3,7 +3,7 @@
 # description: |
 #   Finds mistakes in the two data files when the bundle loads. Each message starts
 #   with the JSON Pointer of the value at fault, which Writ turns into a file and line.
-package writ.validation
+package writ.shipped.validation
 
 _problem(path, text) := sprintf("/writ/%s: %s", [concat("/", [_escaped(key) | some key in path]), text])
 

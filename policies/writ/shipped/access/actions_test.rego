@@ -1,4 +1,4 @@
-package writ.access_test
+package writ.shipped.access_test
 
 test_only_the_subject_admits if {
 	_who_may("admit", _operation) == {"bot"}

@@ -1,4 +1,4 @@
-package writ.access_test
+package writ.shipped.access_test
 
 test_a_host_or_owner_reads_a_mission if {
 	_who_may("read", {}) == {"olga", "worker"}

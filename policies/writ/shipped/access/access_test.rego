@@ -1,4 +1,4 @@
-package writ.access_test
+package writ.shipped.access_test
 
 test_an_unlisted_command_is_refused if {
 	_who_may("registerTrigger", {}) == set()

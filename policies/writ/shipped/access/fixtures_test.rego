@@ -1,7 +1,7 @@
 # The tests bring their own permissions, so they hold whatever the data files say.
-package writ.access_test
+package writ.shipped.access_test
 
-import data.writ.access
+import data.writ.shipped.access
 
 _permissions := {
 	"orders": {

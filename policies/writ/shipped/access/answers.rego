@@ -1,7 +1,7 @@
-package writ.access
+package writ.shipped.access
 
 import data.writ.permissions
-import data.writ.roles
+import data.writ.shipped.roles
 
 # METADATA
 # title: Answer a request

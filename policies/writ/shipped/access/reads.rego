@@ -1,4 +1,4 @@
-package writ.access
+package writ.shipped.access
 
 # METADATA
 # title: Read

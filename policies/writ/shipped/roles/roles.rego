@@ -1,7 +1,7 @@
 # METADATA
 # title: Roles
 # description: What a principal's roles amount to, according to writ/permissions/data.json.
-package writ.roles
+package writ.shipped.roles
 
 import data.writ.permissions
 

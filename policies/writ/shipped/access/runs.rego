@@ -1,6 +1,6 @@
-package writ.access
+package writ.shipped.access
 
-import data.writ.roles
+import data.writ.shipped.roles
 
 # METADATA
 # title: Start a run, or propose
