@@ -42,6 +42,10 @@ func commands() []*cobra.Command {
 
 func newRootCommand() *cobra.Command {
 	root := group("writ", "Decide what AI agents may do, and keep the record", commands()...)
+	root.Example = `  writ init policy && writ test policy           start a policy
+  writ serve --dev --dir .writ                   try the HTTP API and the reviewer pages
+  writ mcp --dev --dir ~/.writ -- ./mcp-server   gate an MCP server`
+	showSwitchesPlainly(root)
 	root.Version = version()
 	root.SetVersionTemplate("writ {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true

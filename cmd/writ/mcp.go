@@ -37,7 +37,7 @@ func newMCPCommand() *cobra.Command {
 With --dev nothing else needs setting up, and every tool needs approval unless --policy
 says otherwise. With --config the gate uses a service's store and signed policy, and
 takes the agent's token from WRIT_TOKEN.`,
-		Example: `  writ mcp --dev --dir ~/.writ -- npx @modelcontextprotocol/server-filesystem ~/work
+		Example: `  writ mcp --dev --dir ~/.writ -- npx -y @modelcontextprotocol/server-filesystem ~/work
   writ mcp --config writ.yaml --name files --mission q3 --grant editor -- ./files-server`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -53,12 +53,12 @@ takes the agent's token from WRIT_TOKEN.`,
 	flags.BoolVar(&f.dev, "dev", false, "run for development: loopback, SQLite in --dir, random tokens")
 	flags.StringVar(&f.dir, "dir", "", "with --dev, the `DIR` for the store and dev.json")
 	flags.StringVar(&f.policy, "policy", "", "with --dev, an unsigned policy `DIR`")
-	flags.Uint64Var(&f.budget, "budget", 0, fmt.Sprintf("with --dev, the most that calls may ever cost (default: the last given, or %d)", mcpgate.DefaultBudget))
+	flags.Uint64Var(&f.budget, "budget", 0, fmt.Sprintf("with --dev, the `TOTAL` that calls may ever cost (default: the last given, or %d)", mcpgate.DefaultBudget))
 	flags.StringVarP(&f.configFile, "config", "c", "", "the service's config `FILE`")
 	flags.StringVar(&f.listen, "listen", "", "serve the reviewer pages at `HOST:PORT` (default: a free port with --dev, else link to the service)")
 	flags.StringVar(&f.Mission, "mission", "", "the mission's `ID`")
 	flags.StringVar(&f.Grant, "grant", "", "the `ID` of the agent's grant")
-	flags.DurationVar(&f.Timeout, "timeout", mcpgate.DefaultTimeout, "how long a tool may run before its outcome is unknown")
+	flags.DurationVar(&f.Timeout, "timeout", mcpgate.DefaultTimeout, "the `DURATION` that a tool may run before its outcome is unknown")
 	flags.BoolVar(&f.Prompts, "prompts", false, "let prompts through, ungated")
 	flags.BoolVar(&f.Resources, "resources", false, "let resources through, ungated")
 	f.upstream.add(cmd)
@@ -138,7 +138,7 @@ func (f *mcpUpstreamFlags) server(cmd *cobra.Command, args []string, names ...st
 func newMCPInitCommand() *cobra.Command {
 	var f mcpUpstreamFlags
 	cmd := &cobra.Command{
-		Use:   "init DIR -- COMMAND...",
+		Use:   "init DIR [flags] -- COMMAND...",
 		Short: "Write a policy to edit, from a server's tools",
 		Args:  cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {

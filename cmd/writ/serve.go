@@ -59,9 +59,9 @@ unsigned policy, and writes its URL and four tokens to DIR/dev.json.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&configFile, "config", "c", "", "the config `FILE`, in YAML or JSON")
 	flags.BoolVar(&development, "dev", false, "run for development, with no config")
-	flags.StringVar(&config.Dir, "dir", "", "with --dev, the `DIR` for the database and tokens; it is made private")
+	flags.StringVar(&config.Dir, "dir", "", "with --dev, the `DIR` for the store and dev.json; it is made private")
 	flags.StringVar(&config.PolicyDir, "policy", "", "with --dev, a policy `DIR` to follow (default: the shipped policy)")
-	flags.StringVar(&config.Listen, "listen", dev.DefaultListen, "with --dev, a loopback `ADDRESS`")
+	flags.StringVar(&config.Listen, "listen", dev.DefaultListen, "with --dev, a loopback `HOST:PORT`")
 	flags.StringVar(&logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn or error")
 	return cmd
 }

@@ -38,6 +38,13 @@ func group(name, short string, children ...*cobra.Command) *cobra.Command {
 	return parent
 }
 
+// showSwitchesPlainly makes the help list --json, where pflag writes --json[=true|false].
+func showSwitchesPlainly(root *cobra.Command) {
+	const values = "[=true|false]"
+	cobra.AddTemplateFunc("plainSwitches", strings.NewReplacer(values, strings.Repeat(" ", len(values))).Replace)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsages | plainSwitches"))
+}
+
 // arguments accepts exactly the named arguments. A last name that ends in "..." may repeat.
 func arguments(names ...string) cobra.PositionalArgs {
 	repeats := len(names) > 0 && strings.HasSuffix(names[len(names)-1], "...")

@@ -24,8 +24,8 @@ import (
 	"github.com/writ/writ/engine/textfile"
 )
 
-// MaxBytes is the size of the largest scenario file.
-const MaxBytes = 256 << 20
+// maxFileBytes is the size of the largest scenario file.
+const maxFileBytes = 256 << 20
 
 // A Position is a place in a file. Line and Column count from 1, and are 0 where unknown.
 type Position struct {
@@ -130,14 +130,14 @@ func readLimited(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, MaxBytes+1))
+	return io.ReadAll(io.LimitReader(file, maxFileBytes+1))
 }
 
 // Parse reads a scenario of at least one case. It is JSON if it is valid as such
 // or its name ends in .json, and otherwise YAML. The error is an [*Error].
 func Parse(name string, saved []byte) ([]*Case, error) {
-	if len(saved) > MaxBytes {
-		return nil, errorAt(Position{File: name}, "the file is larger than %d MiB; split it", MaxBytes>>20)
+	if len(saved) > maxFileBytes {
+		return nil, errorAt(Position{File: name}, "the file is larger than %d MiB; split it", maxFileBytes>>20)
 	}
 	text, err := textfile.Decode(saved)
 	if err != nil {

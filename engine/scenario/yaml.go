@@ -47,7 +47,7 @@ func convertYAML(file string, text []byte) (*conversion, error) {
 		return nil, err
 	}
 	c := &conversion{
-		file: file, limit: min(expansionFactor*len(text)+expansionAllowance, 2*MaxBytes),
+		file: file, limit: min(expansionFactor*len(text)+expansionAllowance, 2*maxFileBytes),
 		merged: map[*yaml.Node][]member{}, open: map[*yaml.Node]bool{},
 	}
 	var parsed []byte
