@@ -15,7 +15,6 @@ import (
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/mcpgate"
 	"github.com/writ/writ/engine/mcpgate/launch"
-	"github.com/writ/writ/engine/mcpgate/starter"
 )
 
 type mcpFlags struct {
@@ -152,8 +151,8 @@ func newMCPInitCommand() *cobra.Command {
 			}
 			out := newPrinter(cmd.OutOrStdout())
 			out.linef("Wrote a policy for %q to %s. Every tool needs approval. Next:", name, before[0])
-			out.linef("  read what the tools claim in   %s", filepath.Join(before[0], starter.NotesFile))
-			out.linef("  say which may run freely in    %s", filepath.Join(before[0], starter.PermissionsFile))
+			out.linef("  read what the tools claim in   %s", filepath.Join(before[0], launch.NotesFile))
+			out.linef("  say which may run freely in    %s", filepath.Join(before[0], launch.PermissionsFile))
 			out.linef("  check your changes with        writ test %s", before[0])
 			if len(claimReadOnly) > 0 {
 				out.linef("These claim to be read-only, which nothing has checked: %s", strings.Join(claimReadOnly, ", "))

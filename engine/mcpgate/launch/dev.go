@@ -12,7 +12,7 @@ import (
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/mcpgate"
-	"github.com/writ/writ/engine/mcpgate/starter"
+	"github.com/writ/writ/engine/mcpgate/internal/starter"
 	"github.com/writ/writ/engine/mcpgate/upstream"
 	"github.com/writ/writ/engine/server/dev"
 )

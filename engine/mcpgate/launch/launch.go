@@ -17,7 +17,7 @@ import (
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/mcpgate"
-	"github.com/writ/writ/engine/mcpgate/starter"
+	"github.com/writ/writ/engine/mcpgate/internal/starter"
 	"github.com/writ/writ/engine/mcpgate/upstream"
 	"github.com/writ/writ/engine/server/service"
 )
@@ -102,7 +102,14 @@ func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) (err e
 	return gate.Proxy(ctx, server, in, out)
 }
 
-// Init writes a policy for a server's tools; see [starter.Write]. It also returns the server's name.
+// The files that [Init] writes for the policy's author to read and to edit.
+const (
+	NotesFile       = starter.NotesFile
+	PermissionsFile = starter.PermissionsFile
+)
+
+// Init writes a policy for a server's tools to a new or empty directory. It returns
+// the server's name and the tools that claim to be read-only.
 func Init(ctx context.Context, dir string, target Server) (name string, claimReadOnly []string, err error) {
 	if err := cmp.Or(starter.CheckEmpty(dir), target.checkReach(dir)); err != nil {
 		return "", nil, err

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/writ/writ/engine/mcpgate/starter"
+	"github.com/writ/writ/engine/mcpgate/internal/starter"
 	"github.com/writ/writ/engine/policy"
 )
 
