@@ -24,7 +24,7 @@ const scenarioFolder = "scenarios"
 type Report struct {
 	Rego  *policy.Report
 	Cases []CaseResult
-	// Warnings are about what works here, but would trouble the stock opa.
+	// Warnings are about rules that a caller could dodge, and scenarios that would trouble the stock opa.
 	Warnings []string
 }
 
@@ -45,7 +45,8 @@ func (r *Report) Passed() bool {
 // for a policy or a scenario that does not load; a failing test is in the report.
 func Test(ctx context.Context, dir string, options ...policy.Option) (*Report, error) {
 	// LoadDir comes first because its errors name files by their whole path.
-	if _, err := policy.LoadDir(dir, options...); err != nil {
+	loaded, err := policy.LoadDir(dir, options...)
+	if err != nil {
 		return nil, err
 	}
 	files, err := scenarioFiles(filepath.Join(dir, scenarioFolder))
@@ -53,6 +54,10 @@ func Test(ctx context.Context, dir string, options ...policy.Option) (*Report, e
 		return nil, err
 	}
 	report := &Report{Warnings: clashes(files)}
+	for _, warning := range loaded.Warnings() {
+		warning.File = filepath.Join(dir, filepath.FromSlash(warning.File))
+		report.Warnings = append(report.Warnings, warning.Error())
+	}
 	for _, file := range files {
 		cases, err := scenario.ReadFile(file)
 		if err != nil {

@@ -13,6 +13,8 @@ import (
 	"time"
 	_ "time/tzdata" // Rules name time zones, and not every machine has the database.
 
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/approvers"
 	"github.com/writ/writ/engine/finite"
@@ -151,12 +153,39 @@ func (s *Set) Cost(ctx context.Context, call Call) (least finite.Quantity, price
 // Guarantees reports whether some capability's schema requires the payload field
 // at path, and each one on the way to it, with a type.
 func (s *Set) Guarantees(path []string) bool {
-	for _, c := range s.capabilities {
-		if c.schema != nil && guarantees(closure(c.schema.full, alwaysApplied), path) {
+	for name := range s.capabilities {
+		if s.GuaranteesFor(name, path) {
 			return true
 		}
 	}
 	return false
+}
+
+// GuaranteesFor is [Set.Guarantees] for one capability.
+func (s *Set) GuaranteesFor(capability string, path []string) bool {
+	return s.of(capability).guaranteed(path) != nil
+}
+
+// Types returns the JSON types that the schemas which guarantee the payload field
+// at path let it have, or nil if one of them names none.
+func (s *Set) Types(path []string) (types []string) {
+	for _, c := range s.capabilities {
+		schemas := c.guaranteed(path)
+		if i := slices.IndexFunc(schemas, func(s *jsonschema.Schema) bool { return s.Types != nil }); i >= 0 {
+			types = append(types, schemas[i].Types.ToStrings()...)
+		} else if schemas != nil {
+			return nil
+		}
+	}
+	slices.Sort(types)
+	return slices.Compact(types)
+}
+
+func (c *capability) guaranteed(path []string) []*jsonschema.Schema {
+	if c.schema == nil {
+		return nil
+	}
+	return guaranteed(closure(c.schema.full, alwaysApplied), path)
 }
 
 // An Error is a mistake in the checks' source.

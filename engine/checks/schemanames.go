@@ -99,10 +99,11 @@ func closure(root *jsonschema.Schema, related func(*jsonschema.Schema) []*jsonsc
 	return all
 }
 
-// guarantees reports whether every value that fits all the schemas has a typed field at path.
-func guarantees(schemas []*jsonschema.Schema, path []string) bool {
+// guaranteed returns the schemas of the field at path, or nil unless every value
+// that fits all the schemas has that field, with a type.
+func guaranteed(schemas []*jsonschema.Schema, path []string) []*jsonschema.Schema {
 	if len(path) == 0 {
-		return true
+		return schemas
 	}
 	required := path[0] == Each
 	var inside []*jsonschema.Schema
@@ -120,5 +121,8 @@ func guarantees(schemas []*jsonschema.Schema, path []string) bool {
 	typed := slices.ContainsFunc(inside, func(s *jsonschema.Schema) bool {
 		return s.Types != nil || s.Enum != nil || s.Const != nil
 	})
-	return required && typed && guarantees(inside, path[1:])
+	if !required || !typed {
+		return nil
+	}
+	return guaranteed(inside, path[1:])
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/checks"
 	"github.com/writ/writ/engine/finite"
 )
 
@@ -16,6 +17,8 @@ import (
 type comparison struct {
 	// texts are the strings that it may be tested for being.
 	texts []string
+	// selects says that the rule goes on only for one of the texts.
+	selects bool
 	// bound is what <, <=, > or >= has on its other side.
 	bound ast.Value
 }
@@ -30,46 +33,60 @@ func (r *resolver) comparisonsIn(branch *ast.Rule, expr *ast.Expr) (all []use) {
 		return nil
 	}
 	for side := range 2 {
-		u := use{location: expr.Location, places: r.places(binding{branch: branch, value: expr.Operand(side).Value})}
+		u := use{branch: branch, location: expr.Location, places: r.places(binding{branch: branch, value: expr.Operand(side).Value})}
 		if other := expr.Operand(1 - side).Value; orders {
 			u.against.bound = other
 		} else {
 			u.against.texts = r.texts(branch, other, map[variable]bool{})
+			u.against.selects = !expr.Negated && !calls(ast.NotEqual)
 		}
 		all = append(all, u)
 	}
 	return all
 }
 
-// futility says why the comparison has one outcome whatever the input at path, or is empty.
-func (c comparison) futility(path []string, data *document) string {
-	f := inputRoot
-	for _, key := range path[1:] {
-		if f = f.child(key); f == nil {
-			return ""
-		}
-	}
-	const ordering = "%s is a %s, and Rego puts every number before every string, so comparing it with %v always gives the same answer. %s"
-	switch c.bound.(type) {
-	case ast.Number:
-		if f.shape == textShape {
-			return fmt.Sprintf(ordering, spell(path), "string", c.bound, "Use to_number")
-		}
-	case ast.String:
-		if f.shape == quantityShape || f.shape == integerShape {
-			return fmt.Sprintf(ordering, spell(path), "number", c.bound, "Leave out the quotes")
-		}
-	}
-	if len(c.texts) == 0 || f.shape != textShape {
+// futility says why the comparison has one outcome whatever the input holds at p, or is empty.
+func (c comparison) futility(p place, data *document, set *checks.Set) string {
+	if c.bound == nil && c.texts == nil {
 		return ""
 	}
-	known := valuesAt(path, data)
+	const ordering = "%s is a %s, and Rego puts every number before every string, so comparing it with %v always gives the same answer. %s"
+	_, toNumber := c.bound.(ast.Number)
+	_, toString := c.bound.(ast.String)
+	switch shape := shapeAt(p, set); {
+	case toNumber && shape == textShape:
+		return fmt.Sprintf(ordering, spell(p.path), "string", c.bound, "Use to_number")
+	case toString && (shape == quantityShape || shape == integerShape):
+		return fmt.Sprintf(ordering, spell(p.path), "number", c.bound, "Leave out the quotes")
+	case shape != textShape || p.inAction("payload") != nil:
+		return ""
+	}
+	known := valuesAt(p.path, data)
 	for _, text := range c.texts {
 		if meant := slipFor(text, known); meant != "" {
-			return fmt.Sprintf("%s is compared with %q, which is not among its values. Did you mean %q?", spell(path), text, meant)
+			return fmt.Sprintf("%s is compared with %q, which is not among its values. Did you mean %q?", spell(p.path), text, meant)
 		}
 	}
 	return ""
+}
+
+// shapeAt returns the shape of a place in the input, going by the schemas within a payload.
+func shapeAt(p place, set *checks.Set) shape {
+	if path := p.inAction("payload"); len(path) > 0 && !p.optional && p.path[len(p.path)-1] != checks.Each {
+		switch strings.Join(set.Types(path), " ") {
+		case "string":
+			return textShape
+		case "integer", "number", "integer number":
+			return quantityShape
+		}
+	}
+	f := inputRoot
+	for _, key := range p.path[1:] {
+		if f = f.child(key); f == nil {
+			return jsonShape
+		}
+	}
+	return f.shape
 }
 
 // valuesAt returns the values of a field of the input, where Writ or the permissions list them.

@@ -18,7 +18,7 @@ var writRef = ast.MustParseRef("data.writ")
 func lint(program *program, uses []use, data *document, set *checks.Set) error {
 	found := slices.Concat(unreachedRules(program), misplacedChecks(uses, data))
 	for _, u := range uses {
-		if cause := misspelling(program, data, u); cause != "" {
+		if cause := misspelling(program, data, set, u); cause != "" {
 			found = append(found, errorAt(u.location, "%s", cause))
 		}
 		for _, p := range u.places {
@@ -44,6 +44,9 @@ func unreachedRules(program *program) (found mistakes) {
 		name := rule.Head.Ref()[0].String()
 		switch {
 		case reached[rule] || isTestRule(rule):
+		case nameOf(rule).HasPrefix(writRef) && slices.ContainsFunc(rule.Module.Rules, isTestRule):
+			found = append(found, errorAt(rule.Location, "nothing reaches the rule %v from data.writ.decision, so it has no effect. "+
+				"If it is for tests, put it in a file whose name ends in _test.rego", rule.Ref().ConstantPrefix()))
 		case nameOf(rule).HasPrefix(writRef):
 			found = append(found, errorAt(rule.Location, "nothing reaches the rule %v from data.writ.decision, so it has no effect. "+
 				"Is it a misspelt deny or approvals, or in another package than writ?", rule.Ref().ConstantPrefix()))
@@ -83,11 +86,11 @@ func constantPart(path []string) []string {
 }
 
 // misspelling says why a use makes sense for none of its places, or is empty.
-func misspelling(program *program, data *document, u use) (cause string) {
+func misspelling(program *program, data *document, set *checks.Set, u use) (cause string) {
 	for _, p := range u.places {
 		switch {
 		case p.path[0] == "input":
-			cause = cmp.Or(misspeltInput(p.path), u.against.futility(p.path, data))
+			cause = cmp.Or(misspeltInput(p.path), u.against.futility(p, data, set))
 		case p.path[0] == "data" && !p.optional:
 			cause = cmp.Or(misspeltData(program, data, constantPart(p.path)), misspeltInEntries(program, data, p.path))
 		default:

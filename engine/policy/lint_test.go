@@ -49,11 +49,13 @@ func TestMistakesInRulesStopTheLoad(t *testing.T) {
 		`deny contains "x" if input.run.state != "paused"`:                                           `Did you mean "PAUSED"?`,
 		`deny contains "x" if input.action.capability == "refnd"`:                                    `Did you mean "refund"?`,
 		`deny contains "x" if { a := input.action; a.resource == "order" }`:                          `Did you mean "orders"?`,
+		`deny contains "x" if input.action.payload.amount > "100"`:                                   "input.action.payload.amount is a number",
 		`deny contains "x" if input.amount > "100"`:                                                  "input.amount is a number",
 		`deny contains "x" if input.principal.attributes.level < 3`:                                  "input.principal.attributes.level is a string",
 		`deny contains "x" if 3 > object.get(input.principal.attributes, "level", 0)`:                "Use to_number",
 		"deny contains \"x\" if who.knd\ndefault who := {}\nwho := input.principal if input.now > 1": "knd",
 
+		"fixture := 1\ntest_it if fixture == 1":             "If it is for tests, put it in a file whose name ends in _test.rego",
 		`denny contains "x" if input.subject == "eve"`:      "nothing reaches the rule data.writ.denny",
 		`approval contains {"name": "n"} if input.amount>5`: "nothing reaches the rule data.writ.approval",
 		`deny contains "x" if {{`:                           "unexpected",
@@ -99,6 +101,41 @@ func TestSoundRulesLoad(t *testing.T) {
 	} {
 		if _, err := policy.Load(withRules(t, rules).fs()); err != nil {
 			t.Errorf("%s: %v", rules, err)
+		}
+	}
+}
+
+func TestAFieldThatOnlyAnotherCapabilityRequiresIsAWarning(t *testing.T) {
+	for guard, warns := range map[string]bool{
+		`input.action.capability == "delete"`:             true,
+		`input.action.capability in {"refund", "delete"}`: true,
+		`input.action.capability == "refund"`:             false,
+		`input.action.capability != "delete"`:             false,
+		`not input.action.capability in {"delete"}`:       false,
+	} {
+		warnings := load(t, withRules(t, "deny contains \"x\" if {\n"+guard+"\ninput.action.payload.amount > 5\n}")).Warnings()
+		if !warns && len(warnings) == 0 {
+			continue
+		}
+		if !warns || len(warnings) != 1 {
+			t.Fatalf("%s: got %v", guard, warnings)
+		}
+		wantError(t, &warnings[0], `writ/own.rego:4: no schema for "delete" requires input.action.payload.amount`)
+	}
+}
+
+func TestAPayloadFieldIsOrderedByTheTypeInItsSchemas(t *testing.T) {
+	const rule = `deny contains "x" if input.action.payload.n < 5`
+	requiring := func(schema string) string {
+		return `{"schema": {"required": ["n"], "properties": {"n": ` + schema + `}}}`
+	}
+	for other, loads := range map[string]bool{`{"type": "string"}`: false, `{"type": "integer"}`: true, `{"enum": [1]}`: true} {
+		source := withRules(t, rule)
+		source["writ/checks/data.json"] = `{"refund": ` + requiring(`{"type": "string"}`) + `, "read": ` + requiring(other) + `}`
+		if _, err := policy.Load(source.fs()); loads {
+			must(t, err)
+		} else {
+			wantError(t, err, "input.action.payload.n is a string")
 		}
 	}
 }

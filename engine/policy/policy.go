@@ -31,6 +31,7 @@ type Policy struct {
 	reach     *plan // answers MayCall; nil if the Rego cannot
 	memo      *memo // nil if turned off
 	memoCosts []MemoCost
+	warnings  []Error
 	roles     Roles
 }
 
@@ -95,6 +96,7 @@ func load(src *source, config config) (*Policy, error) {
 	p := &Policy{
 		revision: src.revision(config), manifest: src.manifest, rego: rego, checks: set,
 		plans: newPlans(program, config), memoCosts: memoCosts(program, config), roles: listedRoles(src.data),
+		warnings: dodgeableReads(uses, set),
 	}
 	p.reach = reachPlan(program, config)
 	if !config.withoutMemo {

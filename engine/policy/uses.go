@@ -18,6 +18,7 @@ const inSource = "source"
 // denote. It looks through variables, parameters and rules that merely name a
 // place. It is a best effort for finding mistakes: no decision depends on it.
 type use struct {
+	branch   *ast.Rule
 	location *ast.Location
 	places   []place
 	against  comparison
@@ -70,7 +71,7 @@ func (p *program) uses() (all []use) {
 	}
 	for _, branch := range branches {
 		walkRefs(branch, func(ref ast.Ref, location *ast.Location) {
-			all = append(all, use{location: location, places: r.places(binding{branch: branch, value: ref})})
+			all = append(all, use{branch: branch, location: location, places: r.places(binding{branch: branch, value: ref})})
 		})
 		walkBranch(branch, func(node any) {
 			if expr, ok := node.(*ast.Expr); ok {
@@ -79,7 +80,7 @@ func (p *program) uses() (all []use) {
 		})
 	}
 	for _, u := range r.indirect {
-		all = append(all, use{location: u.location, places: r.places(u.binding)})
+		all = append(all, use{branch: u.branch, location: u.location, places: r.places(u.binding)})
 	}
 	return all
 }

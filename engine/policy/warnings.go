@@ -1,0 +1,42 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/writ/writ/engine/checks"
+)
+
+// Warnings lists the lines that load, but that a caller could dodge: a rule for one
+// capability reads a payload field that only another capability's schema requires.
+func (p *Policy) Warnings() []Error { return slices.Clone(p.warnings) }
+
+func dodgeableReads(uses []use, set *checks.Set) (warnings []Error) {
+	capabilities := map[*ast.Rule][]string{}
+	for _, u := range uses {
+		if u.against.selects && slices.ContainsFunc(u.places, place.isCapability) {
+			capabilities[u.branch] = append(capabilities[u.branch], u.against.texts...)
+		}
+	}
+	for _, u := range uses {
+		for _, p := range u.places {
+			for _, capability := range capabilities[u.branch] {
+				path := p.inAction("payload")
+				if p.optional || len(path) == 0 || set.GuaranteesFor(capability, path) {
+					continue
+				}
+				warning := *errorAt(u.location, "no schema for %q requires %s with a type, so a caller could dodge this rule "+
+					"by leaving it out or sending another type. Require it in writ/checks", capability, spell(p.path))
+				if !slices.Contains(warnings, warning) {
+					warnings = append(warnings, warning)
+				}
+			}
+		}
+	}
+	return warnings
+}
+
+func (p place) isCapability() bool {
+	return slices.Contains([]string{"input.action.capability", "input.command.action.capability"}, spell(p.path))
+}
