@@ -43,7 +43,7 @@ func TestMistakesInRulesStopTheLoad(t *testing.T) {
 		`deny contains "x" if { some r in data.writ.permissions; r.capabilities[_].roels }`: `Did you mean "roles"?`,
 
 		`deny contains "x" if input.command.type == "admitt"`:                                        `input.command.type is compared with "admitt", which is not among its values. Did you mean "admit"?`,
-		`deny contains "x" if input.command.type in {"admit", "dispacth"}`:                           `Did you mean "dispatch"?`,
+		`deny contains "x" if input.command.type in {"admit", "dipsatch"}`:                           `Did you mean "dispatch"?`,
 		"deny contains \"x\" if input.command.type in gated\ngated := {\"Admit\"}":                   `Did you mean "admit"?`,
 		`deny contains "x" if "agnet" == input.requester.kind`:                                       `Did you mean "agent"?`,
 		`deny contains "x" if input.run.state != "paused"`:                                           `Did you mean "PAUSED"?`,
