@@ -34,16 +34,15 @@ func (f AuthorizerFunc) Authorize(ctx context.Context, query *Query) (Decision, 
 	return f(ctx, query)
 }
 
-// The types of query that are not finite-v1 commands.
+// The types of query besides those of finite-v1 commands. TypeApprove is that of
+// an approving answer as well as of the bare command.
 const (
 	TypeCreateMission = "createMission"
 	TypeRead          = "read"
 	TypePropose       = "propose"
+	TypeApprove       = "approve"
 	TypeReject        = "reject"
 )
-
-// TypeApprove is the type of an approving answer, and of the bare command.
-const TypeApprove = "approve"
 
 // A Query asks whether a principal may do something. It holds only the records
 // involved; a nil field does not apply, or names a record that does not exist.
