@@ -7,7 +7,7 @@ import (
 )
 
 // enact changes the records as an entry says. Nothing else changes them, which
-// is why a [Replayer] can rebuild them from the journal.
+// is why a [Rebuilder] can rebuild them from the journal.
 func (v *view) enact(entry *Entry, changes *finite.Changes) {
 	switch entry.Kind {
 	case MissionEntry:

@@ -180,13 +180,13 @@ func (w *world) state() *finite.State { return must(engine.Snapshot(w.ctx, w.sto
 
 func (w *world) checkJournal() {
 	ctx := context.Background()
-	replayer := engine.NewReplayer(memstore.New())
+	rebuilder := engine.NewRebuilder(memstore.New())
 	for _, entry := range w.journal() {
-		if err := replayer.Apply(ctx, entry); err != nil {
+		if err := rebuilder.Apply(ctx, entry); err != nil {
 			w.t.Fatalf("replaying %s: %v", entry.Line(), err)
 		}
 	}
-	equal(w.t, "the difference from the journal", must(replayer.Compare(ctx, w.store, "m")), "")
+	equal(w.t, "the difference from the journal", must(rebuilder.Compare(ctx, w.store, "m")), "")
 }
 
 func refund(order string) finite.Action {

@@ -20,7 +20,7 @@ type Head struct {
 
 // A chain rebuilds missions from their entries.
 type chain struct {
-	*engine.Replayer
+	*engine.Rebuilder
 	scratch *sqlite.Store
 	// visit sees each entry before it is applied.
 	visit func(*engine.Entry) error
@@ -32,7 +32,7 @@ func openChain(ctx context.Context) (*chain, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a temporary store: %w", err)
 	}
-	return &chain{Replayer: engine.NewReplayer(scratch), scratch: scratch}, nil
+	return &chain{Rebuilder: engine.NewRebuilder(scratch), scratch: scratch}, nil
 }
 
 func (c *chain) close() { c.scratch.Close() }

@@ -24,7 +24,7 @@ const scenarioFolder = "scenarios"
 type Report struct {
 	Rego  *policy.Report
 	Cases []CaseResult
-	// Warnings are about rules that a caller could dodge, and scenarios that would trouble the stock opa.
+	// Warnings are about scenarios that would trouble the stock opa.
 	Warnings []string
 }
 
@@ -54,10 +54,6 @@ func Test(ctx context.Context, dir string, options ...policy.Option) (*Report, e
 		return nil, err
 	}
 	report := &Report{Warnings: clashes(files)}
-	for _, warning := range loaded.Warnings() {
-		warning.File = filepath.Join(dir, filepath.FromSlash(warning.File))
-		report.Warnings = append(report.Warnings, warning.Error())
-	}
 	for _, file := range files {
 		cases, err := scenario.ReadFile(file)
 		if err != nil {

@@ -105,22 +105,20 @@ func TestSoundRulesLoad(t *testing.T) {
 	}
 }
 
-func TestAFieldThatOnlyAnotherCapabilityRequiresIsAWarning(t *testing.T) {
-	for guard, warns := range map[string]bool{
+func TestAFieldThatOnlyAnotherCapabilityRequiresStopsTheLoad(t *testing.T) {
+	for guard, dodgeable := range map[string]bool{
 		`input.action.capability == "delete"`:             true,
 		`input.action.capability in {"refund", "delete"}`: true,
 		`input.action.capability == "refund"`:             false,
 		`input.action.capability != "delete"`:             false,
 		`not input.action.capability in {"delete"}`:       false,
 	} {
-		warnings := load(t, withRules(t, "deny contains \"x\" if {\n"+guard+"\ninput.action.payload.amount > 5\n}")).Warnings()
-		if !warns && len(warnings) == 0 {
-			continue
+		_, err := policy.Load(withRules(t, "deny contains \"x\" if {\n"+guard+"\ninput.action.payload.amount > 5\n}").fs())
+		if dodgeable {
+			wantError(t, err, `writ/own.rego:4: no schema for "delete" requires input.action.payload.amount`)
+		} else {
+			must(t, err)
 		}
-		if !warns || len(warnings) != 1 {
-			t.Fatalf("%s: got %v", guard, warnings)
-		}
-		wantError(t, &warnings[0], `writ/own.rego:4: no schema for "delete" requires input.action.payload.amount`)
 	}
 }
 

@@ -31,7 +31,6 @@ type Policy struct {
 	reach     *plan // answers MayCall; nil if the Rego cannot
 	memo      *memo // nil if turned off
 	memoCosts []MemoCost
-	warnings  []Error
 	roles     Roles
 }
 
@@ -90,13 +89,15 @@ func load(src *source, config config) (*Policy, error) {
 	if err := lint(program, uses, src.data, set); err != nil {
 		return nil, err
 	}
+	if err := dodgeableReads(uses, set).err(); err != nil {
+		return nil, err
+	}
 	if err := src.outsideRoots().err(); err != nil {
 		return nil, err
 	}
 	p := &Policy{
 		revision: src.revision(config), manifest: src.manifest, rego: rego, checks: set,
 		plans: newPlans(program, config), memoCosts: memoCosts(program, config), roles: listedRoles(src.data),
-		warnings: dodgeableReads(uses, set),
 	}
 	p.reach = reachPlan(program, config)
 	if !config.withoutMemo {

@@ -26,7 +26,7 @@ func (w *world) witness(n *node, batch engine.Batch) {
 		}
 		w.require(entry.Seq == uint64(len(m.journal)+1) && entry.Prev == m.head(), 9, "the chain is broken")
 		w.require(entry.Revision == m.revision, 9, "the revision should be %d", m.revision)
-		err = w.replayer.Apply(w.ctx, entry)
+		err = w.rebuilder.Apply(w.ctx, entry)
 		w.require(err == nil, 9, "the entry does not replay: %v", err)
 		if w.violation != "" {
 			w.violation += "\n" + string(line)
@@ -131,7 +131,7 @@ func (w *world) audit() {
 				break
 			}
 		}
-		difference := must(w.replayer.Compare(w.ctx, w.store, m.id))
+		difference := must(w.rebuilder.Compare(w.ctx, w.store, m.id))
 		w.require(difference == "", 9, "the records of %s do not follow from its journal: %s", m.id, difference)
 
 		state := must(engine.Snapshot(w.ctx, w.store, m.id))

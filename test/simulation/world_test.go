@@ -37,7 +37,7 @@ type world struct {
 	ctx context.Context
 
 	store     *memstore.Store
-	replayer  *engine.Replayer
+	rebuilder *engine.Rebuilder
 	approvers *approvers.Approvers[approvers.Reviewer]
 	nodes     [3]*node
 	publisher
@@ -58,7 +58,7 @@ type world struct {
 func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{
 		Rand: rand.New(rand.NewPCG(seed, 0)), t: t, ctx: t.Context(), clock: epoch, latest: epoch,
-		store: memstore.New(), replayer: engine.NewReplayer(memstore.New()), approvers: approverstest.Trusting(),
+		store: memstore.New(), rebuilder: engine.NewRebuilder(memstore.New()), approvers: approverstest.Trusting(),
 		keys: map[string]*operation{}, permits: map[string]permit{}, seen: map[string]int{},
 	}
 	w.publisher = newPublisher()

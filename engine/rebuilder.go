@@ -9,12 +9,12 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-// A Replayer rebuilds missions from their journals, checking each entry against
+// A Rebuilder rebuilds missions from their journals, checking each entry against
 // the chain and the core. Package audit is built on it.
 //
 // It keeps what it rebuilds in a scratch store, so its memory does not grow with
 // a journal. It is not safe for concurrent use, or for use after an error.
-type Replayer struct {
+type Rebuilder struct {
 	scratch Store
 	view    *view
 	// flushes counts each mission's commits to the scratch store.
@@ -32,15 +32,15 @@ func invalidEntry(format string, args ...any) error {
 	return &InvalidEntryError{Reason: fmt.Sprintf(format, args...)}
 }
 
-// NewReplayer returns a replayer that writes to an empty store of its own.
-func NewReplayer(scratch Store) *Replayer {
-	return &Replayer{scratch: scratch, flushes: map[string]uint64{}}
+// NewRebuilder returns a rebuilder that writes to an empty store of its own.
+func NewRebuilder(scratch Store) *Rebuilder {
+	return &Rebuilder{scratch: scratch, flushes: map[string]uint64{}}
 }
 
 const maxReplayBytes = 4 << 20
 
 // follow readies the view for an entry, which must be its mission's next.
-func (r *Replayer) follow(ctx context.Context, entry *Entry) error {
+func (r *Rebuilder) follow(ctx context.Context, entry *Entry) error {
 	if r.view != nil && (r.view.mission != entry.Mission || r.pendingBytes+r.view.weight > maxReplayBytes) {
 		if err := r.flush(ctx); err != nil {
 			return err
@@ -110,9 +110,9 @@ func (e *Entry) parseSubject() (err error) {
 }
 
 // Decide puts the next entry to an authorizer as the engine would have, and
-// returns nil if the engine did not ask. Call it before [Replayer.Apply]. If the
+// returns nil if the engine did not ask. Call it before [Rebuilder.Apply]. If the
 // authorizer fails, the error is a [*Refusal] and the replay can go on.
-func (r *Replayer) Decide(ctx context.Context, entry *Entry, authorizer Authorizer, timeout time.Duration) (*Decision, error) {
+func (r *Rebuilder) Decide(ctx context.Context, entry *Entry, authorizer Authorizer, timeout time.Duration) (*Decision, error) {
 	if err := r.follow(ctx, entry); err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func (e *Entry) wasPutToAuthorizer() bool {
 
 // Apply checks a mission's next entry and rebuilds its effect. The error is an
 // [*InvalidEntryError] if the fault is the entry's.
-func (r *Replayer) Apply(ctx context.Context, entry *Entry) error {
+func (r *Rebuilder) Apply(ctx context.Context, entry *Entry) error {
 	if err := r.follow(ctx, entry); err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ func (v *view) replayCommand(entry *Entry) (*finite.Changes, error) {
 	return changes, nil
 }
 
-func (r *Replayer) flush(ctx context.Context) error {
+func (r *Rebuilder) flush(ctx context.Context) error {
 	v := r.view
 	if r.view, r.pendingBytes = nil, 0; v == nil {
 		return nil

@@ -18,21 +18,21 @@ const (
 
 // Compare names the first of a mission's records in a store that is not what its
 // journal, as applied so far, gives. It returns "" if there is none. For a store
-// that may be written meanwhile, use [Replayer.CompareLive].
-func (r *Replayer) Compare(ctx context.Context, store Store, mission string) (difference string, err error) {
+// that may be written meanwhile, use [Rebuilder.CompareLive].
+func (r *Rebuilder) Compare(ctx context.Context, store Store, mission string) (difference string, err error) {
 	return r.CompareLive(ctx, store, mission, func(uint64) error { return nil })
 }
 
-// CompareLive is [Replayer.Compare] for a mission that need not stand still. A
+// CompareLive is [Rebuilder.Compare] for a mission that need not stand still. A
 // record that seems to differ is read again together with the journal's length,
 // and is judged once catchUp has applied the entries up to that length, or as
 // many as there are.
-func (r *Replayer) CompareLive(ctx context.Context, store Store, mission string, catchUp func(length uint64) error) (difference string, err error) {
+func (r *Rebuilder) CompareLive(ctx context.Context, store Store, mission string, catchUp func(length uint64) error) (difference string, err error) {
 	start, err := r.rebuilt(ctx, mission, nil)
 	if err != nil {
 		return "", err
 	}
-	c := comparison{replayer: r, store: store, mission: mission, catchUp: catchUp, start: start.length}
+	c := comparison{rebuilder: r, store: store, mission: mission, catchUp: catchUp, start: start.length}
 	for _, kind := range recordKinds() {
 		for found, err := range mismatches(kind, rowsOf(ctx, store, kind, mission), rowsOf(ctx, r.scratch, kind, mission)) {
 			if err != nil {
@@ -50,10 +50,10 @@ func (r *Replayer) CompareLive(ctx context.Context, store Store, mission string,
 }
 
 type comparison struct {
-	replayer *Replayer
-	store    Store
-	mission  string
-	catchUp  func(length uint64) error
+	rebuilder *Rebuilder
+	store     Store
+	mission   string
+	catchUp   func(length uint64) error
 	// start is the number of entries that were applied when the comparison began.
 	start     uint64
 	suspects  []mismatch
@@ -94,7 +94,7 @@ func (c *comparison) judge(ctx context.Context, seen sighting) (difference strin
 	if err := c.catchUp(seen.length); err != nil {
 		return "", err
 	}
-	want, err := c.replayer.rebuilt(ctx, c.mission, seen.keys[:len(seen.keys)-1])
+	want, err := c.rebuilder.rebuilt(ctx, c.mission, seen.keys[:len(seen.keys)-1])
 	if err != nil {
 		return "", err
 	}
@@ -142,7 +142,7 @@ func sight(ctx context.Context, store Reader, mission string, keys []Key) (sight
 }
 
 // rebuilt sights records as the entries applied so far give them.
-func (r *Replayer) rebuilt(ctx context.Context, mission string, keys []Key) (sighting, error) {
+func (r *Rebuilder) rebuilt(ctx context.Context, mission string, keys []Key) (sighting, error) {
 	if err := r.flush(ctx); err != nil {
 		return sighting{}, err
 	}

@@ -8,11 +8,9 @@ import (
 	"github.com/writ/writ/engine/checks"
 )
 
-// Warnings lists the lines that load, but that a caller could dodge: a rule for one
-// capability reads a payload field that only another capability's schema requires.
-func (p *Policy) Warnings() []Error { return slices.Clone(p.warnings) }
-
-func dodgeableReads(uses []use, set *checks.Set) (warnings []Error) {
+// dodgeableReads finds rules for one capability that read a payload field which
+// only another capability's schema requires.
+func dodgeableReads(uses []use, set *checks.Set) (found mistakes) {
 	capabilities := map[*ast.Rule][]string{}
 	for _, u := range uses {
 		if u.against.selects && slices.ContainsFunc(u.places, place.isCapability) {
@@ -26,15 +24,12 @@ func dodgeableReads(uses []use, set *checks.Set) (warnings []Error) {
 				if p.optional || len(path) == 0 || set.GuaranteesFor(capability, path) {
 					continue
 				}
-				warning := *errorAt(u.location, "no schema for %q requires %s with a type, so a caller could dodge this rule "+
-					"by leaving it out or sending another type. Require it in writ/checks", capability, spell(p.path))
-				if !slices.Contains(warnings, warning) {
-					warnings = append(warnings, warning)
-				}
+				found = append(found, errorAt(u.location, "no schema for %q requires %s with a type, so a caller could dodge this rule "+
+					"by leaving it out or sending another type. Require it in writ/checks", capability, spell(p.path)))
 			}
 		}
 	}
-	return warnings
+	return found
 }
 
 func (p place) isCapability() bool {

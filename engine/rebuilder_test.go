@@ -46,10 +46,10 @@ func TestGuarantee9AnEntryHoldsEnoughToDecideItAgain(t *testing.T) {
 	w.busyDay()
 	live := queries
 	queries = nil
-	replayer := engine.NewReplayer(memstore.New())
+	rebuilder := engine.NewRebuilder(memstore.New())
 	for _, entry := range w.journal() {
-		must(replayer.Decide(w.ctx, entry, w.config.Authorizer, time.Minute))
-		equal(t, "the error from replaying", replayer.Apply(w.ctx, entry), nil)
+		must(rebuilder.Decide(w.ctx, entry, w.config.Authorizer, time.Minute))
+		equal(t, "the error from replaying", rebuilder.Apply(w.ctx, entry), nil)
 	}
 	equal(t, "what replay asked", strings.Join(queries, "\n"), strings.Join(live, "\n"))
 }
@@ -67,11 +67,11 @@ func rechain(lines [][]byte) {
 }
 
 func replay(ctx context.Context, lines [][]byte) error {
-	replayer := engine.NewReplayer(memstore.New())
+	rebuilder := engine.NewRebuilder(memstore.New())
 	for _, line := range lines {
 		entry, err := engine.ParseEntry(line)
 		if err == nil {
-			err = replayer.Apply(ctx, entry)
+			err = rebuilder.Apply(ctx, entry)
 			if _, invalid := errors.AsType[*engine.InvalidEntryError](err); err != nil && !invalid {
 				return errors.New("an error of another type")
 			}
@@ -116,9 +116,9 @@ func TestGuarantee9AForgedJournalDoesNotReplay(t *testing.T) {
 
 func TestGuarantee9RecordsThatTheJournalDoesNotGiveAreFound(t *testing.T) {
 	w := newWorld(t)
-	replayer := engine.NewReplayer(memstore.New())
+	rebuilder := engine.NewRebuilder(memstore.New())
 	for _, entry := range w.journal() {
-		equal(t, "the error from replaying", replayer.Apply(w.ctx, entry), nil)
+		equal(t, "the error from replaying", rebuilder.Apply(w.ctx, entry), nil)
 	}
 	for want, tampering := range map[string]engine.Write{
 		`the grant record "bot" differs from what the journal gives`:   {Key: engine.Key{Kind: "grant", ID: "bot"}, Value: []byte("{}")},
@@ -135,6 +135,6 @@ func TestGuarantee9RecordsThatTheJournalDoesNotGiveAreFound(t *testing.T) {
 			equal(t, "the error from copying", tampered.Commit(w.ctx, batch), nil)
 		}
 		equal(t, "the error from tampering", tampered.Commit(w.ctx, engine.Batch{Mission: "m", After: 2, Entries: [][]byte{[]byte("{}")}, Writes: []engine.Write{tampering}}), nil)
-		equal(t, "the difference", must(replayer.Compare(w.ctx, tampered, "m")), want)
+		equal(t, "the difference", must(rebuilder.Compare(w.ctx, tampered, "m")), want)
 	}
 }
