@@ -45,8 +45,7 @@ func (r *Report) Passed() bool {
 // for a policy or a scenario that does not load; a failing test is in the report.
 func Test(ctx context.Context, dir string, options ...policy.Option) (*Report, error) {
 	// LoadDir comes first because its errors name files by their whole path.
-	_, err := policy.LoadDir(dir, options...)
-	if err != nil {
+	if _, err := policy.LoadDir(dir, options...); err != nil {
 		return nil, err
 	}
 	files, err := scenarioFiles(filepath.Join(dir, scenarioFolder))
