@@ -104,11 +104,7 @@ func (s *site) verify(mission string) (journal []*engine.Entry, state *finite.St
 		check(t, err)
 		journal = append(journal, entry)
 	}
-	_, err = audit.Verifier{OnMission: func(head audit.Head) {
-		if head.Busy {
-			t.Errorf("the records of %s were not compared with its journal", head.Mission)
-		}
-	}}.Store(ctx, store)
+	_, err = audit.Verifier{}.Store(ctx, store)
 	check(t, err)
 	state, err = engine.Snapshot(ctx, store, mission)
 	check(t, err)

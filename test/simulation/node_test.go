@@ -28,6 +28,9 @@ type node struct {
 	// calls are those in progress, and faults counts the failures of the store.
 	calls  []*call
 	faults int
+	// overruns orders what an authorizer did before it timed out with what the engine
+	// does next, which is to read the clock. The race detector sees no other link.
+	overruns atomic.Int64
 }
 
 func (w *world) boot() *node {
@@ -35,7 +38,7 @@ func (w *world) boot() *node {
 	n.loader = must(bundle.Start(w.loaderConfig(ledgerStore{w.store, n})))
 	n.Engine = must(engine.New(engine.Config{
 		Store: &faultyStore{Store: w.store, n: n}, Authorizer: n, Approvers: w.approvers, Host: host,
-		Clock:            func() finite.Quantity { return quantity(n.now()) },
+		Clock:            func() finite.Quantity { n.overruns.Load(); return quantity(n.now()) },
 		AuthorizeTimeout: lull, EffectTimeout: 5 * lull,
 		Observe: func(entry *engine.Entry) {
 			m := w.mission(entry.Mission)
@@ -76,7 +79,9 @@ func (n *node) Authorize(ctx context.Context, query *engine.Query) (engine.Decis
 	decision.Reasons = append([]string{id}, decision.Reasons...)
 	if w.chance(2) {
 		w.note("authorizer failed")
-		return spoil(decision, w.IntN(7))
+		how := w.IntN(7)
+		n.overruns.Add(1)
+		return spoil(decision, how)
 	}
 	if w.chance(2) {
 		w.clock += w.Int64N(minute)
