@@ -17,8 +17,10 @@ const defaultMaxMemory = 1_000_000
 // remember gives a permitted entry what its decision adds to the mission's memory, if there is room for it.
 func (t *turn) remember(entry *Entry, o options) error {
 	decision, limit := entry.Decision, t.e.config.MaxMemory
+	// A sweep goes on record before the entry, so it leaves all that the decision saw, for a replay to see too.
+	asked := model.Max(entry.QueryTime(), t.Head.Time)
 	if (entry.Type == "admit" || entry.Type == "retry") && !o.dryRun {
-		t.Sweep(t.e.config.Host, entry.Time, false)
+		t.Sweep(t.e.config.Host, asked, false)
 	}
 	if len(decision.Charges)+len(decision.Facts) == 0 && !decision.Learns {
 		return nil
@@ -36,7 +38,7 @@ func (t *turn) remember(entry *Entry, o options) error {
 		return added == 0 || t.Head.Memory+added <= limit
 	}
 	if !fits() && !o.dryRun {
-		t.Sweep(t.e.config.Host, entry.Time, true)
+		t.Sweep(t.e.config.Host, asked, true)
 	}
 	if fits() {
 		return nil
