@@ -107,8 +107,8 @@ func TestTheIdentityPagesConfigsAreValid(t *testing.T) {
 	t.Setenv("WRIT_CLIENT_SECRET", "secret")
 	page := strings.ReplaceAll(string(testkit.Must(os.ReadFile("../../docs/identity.md"))), "ca_file:", "#")
 	examples := regexp.MustCompile("(?s)```yaml(.*?)```").FindAllStringSubmatch(page, -1)
-	testkit.Equal(t, "examples", len(examples), 3)
-	for _, example := range examples {
+	testkit.Equal(t, "examples", len(examples), 4)
+	for _, example := range examples[1:] { // test/manual serves the first.
 		config := service.Config{Database: "writ.db", Bundle: service.Bundle{File: "a", KeyFiles: []string{"b"}}}
 		testkit.Check(t, service.Decode(testkit.Must(service.ReadFile(write(t, "config.yaml", []byte(example[1])))), &config))
 		testkit.Check(t, config.Validate())
