@@ -56,7 +56,7 @@ func Test(ctx context.Context, dir string, options ...policy.Option) (*Report, e
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Warnings: append(stale(dir), clashes(files)...)}
+	report := &Report{Warnings: append(shippedWarnings(dir), sharedFolderWarnings(files)...)}
 	for _, file := range files {
 		cases, err := scenario.ReadFile(file)
 		if err != nil {
@@ -122,9 +122,9 @@ func scenarioFiles(dir string) (files []string, err error) {
 	return files, nil
 }
 
-// clashes finds scenarios that the stock opa cannot load together: it takes each
+// sharedFolderWarnings finds scenarios that the stock opa cannot load together: it takes each
 // for the data of its folder, and cannot merge a list with anything.
-func clashes(files []string) (warnings []string) {
+func sharedFolderWarnings(files []string) (warnings []string) {
 	within := map[string]int{}
 	for _, file := range files {
 		for dir := filepath.Dir(file); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {

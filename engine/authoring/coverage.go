@@ -33,12 +33,12 @@ func newCoverage() *coverage {
 	return &coverage{fired: map[string]bool{}, discounted: map[string][]string{}}
 }
 
-func (c *coverage) add(rule policy.Rule, place, doubt string) {
-	if doubt == "" {
+func (c *coverage) add(rule policy.Rule, place, whyNotCounted string) {
+	if whyNotCounted == "" {
 		c.fired[rule.ID] = true
 		return
 	}
-	if note, notes := place+": "+doubt, c.discounted[rule.ID]; len(notes) < maxDiscounted && !slices.Contains(notes, note) {
+	if note, notes := place+": "+whyNotCounted, c.discounted[rule.ID]; len(notes) < maxDiscounted && !slices.Contains(notes, note) {
 		c.discounted[rule.ID] = append(notes, note)
 	}
 }

@@ -82,17 +82,17 @@ const (
 	asksForEve = `approvals contains {"name": "x"} if input.principal.id == "eve"`
 )
 
-func TestSlipsThatNothingCanKnowFail(t *testing.T) {
-	for slip, meant := range map[string]string{
+func TestTyposThatTheLoadCannotFindFail(t *testing.T) {
+	for typo, meant := range map[string]string{
 		`"tmep" in input.requester.roles`:                                                            `"temp" in input.requester.roles`,
 		`"suport" in input.requester.roles`:                                                          `"temp" in input.requester.roles`,
 		`input.requester.attributes.stgae == "trial"`:                                                `input.requester.attributes.stage == "trial"`,
 		`startswith(input.action.capability, "read"); startswith(input.action.capability, "delete")`: `input.action.capability in {"read", "delete"}`,
 	} {
-		t.Run(slip, func(t *testing.T) {
+		t.Run(typo, func(t *testing.T) {
 			rule := `deny contains "no" if { input.command.type == "admit"; %s }`
-			wantUnfired(t, trial{rules: fmt.Sprintf(rule, slip), steps: botReads}.run(t), "", 2)
-			wantUnfired(t, trial{rules: fmt.Sprintf(rule, slip), steps: eveDenied}.run(t), "", 2)
+			wantUnfired(t, trial{rules: fmt.Sprintf(rule, typo), steps: botReads}.run(t), "", 2)
+			wantUnfired(t, trial{rules: fmt.Sprintf(rule, typo), steps: eveDenied}.run(t), "", 2)
 			wantUnfired(t, trial{rules: fmt.Sprintf(rule, meant), steps: eveDenied}.run(t), "")
 		})
 	}
@@ -191,8 +191,8 @@ func TestWhatCountsInARegoTest(t *testing.T) {
 			}
 		})
 	}
-	ungated := `test_it if count(data.writ.approvals) == 1 with input as {"principal": {"id": "eve"}, "command": {"type": "grant"}}`
-	wantUnfired(t, trial{rules: asksForEve, tests: ungated}.run(t), "only admit, retry and dispatch", 2)
+	notACall := `test_it if count(data.writ.approvals) == 1 with input as {"principal": {"id": "eve"}, "command": {"type": "grant"}}`
+	wantUnfired(t, trial{rules: asksForEve, tests: notACall}.run(t), "only admit, retry and dispatch", 2)
 }
 
 func TestARuleAddedToTheShippedFilesIsTheAuthors(t *testing.T) {

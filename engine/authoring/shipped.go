@@ -15,8 +15,8 @@ import (
 
 const shippedFolder = "writ/shipped"
 
-// stale warns of a copy of the shipped rules that is not this release's, since it lacks their fixes.
-func stale(dir string) (warnings []string) {
+// shippedWarnings warns of a copy of the shipped rules that is not this release's, since it lacks their fixes.
+func shippedWarnings(dir string) (warnings []string) {
 	if _, err := os.Stat(filepath.Join(dir, shippedFolder)); err != nil {
 		return nil
 	}

@@ -22,7 +22,7 @@ func TestShippedRulesOfAnotherReleaseGetAWarning(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return stale(dir)
+		return shippedWarnings(dir)
 	}
 	if warnings := replace("\n", "\r\n"); warnings != nil {
 		t.Errorf("other line endings gave %q", warnings)

@@ -18,10 +18,10 @@ import (
 // the decimal that it is written as, and a formula is worked out in exact fractions.
 
 const (
-	errZeroDivisor plainError = "a number is divided by zero"
-	errFraction    plainError = "int() or uint() would drop a fraction; send a whole number"
-	errNotDecimal  plainError = "a string given to double() is not a decimal number"
-	errInexact     plainError = "a number is too large to be worked out exactly"
+	errZeroDivisor safeError = "a number is divided by zero"
+	errFraction    safeError = "int() or uint() would drop a fraction; send a whole number"
+	errNotDecimal  safeError = "a string given to double() is not a decimal number"
+	errInexact     safeError = "a number is too large to be worked out exactly"
 )
 
 // A fraction passes from one step of a formula to the next. CEL sees only what [rounded] makes of it.
@@ -30,10 +30,10 @@ type fraction struct {
 	exact        *big.Rat
 }
 
-// A step is one operation of a formula. It gives nil for what CEL does rightly.
-type step func(args []ref.Val) ref.Val
+// A exactOp is one operation of a formula. It gives nil for what CEL does rightly.
+type exactOp func(args []ref.Val) ref.Val
 
-var steps = map[string]step{
+var exactOps = map[string]exactOp{
 	operators.Add:               operation((*big.Rat).Add),
 	operators.Subtract:          operation((*big.Rat).Sub),
 	operators.Multiply:          operation((*big.Rat).Mul),
@@ -46,8 +46,8 @@ var steps = map[string]step{
 
 func isDouble(value ref.Val) bool { return value.Type() == types.DoubleType }
 
-// exactly returns nil for what is no number.
-func exactly(value ref.Val) (exact *big.Rat) {
+// toRat returns nil for what is no number.
+func toRat(value ref.Val) (exact *big.Rat) {
 	switch n := value.(type) {
 	case fraction:
 		exact = n.exact
@@ -64,12 +64,12 @@ func exactly(value ref.Val) (exact *big.Rat) {
 	return exact
 }
 
-func operation(apply func(result, a, b *big.Rat) *big.Rat) step {
+func operation(apply func(result, a, b *big.Rat) *big.Rat) exactOp {
 	return func(args []ref.Val) ref.Val {
 		if !isDouble(args[0]) && !isDouble(args[1]) {
 			return nil
 		}
-		a, b := exactly(args[0]), exactly(args[1])
+		a, b := toRat(args[0]), toRat(args[1])
 		if a == nil || b == nil {
 			return types.NoSuchOverloadErr()
 		}
@@ -78,7 +78,7 @@ func operation(apply func(result, a, b *big.Rat) *big.Rat) step {
 }
 
 func divide(args []ref.Val) ref.Val {
-	switch a, b := exactly(args[0]), exactly(args[1]); {
+	switch a, b := toRat(args[0]), toRat(args[1]); {
 	case a == nil || b == nil:
 		return types.NoSuchOverloadErr()
 	case b.Sign() == 0:
@@ -103,7 +103,7 @@ func toDouble(args []ref.Val) ref.Val {
 	case types.Double, fraction:
 		return n
 	case types.Int, types.Uint:
-		return fraction{exact: exactly(n)}
+		return fraction{exact: toRat(n)}
 	case types.String:
 		if !decimalText.MatchString(string(n)) {
 			return types.WrapErr(errNotDecimal)
@@ -114,12 +114,12 @@ func toDouble(args []ref.Val) ref.Val {
 	return nil
 }
 
-func toWhole(to ref.Type) step {
+func toWhole(to ref.Type) exactOp {
 	return func(args []ref.Val) ref.Val {
 		if !isDouble(args[0]) {
 			return nil
 		}
-		exact := exactly(args[0])
+		exact := toRat(args[0])
 		if !exact.IsInt() {
 			return types.WrapErr(errFraction)
 		}
@@ -141,7 +141,7 @@ func rounded(value ref.Val) ref.Val {
 	if math.IsInf(nearest, 0) {
 		return types.WrapErr(errInexact)
 	}
-	side := n.exact.Cmp(exactly(types.Double(nearest)))
+	side := n.exact.Cmp(toRat(types.Double(nearest)))
 	if side == 0 {
 		return types.Double(nearest)
 	}
@@ -154,8 +154,8 @@ func rounded(value ref.Val) ref.Val {
 	return types.Double(nearest)
 }
 
-// truncation describes a call that would round down without a word.
-func truncation(checked *ast.AST, expr ast.Expr) string {
+// truncationMistake describes a call that would round down without a word.
+func truncationMistake(checked *ast.AST, expr ast.Expr) string {
 	switch call := expr.AsCall(); {
 	case call.FunctionName() == operators.Divide && !checked.GetType(expr.ID()).IsExactType(types.DoubleType):
 		return "dividing whole numbers drops the remainder; make the divisor a double, as in payload.cents / 100.0 or double(a) / double(b)"

@@ -43,8 +43,8 @@ type capability struct {
 	standing      *standing
 	costly        bool
 	repeatable    bool
-	payload       []*names
-	preconditions []*names
+	payload       []*knownKeys
+	preconditions []*knownKeys
 }
 
 type rule struct {
@@ -103,7 +103,7 @@ func (s *Set) Offers() bool {
 // Misshapen returns what a capability's schema has against an action, or nil. The error is as for [Set.Check].
 func (s *Set) Misshapen(ctx context.Context, action *finite.Action) (reasons []string, err error) {
 	run := s.start(ctx, Call{Action: action})
-	reasons = s.of(action.Capability).misshapen(run, nil)
+	reasons = s.of(action.Capability).schemaViolations(run, nil)
 	return reasons, run.finish()
 }
 
@@ -115,77 +115,77 @@ func (s *Set) Brief(capability string) bool { return !s.of(capability).costly }
 // be evaluated denies; the error is for a cancelled context or the time limit.
 func (s *Set) Check(ctx context.Context, call Call) (Result, error) { return s.check(ctx, call, nil) }
 
-func (s *Set) check(ctx context.Context, call Call, taken *trail) (Result, error) {
+func (s *Set) check(ctx context.Context, call Call, log *stepLog) (Result, error) {
 	run := s.start(ctx, call)
-	result := s.of(call.Action.Capability).check(run, taken)
+	result := s.of(call.Action.Capability).check(run, log)
 	if err := run.finish(); err != nil {
 		return Result{}, err
 	}
 	return result, nil
 }
 
-// A judgement is a result in the making.
-type judgement struct {
+// A resultBuilder is a result in the making.
+type resultBuilder struct {
 	Result
 	denials []string
-	trail   *trail
+	log     *stepLog
 }
 
-func (j *judgement) add(kind, name string, expr *expression, outcome Outcome, reason string) {
-	if j.trail.add(kind, name, expr, outcome, reason); outcome == Refused || outcome == Failed {
-		j.denials = append(j.denials, reason)
+func (out *resultBuilder) add(kind, name string, expr *expression, outcome Outcome, reason string) {
+	if out.log.add(kind, name, expr, outcome, reason); outcome == Refused || outcome == Failed {
+		out.denials = append(out.denials, reason)
 	}
 }
 
 // evaluated adds the step of an expression that only has to have a value.
-func (j *judgement) evaluated(kind string, expr *expression, err error) {
+func (out *resultBuilder) evaluated(kind string, expr *expression, err error) {
 	if err != nil {
-		j.add(kind, "", expr, Failed, fmt.Sprintf("%s cannot be evaluated: %v.", kind, err))
+		out.add(kind, "", expr, Failed, fmt.Sprintf("%s cannot be evaluated: %v.", kind, err))
 	} else if expr != nil {
-		j.add(kind, "", expr, Held, "")
+		out.add(kind, "", expr, Held, "")
 	}
 }
 
-func (j *judgement) ask(ask engine.Ask, approval approvers.Requirement) {
-	j.Reasons, j.Asks, j.Approvals = append(j.Reasons, ask.Reason), append(j.Asks, ask), append(j.Approvals, approval)
+func (out *resultBuilder) ask(ask engine.Ask, approval approvers.Requirement) {
+	out.Reasons, out.Asks, out.Approvals = append(out.Reasons, ask.Reason), append(out.Asks, ask), append(out.Approvals, approval)
 }
 
-func (c *capability) check(run *evaluation, taken *trail) Result {
-	if reasons := c.misshapen(run, taken); reasons != nil {
+func (c *capability) check(run *evaluation, log *stepLog) Result {
+	if reasons := c.schemaViolations(run, log); reasons != nil {
 		return Result{Reasons: reasons}
 	}
-	j := judgement{trail: taken}
+	out := resultBuilder{log: log}
 	for _, paths := range c.paths {
 		_, err := run.pathsOf(paths)
-		if j.evaluated("paths", paths, err); err != nil {
-			return Result{Reasons: j.denials}
+		if out.evaluated("paths", paths, err); err != nil {
+			return Result{Reasons: out.denials}
 		}
 	}
-	if outcome, reason := c.covered(run); c.cost != nil || outcome != Held {
-		j.add("cost", "", c.cost, outcome, reason)
+	if outcome, reason := c.checkCost(run); c.cost != nil || outcome != Held {
+		out.add("cost", "", c.cost, outcome, reason)
 	}
 	for i := range c.rules {
 		r := &c.rules[i]
 		outcome, reason := r.check(run)
-		if j.add("rule", r.name, r.require, outcome, reason); outcome == Asked {
-			j.ask(r.ask, *r.approval)
+		if out.add("rule", r.name, r.require, outcome, reason); outcome == Asked {
+			out.ask(r.ask, *r.approval)
 		}
 	}
 	var err error
-	j.Identity, err = run.identity(c.identity)
-	if j.evaluated("identity", c.identity, err); c.standing != nil {
-		j.Standing, err = c.standing.offerFor(run)
-		j.evaluated("standing", c.standing.same, err)
+	out.Identity, err = run.optionalJSON(c.identity)
+	if out.evaluated("identity", c.identity, err); c.standing != nil {
+		out.Standing, err = c.standing.offerFor(run)
+		out.evaluated("standing", c.standing.same, err)
 	}
 	// Limits come last, so that nobody is told to wait for a call that is denied anyway.
-	if c.learn(run, &j); j.denials == nil && len(c.limits) > 0 && !run.Counted {
-		c.checkLimits(run, &j)
+	if c.addBeginFacts(run, &out); out.denials == nil && len(c.limits) > 0 && !run.Counted {
+		c.checkLimits(run, &out)
 	}
-	if j.denials != nil {
-		return Result{Reasons: j.denials, LimitReached: j.LimitReached, RoomAt: j.RoomAt}
+	if out.denials != nil {
+		return Result{Reasons: out.denials, LimitReached: out.LimitReached, RoomAt: out.RoomAt}
 	}
-	j.OK, j.Repeatable, j.Learns = true, c.repeatable, len(c.onceApplied) > 0
-	return j.Result
+	out.OK, out.Repeatable, out.Learns = true, c.repeatable, len(c.onceApplied) > 0
+	return out.Result
 }
 
 func (r *rule) check(run *evaluation) (_ Outcome, reason string) {
@@ -200,9 +200,9 @@ func (r *rule) check(run *evaluation) (_ Outcome, reason string) {
 	return Asked, r.reason
 }
 
-// covered checks the amount against the cost.
-func (c *capability) covered(run *evaluation) (_ Outcome, reason string) {
-	switch least, err := c.least(run); {
+// checkCost checks the amount against the cost.
+func (c *capability) checkCost(run *evaluation) (_ Outcome, reason string) {
+	switch least, err := c.minimumAmount(run); {
 	case err != nil:
 		return Failed, err.Error()
 	case !run.Amount.Less(least):
@@ -216,19 +216,19 @@ func (c *capability) covered(run *evaluation) (_ Outcome, reason string) {
 // defaultCost makes a grant's limit bound the calls that nobody has priced.
 var defaultCost = finite.Q(1)
 
-func (c *capability) least(run *evaluation) (finite.Quantity, error) {
+func (c *capability) minimumAmount(run *evaluation) (finite.Quantity, error) {
 	if c.cost == nil {
 		return defaultCost, nil
 	}
 	return run.quantity(c.cost)
 }
 
-func (c *capability) misshapen(run *evaluation, taken *trail) (reasons []string) {
+func (c *capability) schemaViolations(run *evaluation, log *stepLog) (reasons []string) {
 	if reasons = c.miscased(run.Action); reasons != nil {
-		taken.addSchema(nil, reasons)
+		log.addSchema(nil, reasons)
 	} else if c.schema != nil {
 		reasons = c.schema.validate(run)
-		taken.addSchema(c.schema.path, reasons)
+		log.addSchema(c.schema.path, reasons)
 	}
 	return reasons
 }
@@ -255,7 +255,7 @@ func (s *Set) Cost(ctx context.Context, call Call) (least finite.Quantity, err e
 		return defaultCost, nil
 	}
 	run := s.start(ctx, call)
-	if reasons := c.misshapen(run, nil); reasons != nil {
+	if reasons := c.schemaViolations(run, nil); reasons != nil {
 		err = errors.New(strings.Join(reasons, " "))
 	} else {
 		least, err = run.quantity(c.cost)

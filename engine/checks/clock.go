@@ -15,16 +15,16 @@ import (
 const (
 	firstSecond = -62135596800
 	lastSecond  = lastMillisecond / 1000
-	// pastSecond is in 2001, which no call's time is before.
-	pastSecond = 1e9
+	// earliestNow is in 2001, which no call's time is before.
+	earliestNow = 1e9
 
-	errNotSeconds plainError = "a time in seconds is set against a number too large to be one; send seconds, not milliseconds"
+	errNotSeconds safeError = "a time in seconds is set against a number too large to be one; send seconds, not milliseconds"
 )
 
 var nowShape = &shape{kinds: timestampKind}
 
 func clockShape(low, high float64, hint string) *shape {
-	return &shape{kinds: numberKind, span: &span{low: low, high: high}, hint: hint}
+	return &shape{kinds: numberKind, numberRange: &numberRange{low: low, high: high}, hint: hint}
 }
 
 var calendar = map[string]*shape{
@@ -53,8 +53,8 @@ func clockReading(function string, args []*shape) *shape {
 		return calendar[function]
 	}
 	s := clockShape(firstSecond, lastSecond, "int() of a time is in seconds since 1970; compare times themselves, as in now < timestamp('2030-01-01T00:00:00Z')")
-	if s.span.seconds = true; args[0] == nowShape {
-		s.span.low = pastSecond
+	if s.numberRange.seconds = true; args[0] == nowShape {
+		s.numberRange.low = earliestNow
 	}
 	return s
 }
@@ -64,14 +64,14 @@ func shifted(function string, args []*shape) *shape {
 		return nil
 	}
 	reading, by := args[0], args[1]
-	if reading.span == nil && function != operators.Subtract {
+	if reading.numberRange == nil && function != operators.Subtract {
 		reading, by = by, reading
 	}
 	numbers := by.numbers()
-	if reading.span == nil || !by.literal || len(numbers) != 1 {
+	if reading.numberRange == nil || !by.literal || len(numbers) != 1 {
 		return nil
 	}
-	low, high, n := reading.span.low, reading.span.high, numbers[0]
+	low, high, n := reading.numberRange.low, reading.numberRange.high, numbers[0]
 	switch function {
 	case operators.Add:
 		low, high = low+n, high+n
@@ -83,14 +83,14 @@ func shifted(function string, args []*shape) *shape {
 		return nil
 	}
 	s := clockShape(low, high, reading.hint)
-	s.span.seconds = reading.span.seconds && function != operators.Multiply
+	s.numberRange.seconds = reading.numberRange.seconds && function != operators.Multiply
 	return s
 }
 
 // numbers returns the numbers that an expression or the data spells, in order.
 func (s *shape) numbers() (numbers []float64) {
 	for value := range maps.Keys(s.values) {
-		if number, ok := value.(float64); ok && (s.literal || s.own) {
+		if number, ok := value.(float64); ok && (s.literal || s.fromData) {
 			numbers = append(numbers, number)
 		}
 	}
@@ -98,15 +98,15 @@ func (s *shape) numbers() (numbers []float64) {
 	return numbers
 }
 
-// fixedOrder describes an ordering of a reading against a bound that every reading is on one side of.
-func fixedOrder(operator string, reading, bound *shape) string {
-	if reading.span == nil {
+// constantOrdering describes an ordering of a reading against a bound that every reading is on one side of.
+func constantOrdering(operator string, reading, bound *shape) string {
+	if reading.numberRange == nil {
 		return ""
 	}
 	for _, n := range bound.numbers() {
 		// Data may open a window all the way, as with the hours from 0 to 24.
-		edge := bound.own && n >= reading.span.low && n <= reading.span.high+1
-		if always := holds(operator, reading.span.low, n); always == holds(operator, reading.span.high, n) && !edge {
+		edge := bound.fromData && n >= reading.numberRange.low && n <= reading.numberRange.high+1
+		if always := holds(operator, reading.numberRange.low, n); always == holds(operator, reading.numberRange.high, n) && !edge {
 			return fmt.Sprintf("is always %t: %s", always, reading.hint)
 		}
 	}

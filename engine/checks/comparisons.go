@@ -38,7 +38,7 @@ type side struct {
 func (s side) member(members *shape) side { return side{"a member of " + s.source, members} }
 
 // compare notes a comparison whose answer does not depend on the call as its author thinks.
-func (t *typing) compare(expr ast.Expr, operands []ast.Expr, args []*shape) {
+func (t *typeChecker) compare(expr ast.Expr, operands []ast.Expr, args []*shape) {
 	if len(args) != 2 {
 		return
 	}
@@ -46,72 +46,72 @@ func (t *typing) compare(expr ast.Expr, operands []ast.Expr, args []*shape) {
 	sides := func() (a, b side) { return side{t.source(operands[0]), args[0]}, side{t.source(operands[1]), args[1]} }
 	switch name {
 	case operators.LogicalAnd, operators.LogicalOr:
-		t.contradiction(name, operands)
+		t.checkContradiction(name, operands)
 	case operators.Equals, operators.NotEquals:
 		a, b := sides()
-		t.equate(a, b, 0)
+		t.checkEquality(a, b, 0)
 	case operators.In:
 		if a, b := sides(); a.literal && a.kinds == stringKind && b.kinds&^nullKind == objectKind && b.at(everyKey).may(stringKind) {
 			for _, key := range a.sorted() {
 				t.field(operands[1], b.shape, key.(string))
 			}
 		} else {
-			t.equate(a, b.member(membersOf(b.shape)), 0)
+			t.checkEquality(a, b.member(membersOf(b.shape)), 0)
 		}
 	case operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
-		if cause := cmp.Or(fixedOrder(name, args[0], args[1]), fixedOrder(mirrored[name], args[1], args[0])); cause != "" {
+		if cause := cmp.Or(constantOrdering(name, args[0], args[1]), constantOrdering(mirrored[name], args[1], args[0])); cause != "" {
 			t.refuse("%s %s", t.source(expr), cause)
 		}
 	case overloads.StartsWith, overloads.EndsWith, overloads.Contains, overloads.Matches:
 		a, b := sides()
-		t.testText(name, a, b)
+		t.checkTextTest(name, a, b)
 	}
 	if mirrored[name] != "" || name == operators.Subtract {
 		for i, arg := range args {
-			if arg.span != nil && arg.span.seconds {
+			if arg.numberRange != nil && arg.numberRange.seconds {
 				t.seconds[expr.ID()] = 1 - i
 			}
 		}
 	}
 }
 
-func (t *typing) equate(a, b side, nesting int) {
+func (t *typeChecker) checkEquality(a, b side, nesting int) {
 	common := a.kinds & b.kinds
 	switch isNull := a.kinds == nullKind || b.kinds == nullKind; {
-	case a.kinds == 0 || b.kinds == 0 || isNull && (a.own || b.own || common != 0):
+	case a.kinds == 0 || b.kinds == 0 || isNull && (a.fromData || b.fromData || common != 0):
 	case isNull:
 		t.refuse("%s is %s and %s is %s, so they are never equal; test for a missing field with has()", a.source, a.kinds, b.source, b.kinds)
 	case common&^nullKind == 0:
 		t.refuse("%s is %s and %s is %s, so they are never equal; %s", a.source, a.kinds, b.source, b.kinds, useOneType)
 	case common&^nullKind == listKind && nesting < maxNesting:
-		t.equate(a.member(a.at(everyElement)), b.member(b.at(everyElement)), nesting+1)
-	case !t.occur(a, b) || !t.occur(b, a):
+		t.checkEquality(a.member(a.at(everyElement)), b.member(b.at(everyElement)), nesting+1)
+	case !t.canOccur(a, b) || !t.canOccur(b, a):
 	case !a.literal && !b.literal && both(a.shape, b.shape).kinds == 0:
 		t.refuse("%s and %s have no value in common, so they are never equal", a.source, b.source)
 	}
 }
 
-// occur reports whether subject can be each value that the other side spells.
-func (t *typing) occur(subject, spelled side) bool {
-	if subject.literal || !spelled.literal && (!spelled.own || subject.span == nil) {
+// canOccur reports whether subject can be each value that the other side spells.
+func (t *typeChecker) canOccur(subject, written side) bool {
+	if subject.literal || !written.literal && (!written.fromData || subject.numberRange == nil) {
 		return true
 	}
-	for _, value := range spelled.sorted() {
+	for _, value := range written.sorted() {
 		switch {
-		case subject.admits(value) || subject.own && value == nil:
+		case subject.admits(value) || subject.fromData && value == nil:
 			continue
 		case !subject.may(kindOf(value)):
-			t.refuse("%s is %s, so it is never %s; %s", subject.source, subject.kinds, spell(value), useOneType)
+			t.refuse("%s is %s, so it is never %s; %s", subject.source, subject.kinds, formatScalar(value), useOneType)
 		default:
-			t.refuse("%s is never %s; %s", subject.source, spell(value), cmp.Or(subject.hint, choices(subject.sorted())))
+			t.refuse("%s is never %s; %s", subject.source, formatScalar(value), cmp.Or(subject.hint, choices(subject.sorted())))
 		}
 		return false
 	}
 	return true
 }
 
-// testText notes a prefix, a pattern or the like that no possible string has.
-func (t *typing) testText(function string, subject, against side) {
+// checkTextTest notes a prefix, a pattern or the like that no possible string has.
+func (t *typeChecker) checkTextTest(function string, subject, against side) {
 	if !against.literal || against.kinds != stringKind || subject.literal {
 		return
 	}
@@ -119,7 +119,7 @@ func (t *typing) testText(function string, subject, against side) {
 		text := value.(string)
 		if cause := PatternMistake(text); function == overloads.Matches && cause != "" {
 			t.refuse("%s", cause)
-		} else if function != overloads.Matches && subject.recased && !subject.accepts(text) {
+		} else if function != overloads.Matches && subject.caseChanged && !subject.accepts(text) {
 			t.refuse("%s.%s(%q) is never true; %s", subject.source, function, text, subject.hint)
 		}
 		pattern, err := regexp.Compile(patternOf(function, text))
@@ -139,8 +139,8 @@ type test struct {
 	value    any
 }
 
-// contradiction notes tests of one value that && makes false for all, or || true for all.
-func (t *typing) contradiction(operator string, operands []ast.Expr) {
+// checkContradiction notes tests of one value that && makes false for all, or || true for all.
+func (t *typeChecker) checkContradiction(operator string, operands []ast.Expr) {
 	tests := map[string][]test{}
 	for operands = slices.Clone(operands); len(operands) > 0; operands = operands[1:] {
 		switch call := operands[0].AsCall(); {
@@ -160,7 +160,7 @@ func (t *typing) contradiction(operator string, operands []ast.Expr) {
 	isOr := operator == operators.LogicalOr
 	for _, source := range slices.Sorted(maps.Keys(tests)) {
 		switch {
-		case !alwaysOne(tests[source], isOr):
+		case !someTestAlwaysGives(tests[source], isOr):
 		case isOr:
 			t.refuse("every value of %s passes one of the tests that || joins; join them with &&, or correct them", source)
 		default:
@@ -169,9 +169,9 @@ func (t *typing) contradiction(operator string, operands []ast.Expr) {
 	}
 }
 
-// alwaysOne reports whether, for every value, one of the tests gives the answer.
+// someTestAlwaysGives reports whether, for every value, one of the tests gives the answer.
 // Answers change only at the tests' own values, so it tries those and their neighbours.
-func alwaysOne(tests []test, answer bool) bool {
+func someTestAlwaysGives(tests []test, answer bool) bool {
 	var samples []any
 	for _, test := range tests {
 		switch value := test.value.(type) {
@@ -220,7 +220,7 @@ func compareScalars(a, b any) int {
 
 func (s *shape) sorted() []any { return slices.SortedFunc(maps.Keys(s.values), compareScalars) }
 
-func spell(value any) string {
+func formatScalar(value any) string {
 	switch value := value.(type) {
 	case nil:
 		return "null"
@@ -237,12 +237,12 @@ func choices[T any](values []T) string {
 	if len(values) == 0 {
 		return "there are none to choose from"
 	}
-	var spelt []string
+	var asText []string
 	for _, value := range values[:min(len(values), maxChoices)] {
-		spelt = append(spelt, spell(value))
+		asText = append(asText, formatScalar(value))
 	}
 	if more := len(values) - maxChoices; more > 0 {
-		spelt = append(spelt, fmt.Sprintf("and %d more", more))
+		asText = append(asText, fmt.Sprintf("and %d more", more))
 	}
-	return "use one of " + strings.Join(spelt, ", ")
+	return "use one of " + strings.Join(asText, ", ")
 }

@@ -43,9 +43,9 @@ func Compile(document map[string]any, config Config) (*Set, error) {
 	for _, key := range slices.Sorted(maps.Keys(document)) {
 		entries = append(entries, c.entry(key, document[key]))
 	}
-	serving := c.serving(entries)
-	for _, name := range slices.Sorted(maps.Keys(serving)) {
-		c.set.capabilities[name] = c.capability(name, serving[name])
+	entriesByCapability := c.entriesByCapability(entries)
+	for _, name := range slices.Sorted(maps.Keys(entriesByCapability)) {
+		c.set.capabilities[name] = c.capability(name, entriesByCapability[name])
 	}
 	if c.mistakes == nil {
 		// An expression that does not compile hides what it reads.
@@ -127,7 +127,7 @@ func (c *compiler) dataShape() *shape {
 }
 
 func (c *compiler) capability(name string, entries []*entry) *capability {
-	c.checkSoleKeys(name, entries)
+	c.checkExclusiveKeys(name, entries)
 	compiled, payload := &capability{}, anyObject
 	for _, e := range entries {
 		if e.schema != nil {
@@ -138,7 +138,7 @@ func (c *compiler) capability(name string, entries []*entry) *capability {
 		(&scope{compiler: c, entry: e, name: name, capability: compiled, payload: payload}).compile()
 	}
 	if compiled.schema != nil {
-		compiled.payload = append(compiled.payload, schemaNames{}.of(compiled.schema.full))
+		compiled.payload = append(compiled.payload, schemaKeys{}.of(compiled.schema.full))
 		compiled.costly = compiled.costly || !compiled.schema.brief
 	}
 	compiled.payload, compiled.preconditions = distinct(compiled.payload), distinct(compiled.preconditions)

@@ -12,8 +12,8 @@ import (
 // JSON Schema lets a keyword pass whatever is not of its type: "maximum" passes "9000".
 // So each subschema is checked against what is known of the value wherever it is applied.
 
-// typeChecked gives the one type of value that a keyword looks at.
-var typeChecked = func() map[string]string {
+// keywordType gives the one type of value that a keyword looks at.
+var keywordType = func() map[string]string {
 	byKeyword := map[string]string{}
 	for name, keywords := range map[string]string{
 		"string": `format maxLength minLength pattern`,
@@ -101,10 +101,10 @@ func (c constraintChecker) checkTypes(s *jsonschema.Schema, value *shape) {
 	source := c.sourceOf(s)
 	unchecked := value.kinds &^ value.listed &^ nullKind
 	for keyword := range source.keywords {
-		unchecked &^= schemaKinds[typeChecked[keyword]]
+		unchecked &^= schemaKinds[keywordType[keyword]]
 	}
 	for _, keyword := range slices.Sorted(maps.Keys(source.keywords)) {
-		switch name := typeChecked[keyword]; {
+		switch name := keywordType[keyword]; {
 		case name == "" || value.kinds == 0:
 		case !value.may(schemaKinds[name]):
 			c.fail(extend(source.at, keyword), fmt.Sprintf(

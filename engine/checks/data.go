@@ -26,7 +26,7 @@ func convertData(value any) any {
 		for i, element := range value {
 			elements[i] = convertData(element)
 		}
-		return &ownList{Lister: types.NewDynamicList(types.DefaultTypeAdapter, elements)}
+		return &indexedList{Lister: types.NewDynamicList(types.DefaultTypeAdapter, elements)}
 	case map[string]any:
 		members := make(map[string]any, len(value))
 		for key, member := range value {
@@ -39,12 +39,12 @@ func convertData(value any) any {
 
 // dataShape returns the shape of something that is one of the converted values.
 func dataShape(values ...any) *shape {
-	s := &shape{own: true, values: map[any]bool{}}
+	s := &shape{fromData: true, values: map[any]bool{}}
 	var elements []any
 	fields := map[string][]any{}
 	for _, value := range values {
 		switch value := value.(type) {
-		case *ownList:
+		case *indexedList:
 			elements = append(elements, value.Value().([]any)...)
 		case map[string]any:
 			for key, member := range value {
@@ -54,7 +54,7 @@ func dataShape(values ...any) *shape {
 			s.values[scalar(value)] = true
 		}
 		s.kinds |= kindOf(value)
-		s.survey(value, 0)
+		s.noteDepthAndBadNumber(value, 0)
 	}
 	s.fields = slices.Sorted(maps.Keys(fields))
 	s.parts = func(p part) *shape {
@@ -71,19 +71,19 @@ func dataShape(values ...any) *shape {
 	return s
 }
 
-// survey sets the depth and the flaw.
-func (s *shape) survey(value any, depth int) {
+// noteDepthAndBadNumber sets the depth and the flaw.
+func (s *shape) noteDepthAndBadNumber(value any, depth int) {
 	switch value := value.(type) {
 	case *types.Err:
-		s.flaw = min(cmp.Or(s.flaw, value.Error()), value.Error()) // The least, so that map order does not matter.
-	case *ownList:
+		s.badNumber = min(cmp.Or(s.badNumber, value.Error()), value.Error()) // The least, so that map order does not matter.
+	case *indexedList:
 		for _, element := range value.Value().([]any) {
-			s.survey(element, depth)
+			s.noteDepthAndBadNumber(element, depth)
 		}
 	case map[string]any:
 		s.depth = max(s.depth, depth+1)
 		for _, member := range value {
-			s.survey(member, depth+1)
+			s.noteDepthAndBadNumber(member, depth+1)
 		}
 	}
 }

@@ -7,9 +7,9 @@ import (
 )
 
 var (
-	// soleKeys may come from only one of a capability's entries. The other keys add up.
-	soleKeys  = []string{"cost", "identity", "repeatable", "schema", "standing"}
-	entryKeys = slices.Sorted(slices.Values(append([]string{"capabilities", "limits", "paths", "remember", "rules"}, soleKeys...)))
+	// exclusiveKeys may come from only one of a capability's entries. The other keys add up.
+	exclusiveKeys = []string{"cost", "identity", "repeatable", "schema", "standing"}
+	entryKeys     = slices.Sorted(slices.Values(append([]string{"capabilities", "limits", "paths", "remember", "rules"}, exclusiveKeys...)))
 )
 
 // An entry is a member of the checks document: a capability's own, or one that several share.
@@ -59,20 +59,20 @@ func (c *compiler) entry(key string, value any) *entry {
 // unlisted stands for any capability that neither the checks nor the permissions name.
 const unlisted = ""
 
-// serving returns each capability's entries, and completes what the entries know of their capabilities.
-func (c *compiler) serving(entries []*entry) map[string][]*entry {
-	serving := map[string][]*entry{unlisted: nil}
+// entriesByCapability returns each capability's entries, and completes what the entries know of their capabilities.
+func (c *compiler) entriesByCapability(entries []*entry) map[string][]*entry {
+	entriesByCapability := map[string][]*entry{unlisted: nil}
 	for name := range c.config.Resources {
-		serving[name] = nil
+		entriesByCapability[name] = nil
 	}
 	for _, e := range entries {
 		for name := range e.served {
-			serving[name] = nil
+			entriesByCapability[name] = nil
 		}
 	}
 	for _, e := range entries {
 		if e.forAll {
-			for name := range serving {
+			for name := range entriesByCapability {
 				e.served[name] = place{}
 			}
 		}
@@ -86,10 +86,10 @@ func (c *compiler) serving(entries []*entry) map[string][]*entry {
 			e.capabilities, e.resources = anyString, anyString
 		}
 		for name := range e.served {
-			serving[name] = append(serving[name], e)
+			entriesByCapability[name] = append(entriesByCapability[name], e)
 		}
 	}
-	return serving
+	return entriesByCapability
 }
 
 func (e *entry) names() []string {
@@ -119,9 +119,9 @@ func (c *compiler) served(listed any, path []string) map[string]place {
 	return served
 }
 
-// checkSoleKeys refuses a key that two of a capability's entries have.
-func (c *compiler) checkSoleKeys(name string, entries []*entry) {
-	for _, key := range soleKeys {
+// checkExclusiveKeys refuses a key that two of a capability's entries have.
+func (c *compiler) checkExclusiveKeys(name string, entries []*entry) {
+	for _, key := range exclusiveKeys {
 		var first *entry
 		for _, e := range entries {
 			if _, present := e.record[key]; present && first == nil {

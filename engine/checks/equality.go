@@ -43,7 +43,7 @@ func newEqualityCall(node interpreter.InterpretableCall, args []interpreter.Inte
 	c := &equalityCall{node, args[0], args[1], equalities[node.Function()]}
 	if constant, ok := c.right.(interpreter.InterpretableConst); ok {
 		if list, ok := constant.Value().(traits.Lister); ok {
-			c.right = interpreter.NewConstValue(constant.ID(), &ownList{Lister: list})
+			c.right = interpreter.NewConstValue(constant.ID(), &indexedList{Lister: list})
 		}
 	}
 	return c
@@ -104,7 +104,7 @@ func equalMembers(a, b ref.Val) ref.Val {
 
 func isIn(value, container ref.Val) ref.Val {
 	switch container := container.(type) {
-	case *ownList:
+	case *indexedList:
 		return container.has(value)
 	case traits.Lister:
 		return search(value, container, allKinds)
@@ -154,18 +154,18 @@ func absent(sought, among kindSet) ref.Val {
 	return types.False
 }
 
-// An ownList is one that the policy spells, in an expression or in its data. It is
+// An indexedList is one that the policy spells, in an expression or in its data. It is
 // searched by hash, and may mix types on purpose.
-type ownList struct {
+type indexedList struct {
 	traits.Lister
 	once    sync.Once
 	kinds   kindSet
 	scalars map[ref.Val]bool
-	// spelt has the strings and numbers as text, if there are both: "150" must not slip past 150.
-	spelt map[string]bool
+	// asText has the strings and numbers as text, if there are both: "150" must not slip past 150.
+	asText map[string]bool
 }
 
-func (l *ownList) has(value ref.Val) ref.Val {
+func (l *indexedList) has(value ref.Val) ref.Val {
 	l.once.Do(l.index)
 	sought := kindOf(value)
 	switch {
@@ -177,13 +177,13 @@ func (l *ownList) has(value ref.Val) ref.Val {
 	if l.scalars[hashKey(value)] {
 		return types.True
 	}
-	if text, ok := keyOf(value); ok && l.spelt[text] {
+	if text, ok := keyOf(value); ok && l.asText[text] {
 		return types.WrapErr(typeClash{sought, (stringKind | numberKind) &^ sought})
 	}
 	return types.False
 }
 
-func (l *ownList) index() {
+func (l *indexedList) index() {
 	l.scalars = map[ref.Val]bool{}
 	for i := range elements(l.Lister) {
 		element := l.Get(types.Int(i))
@@ -192,10 +192,10 @@ func (l *ownList) index() {
 		}
 	}
 	if l.kinds&stringKind != 0 && l.kinds&numberKind != 0 {
-		l.spelt = map[string]bool{}
+		l.asText = map[string]bool{}
 		for element := range l.scalars {
 			if text, ok := keyOf(element); ok {
-				l.spelt[text] = true
+				l.asText[text] = true
 			}
 		}
 	}

@@ -33,8 +33,8 @@ type evaluation struct {
 	paths    ref.Val
 	allPaths map[*expression]ref.Val
 
-	facts    map[string]FactInfo
-	recalled map[factKey]ref.Val
+	facts      map[string]FactInfo
+	factValues map[factKey]ref.Val
 	// result is parsed when it is first read.
 	result       engine.QueryResult
 	parsedResult ref.Val
@@ -48,8 +48,8 @@ func (s *Set) start(ctx context.Context, call Call) *evaluation {
 	return e
 }
 
-// timed starts the time limit, unless it is running.
-func (e *evaluation) timed() context.Context {
+// startTimer starts the time limit, unless it is running.
+func (e *evaluation) startTimer() context.Context {
 	if e.stopTimer == nil {
 		e.ctx, e.stopTimer = context.WithTimeout(e.ctx, e.timeLimit)
 	}
@@ -127,12 +127,12 @@ func (e *evaluation) value(expr *expression) (value ref.Val, err error) {
 	case expr.costly && e.ctx.Err() != nil:
 		err = e.ctx.Err()
 	case expr.loops:
-		value, _, err = expr.program.ContextEval(e.timed(), e)
+		value, _, err = expr.program.ContextEval(e.startTimer(), e)
 	default:
 		value, _, err = expr.program.Eval(e)
 	}
 	if err != nil {
-		return nil, errors.New(expr.describe(err))
+		return nil, errors.New(expr.safeMessage(err))
 	}
 	return value, nil
 }
@@ -162,15 +162,15 @@ func (e *evaluation) pathsOf(expr *expression) (ref.Val, error) {
 	return list, nil
 }
 
-// A plainError holds nothing from the payload, so a reason may repeat it.
-type plainError string
+// A safeError holds nothing from the payload, so a reason may repeat it.
+type safeError string
 
-func (e plainError) Error() string { return string(e) }
+func (e safeError) Error() string { return string(e) }
 
-// describe words an evaluation error afresh, since CEL's own may quote the payload.
-func (e *expression) describe(err error) string {
-	if plain, ok := errors.AsType[plainError](err); ok {
-		return plain.Error()
+// safeMessage words an evaluation error afresh, since CEL's own may quote the payload.
+func (e *expression) safeMessage(err error) string {
+	if safe, ok := errors.AsType[safeError](err); ok {
+		return safe.Error()
 	}
 	if clash, ok := errors.AsType[typeClash](err); ok {
 		return fmt.Sprintf("%v in %s", clash, e.source)
@@ -199,8 +199,8 @@ func (e *evaluation) boolean(expr *expression) (bool, error) {
 	return bool(holds), nil
 }
 
-// identity returns the JSON of an optional expression.
-func (e *evaluation) identity(expr *expression) (string, error) {
+// optionalJSON returns the JSON of an optional expression.
+func (e *evaluation) optionalJSON(expr *expression) (string, error) {
 	if expr == nil {
 		return "", nil
 	}

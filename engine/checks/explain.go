@@ -63,15 +63,15 @@ func (s *Set) Rules() []RuleInfo {
 
 // Explain is [Set.Check], and also returns the steps that it took.
 func (s *Set) Explain(ctx context.Context, call Call) (Result, []Step, error) {
-	taken := &trail{}
-	result, err := s.check(ctx, call, taken)
+	log := &stepLog{}
+	result, err := s.check(ctx, call, log)
 	if err != nil {
 		return Result{}, nil, err
 	}
 	// Values come from a second evaluation, so that watching cannot change the result.
 	run := s.start(ctx, call)
-	for i, expr := range taken.expressions {
-		step := &taken.steps[i]
+	for i, expr := range log.expressions {
+		step := &log.steps[i]
 		if expr != nil {
 			step.Path, step.Source, step.Values = slices.Clone(expr.path), expr.source, run.operands(expr)
 		}
@@ -80,16 +80,16 @@ func (s *Set) Explain(ctx context.Context, call Call) (Result, []Step, error) {
 		}
 	}
 	_ = run.finish() // Running out of time here only leaves values out.
-	return result, taken.steps, nil
+	return result, log.steps, nil
 }
 
-// A trail collects the steps of a call's checks. A nil one collects nothing.
-type trail struct {
+// A stepLog collects the steps of a call's checks. A nil one collects nothing.
+type stepLog struct {
 	steps       []Step
 	expressions []*expression // of each step, or nil
 }
 
-func (t *trail) add(kind, name string, expr *expression, outcome Outcome, reason string) {
+func (t *stepLog) add(kind, name string, expr *expression, outcome Outcome, reason string) {
 	if t != nil {
 		t.steps = append(t.steps, Step{Kind: kind, Name: name, Outcome: outcome, Reason: reason, Fired: outcome == Refused || outcome == Asked})
 		t.expressions = append(t.expressions, expr)
@@ -97,7 +97,7 @@ func (t *trail) add(kind, name string, expr *expression, outcome Outcome, reason
 }
 
 // addSchema adds a step for each reason, or one that held if there are none.
-func (t *trail) addSchema(path, reasons []string) {
+func (t *stepLog) addSchema(path, reasons []string) {
 	if t == nil {
 		return
 	}

@@ -23,8 +23,8 @@ type expression struct {
 	path    []string // of its step
 	tree    *ast.AST
 	program cel.Program
-	// watched gives a slower program, which keeps the value of each part.
-	watched func() (cel.Program, error)
+	// tracking gives a slower program, which keeps the value of each part.
+	tracking func() (cel.Program, error)
 	// paths gives the variable of that name, if the expression reads it.
 	paths *expression
 	// shapes holds what was known of each part at load.
@@ -58,8 +58,8 @@ func environment() (*cel.Env, error) {
 		cel.EnableMacroCallTracking(),
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
 		ext.Strings(),
-		recallFunction(seenFunction, cel.BoolType),
-		recallFunction(factFunction, cel.DynType),
+		declareFactFunction(seenFunction, cel.BoolType),
+		declareFactFunction(factFunction, cel.DynType),
 		cel.Function("pathWithin", cel.Overload("path_within", []*cel.Type{cel.StringType, cel.StringType}, cel.BoolType,
 			cel.BinaryBinding(func(name, root ref.Val) ref.Val {
 				within, err := PathWithin(string(name.(types.String)), string(root.(types.String)))
@@ -105,7 +105,7 @@ func (s *scope) expression(source string, path []string, wanted want, extra bind
 		return nil
 	}
 	tree := checked.NativeRep()
-	t := &typing{scope: s, tree: tree, shapes: map[int64]*shape{}, seconds: map[int64]int{}}
+	t := &typeChecker{scope: s, tree: tree, shapes: map[int64]*shape{}, seconds: map[int64]int{}}
 	result := t.of(tree.Expr(), extra)
 	t.mistakes = append(t.mistakes, wanted.mistake(result))
 	e := &expression{source: source, path: path, tree: tree, shapes: t.shapes, remembers: len(t.facts) > 0}
@@ -117,7 +117,7 @@ func (s *scope) expression(source string, path []string, wanted want, extra bind
 	}
 	ast.PreOrderVisit(tree.Expr(), ast.NewExprVisitor(func(expr ast.Expr) {
 		e.note(expr)
-		t.mistakes = append(t.mistakes, cmp.Or(badLiteral(expr.AsCall()), truncation(tree, expr)))
+		t.mistakes = append(t.mistakes, cmp.Or(literalMistake(expr.AsCall()), truncationMistake(tree, expr)))
 	}))
 	for _, cause := range t.mistakes {
 		if cause != "" {
@@ -131,9 +131,9 @@ func (s *scope) expression(source string, path []string, wanted want, extra bind
 	// Loops are stopped by the time limit. CEL's cost limit would not do: counting
 	// the cost of one pass over a list takes time quadratic in its length.
 	plan := func(options cel.EvalOption) (cel.Program, error) {
-		return env.Program(checked, ownCalls(env, seconds), cel.EvalOptions(cel.OptOptimize, options), cel.InterruptCheckFrequency(1))
+		return env.Program(checked, overrideCalls(env, seconds), cel.EvalOptions(cel.OptOptimize, options), cel.InterruptCheckFrequency(1))
 	}
-	e.watched = sync.OnceValues(func() (cel.Program, error) { return plan(cel.OptTrackState) })
+	e.tracking = sync.OnceValues(func() (cel.Program, error) { return plan(cel.OptTrackState) })
 	var err error
 	if e.program, err = plan(0); err != nil {
 		s.fail(path, "CEL does not compile: %v", err)
@@ -163,8 +163,8 @@ func (e *expression) note(expr ast.Expr) {
 	}
 }
 
-// badLiteral describes a time zone or a root that CEL accepts although it cannot be meant.
-func badLiteral(call ast.CallExpr) string {
+// literalMistake describes a time zone or a root that CEL accepts although it cannot be meant.
+func literalMistake(call ast.CallExpr) string {
 	if strings.HasPrefix(call.FunctionName(), "get") && len(call.Args()) == 1 {
 		if zone, ok := call.Args()[0].AsLiteral().(types.String); ok {
 			return zoneMistake(string(zone))

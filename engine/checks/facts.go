@@ -30,8 +30,8 @@ type FactInfo struct {
 	Read bool
 	// Path leads to the first place that sets it.
 	Path []string
-	// plain is the first setter that gives no value.
-	plain *setter
+	// firstWithoutValue is the first setter that gives no value.
+	firstWithoutValue *setter
 }
 
 // Facts returns, by name, the facts that the checks set. It must not be modified.
@@ -45,25 +45,25 @@ var (
 func (s *scope) remember(value any, path []string) {
 	record := s.record(value, path, "fact", "for", "key", "on", "scope", "value", "when")
 	at, vars := place{path, record}, withAmount
-	s.needs(at, "fact", "on", "scope")
+	s.requireKeys(at, "fact", "on", "scope")
 	on := s.choice(at, "on", "begin", "applied")
 	if on != "begin" {
 		vars = afterResult
 	}
 	set := setter{
 		path: path, when: s.member(at, "when", wantBoolean, vars), key: s.member(at, "key", wantKey, vars), value: s.member(at, "value", wantValue, vars),
-		fact: engine.Fact{Name: s.memoryName(at, "fact"), Scope: engine.Scope(s.choice(at, "scope", "run", "requester", "mission")), Keyed: record["key"] != nil, Lasts: s.span(at, "for")},
+		fact: engine.Fact{Name: s.memoryName(at, "fact"), Scope: engine.Scope(s.choice(at, "scope", "run", "requester", "mission")), Keyed: record["key"] != nil, Lasts: s.duration(at, "for")},
 	}
 	if on == "begin" {
 		s.capability.atBegin = append(s.capability.atBegin, set)
 	} else {
 		s.capability.onceApplied = append(s.capability.onceApplied, set)
 	}
-	s.declare(&set)
+	s.declareFact(&set)
 }
 
-// declare holds a setter to the others of its fact.
-func (s *scope) declare(set *setter) {
+// declareFact holds a setter to the others of its fact.
+func (s *scope) declareFact(set *setter) {
 	name, path := set.fact.Name, set.path
 	info := FactInfo{FactType: engine.FactType{Name: name, Scope: set.fact.Scope, Keyed: set.fact.Keyed}, Path: path}
 	first, known := s.set.facts[name]
@@ -76,11 +76,11 @@ func (s *scope) declare(set *setter) {
 		s.fail(extend(path, "scope"), "the fact %q has the scope %q in %s; one name is one fact, so make them agree or rename one", name, first.Scope, strings.Join(first.Path, "."))
 	case first.Keyed != info.Keyed:
 		s.fail(path, `the fact %q is set %s here and %s in %s; give both a "key", or neither`, name, keyText(info.Keyed), keyText(first.Keyed), strings.Join(first.Path, "."))
-	case set.value == nil && first.plain != nil && first.plain.fact.Lasts != set.fact.Lasts:
-		s.fail(path, `the fact %q has another "for" in %s, so the shorter would cut the longer off; make them agree or rename one`, name, strings.Join(first.plain.path, "."))
+	case set.value == nil && first.firstWithoutValue != nil && first.firstWithoutValue.fact.Lasts != set.fact.Lasts:
+		s.fail(path, `the fact %q has another "for" in %s, so the shorter would cut the longer off; make them agree or rename one`, name, strings.Join(first.firstWithoutValue.path, "."))
 	}
-	if first.plain == nil && set.value == nil {
-		first.plain = set
+	if first.firstWithoutValue == nil && set.value == nil {
+		first.firstWithoutValue = set
 	}
 	s.set.facts[name] = first
 }
@@ -161,24 +161,24 @@ func (e *evaluation) keys(expr *expression) (keys []string, err error) {
 	return slices.Compact(keys), nil
 }
 
-// learn works out the facts of a call's beginning, any of which denies the call if it fails.
-func (c *capability) learn(run *evaluation, j *judgement) {
+// addBeginFacts works out the facts of a call's beginning, any of which denies the call if it fails.
+func (c *capability) addBeginFacts(run *evaluation, out *resultBuilder) {
 	for i := range c.atBegin {
 		s := &c.atBegin[i]
 		fact, err := s.factOf(run)
 		if err != nil {
-			j.addFact(s, nil, Failed, fmt.Sprintf("fact %q cannot be evaluated: %v.", fact.Name, err))
-		} else if j.addFact(s, fact.Keys, Held, ""); len(fact.Keys) > 0 {
-			j.Facts = append(j.Facts, fact)
+			out.addFact(s, nil, Failed, fmt.Sprintf("fact %q cannot be evaluated: %v.", fact.Name, err))
+		} else if out.addFact(s, fact.Keys, Held, ""); len(fact.Keys) > 0 {
+			out.Facts = append(out.Facts, fact)
 		}
 	}
 }
 
-func (j *judgement) addFact(s *setter, keys []string, outcome Outcome, reason string) {
-	if j.add("fact", s.fact.Name, nil, outcome, reason); j.trail == nil {
+func (out *resultBuilder) addFact(s *setter, keys []string, outcome Outcome, reason string) {
+	if out.add("fact", s.fact.Name, nil, outcome, reason); out.log == nil {
 		return
 	}
-	step := &j.trail.steps[len(j.trail.steps)-1]
+	step := &out.log.steps[len(out.log.steps)-1]
 	step.Path, step.Source = slices.Clone(s.path), "set for the "+string(s.fact.Scope)
 	if step.Fired = s.when != nil && len(keys) > 0; len(keys) == 0 {
 		step.Source = "not set"
@@ -198,19 +198,19 @@ func (s *Set) Learn(ctx context.Context, call Call, result engine.QueryResult) (
 
 // ExplainLearning is [Set.Learn], and also returns a step for each fact.
 func (s *Set) ExplainLearning(ctx context.Context, call Call, result engine.QueryResult) ([]engine.Fact, []Step, error) {
-	taken := &trail{}
-	facts, err := s.learn(ctx, call, result, taken)
-	return facts, taken.steps, err
+	log := &stepLog{}
+	facts, err := s.learn(ctx, call, result, log)
+	return facts, log.steps, err
 }
 
 var errOutOfTime = errors.New("it passed the time limit")
 
-func (s *Set) learn(ctx context.Context, call Call, result engine.QueryResult, taken *trail) (facts []engine.Fact, err error) {
+func (s *Set) learn(ctx context.Context, call Call, result engine.QueryResult, log *stepLog) (facts []engine.Fact, err error) {
 	setters := s.of(call.Action.Capability).onceApplied
 	if len(setters) == 0 {
 		return nil, nil
 	}
-	run, j := s.start(ctx, call), judgement{trail: taken}
+	run, out := s.start(ctx, call), resultBuilder{log: log}
 	run.result = result
 	for i := range setters {
 		fact, err := setters[i].factOf(run)
@@ -218,9 +218,9 @@ func (s *Set) learn(ctx context.Context, call Call, result engine.QueryResult, t
 			err = errOutOfTime
 		}
 		if err != nil {
-			j.addFact(&setters[i], nil, Failed, fmt.Sprintf("fact %q is spoilt: %v.", fact.Name, err))
+			out.addFact(&setters[i], nil, Failed, fmt.Sprintf("fact %q is spoilt: %v.", fact.Name, err))
 			facts = append(facts, engine.Fact{Name: fact.Name, Scope: fact.Scope, Keyed: fact.Keyed, Spoilt: true, Cause: err.Error()})
-		} else if j.addFact(&setters[i], fact.Keys, Held, ""); len(fact.Keys) > 0 {
+		} else if out.addFact(&setters[i], fact.Keys, Held, ""); len(fact.Keys) > 0 {
 			facts = append(facts, fact)
 		}
 	}

@@ -34,7 +34,7 @@ var exactIntegers = json.WithUnmarshalers(json.UnmarshalFromFunc(func(from *json
 	return err
 }))
 
-const errHugeNumber plainError = "a number is too large to keep exactly"
+const errHugeNumber safeError = "a number is too large to keep exactly"
 
 // valueOf reads JSON. Anything else is a string.
 func valueOf(text []byte) ref.Val {

@@ -21,8 +21,8 @@ var (
 	valueKeywords     = strings.Fields(`$anchor $ref const dependentRequired enum exclusiveMaximum exclusiveMinimum format
 		maxContains maxItems maxLength maxProperties maximum minContains minItems minLength minProperties minimum
 		multipleOf pattern required type uniqueItems`)
-	// passiveKeywords are not meant to constrain.
-	passiveKeywords = strings.Fields(`$comment $defs $id $schema default definitions deprecated description examples readOnly title writeOnly`)
+	// annotationKeywords are not meant to constrain.
+	annotationKeywords = strings.Fields(`$comment $defs $id $schema default definitions deprecated description examples readOnly title writeOnly`)
 
 	formats = strings.Fields(`date date-time duration email hostname ipv4 ipv6 iri iri-reference json-pointer period regex
 		relative-json-pointer semver time uri uri-reference uri-template uuid`)
@@ -103,7 +103,7 @@ func (c *keywordChecker) check(document any, at []string) {
 // mistake says why one of a subschema's keywords would not do what it seems to, or is empty.
 func (c *keywordChecker) mistake(keywords map[string]any, keyword string) string {
 	switch {
-	case slices.Contains(passiveKeywords, keyword) || strings.HasPrefix(keyword, "x-"):
+	case slices.Contains(annotationKeywords, keyword) || strings.HasPrefix(keyword, "x-"):
 		return ""
 	case slices.Contains([]string{"$dynamicAnchor", "$dynamicRef", "$recursiveAnchor", "$recursiveRef"}, keyword):
 		return `is for extending other schemas, and a schema may refer only to itself; use "$ref"`
@@ -116,7 +116,7 @@ func (c *keywordChecker) mistake(keywords map[string]any, keyword string) string
 	case c.draft < 2019 && keywords["$ref"] != nil && keyword != "$ref":
 		return `has no effect beside "$ref" in the draft that "$schema" names; put the "$ref" in an "allOf", or remove "$schema" to use 2020-12`
 	}
-	if when := idleWhen(keywords, keyword); when != "" {
+	if when := noEffectWhen(keywords, keyword); when != "" {
 		return "has no effect " + when
 	}
 	if pattern, ok := keywords[keyword].(string); ok && keyword == "pattern" {
@@ -125,8 +125,8 @@ func (c *keywordChecker) mistake(keywords map[string]any, keyword string) string
 	return ""
 }
 
-// idleWhen says what it is about a keyword's value or neighbours that leaves it nothing to do.
-func idleWhen(keywords map[string]any, keyword string) string {
+// noEffectWhen says what it is about a keyword's value or neighbours that leaves it nothing to do.
+func noEffectWhen(keywords map[string]any, keyword string) string {
 	has := func(other string) bool { return keywords[other] != nil }
 	_, tuple := keywords["items"].([]any)
 	format, _ := keywords["format"].(string)

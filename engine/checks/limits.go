@@ -40,11 +40,11 @@ const perKinds = stringKind | numberKind | booleanKind
 func (s *scope) limit(value any, path []string) (l limit) {
 	record := s.record(value, path, "else", "max", "message", "name", "per", "sum", "within")
 	at := place{path, record}
-	l.path, l.approval = path, s.otherwise(at)
+	l.path, l.approval = path, s.elseRequirement(at)
 	l.message, _ = member[string](s.compiler, record, path, "message", "string")
 	l.sum, l.per = s.member(at, "sum", wantNumber, withAmount), s.member(at, "per", wantPer, withAmount)
-	l.charge = engine.Charge{Limit: s.memoryName(at, "name"), Sum: one, Max: s.maximum(at), Within: s.span(at, "within")}
-	if s.needs(at, "name", "max", "within"); l.approval != nil {
+	l.charge = engine.Charge{Limit: s.memoryName(at, "name"), Sum: one, Max: s.maximum(at), Within: s.duration(at, "within")}
+	if s.requireKeys(at, "name", "max", "within"); l.approval != nil {
 		l.charge.Else = l.approval.Name
 	}
 	l.charge.ByCost = l.sum != nil && l.sum.tree.Expr().AsIdent() == "amount"
@@ -54,7 +54,7 @@ func (s *scope) limit(value any, path []string) (l limit) {
 	if slices.ContainsFunc(s.capability.limits, func(other limit) bool { return other.charge.Limit == l.charge.Limit }) {
 		s.fail(extend(path, "name"), "the capability %q already has the limit %q; give each limit a name of its own", s.name, l.charge.Limit)
 	}
-	s.agree(&l)
+	s.checkSameAsFirst(&l)
 	return l
 }
 
@@ -75,8 +75,8 @@ func (s *scope) maximum(in place) (most engine.Decimal) {
 	return most
 }
 
-// agree holds a limit to the first of its name, with which it shares its counts.
-func (c *compiler) agree(l *limit) {
+// checkSameAsFirst holds a limit to the first of its name, with which it shares its counts.
+func (c *compiler) checkSameAsFirst(l *limit) {
 	first := c.limits[strings.ToLower(l.charge.Limit)]
 	if first == nil {
 		c.limits[strings.ToLower(l.charge.Limit)] = l
@@ -165,10 +165,10 @@ func (e *evaluation) decimal(expr *expression) (engine.Decimal, error) {
 var errNoMemory = errors.New("the host gives the checks no memory")
 
 // checkLimits reads all the counts at once, which is one trip to the store.
-func (c *capability) checkLimits(run *evaluation, j *judgement) {
+func (c *capability) checkLimits(run *evaluation, out *resultBuilder) {
 	charges := make([]engine.Charge, len(c.limits))
 	failed := func(l *limit, err error) {
-		j.addLimit(l, nil, engine.Room{}, Failed, fmt.Sprintf("limit %q cannot be evaluated: %v.", l.charge.Limit, err))
+		out.addLimit(l, nil, engine.Room{}, Failed, fmt.Sprintf("limit %q cannot be evaluated: %v.", l.charge.Limit, err))
 	}
 	for i := range c.limits {
 		var err error
@@ -183,20 +183,20 @@ func (c *capability) checkLimits(run *evaluation, j *judgement) {
 	}
 	rooms, err := run.Memory.Room(charges)
 	if err != nil {
-		failed(&c.limits[0], errUnread)
+		failed(&c.limits[0], errMemoryUnreadable)
 		return
 	}
-	j.Charges = charges
+	out.Charges = charges
 	for i, room := range rooms {
 		l, charge := &c.limits[i], &charges[i]
 		if room.Fits {
-			j.addLimit(l, charge, room, Held, "")
+			out.addLimit(l, charge, room, Held, "")
 			continue
 		}
 		shortage := room.Shortage(charge, run.Now)
 		if l.approval == nil {
-			j.addLimit(l, charge, room, Refused, strings.TrimSpace(fmt.Sprintf("limit %q is reached: %s %s", charge.Limit, shortage, l.message)))
-			j.waitFor(room.At)
+			out.addLimit(l, charge, room, Refused, strings.TrimSpace(fmt.Sprintf("limit %q is reached: %s %s", charge.Limit, shortage, l.message)))
+			out.waitFor(room.At)
 			continue
 		}
 		ask := engine.Ask{
@@ -208,23 +208,23 @@ func (c *capability) checkLimits(run *evaluation, j *judgement) {
 		if l.sum != nil && !charge.ByCost {
 			ask.Rule += " adding " + charge.Sum.String()
 		}
-		j.addLimit(l, charge, room, Asked, ask.Reason)
-		j.ask(ask, *l.approval)
+		out.addLimit(l, charge, room, Asked, ask.Reason)
+		out.ask(ask, *l.approval)
 	}
 }
 
 // waitFor notes that a limit has room at a time, or never if that is zero.
-func (j *judgement) waitFor(at finite.Quantity) {
-	if !j.LimitReached || !j.RoomAt.IsZero() && (at.IsZero() || j.RoomAt.Less(at)) {
-		j.LimitReached, j.RoomAt = true, at
+func (out *resultBuilder) waitFor(at finite.Quantity) {
+	if !out.LimitReached || !out.RoomAt.IsZero() && (at.IsZero() || out.RoomAt.Less(at)) {
+		out.LimitReached, out.RoomAt = true, at
 	}
 }
 
-func (j *judgement) addLimit(l *limit, charge *engine.Charge, room engine.Room, outcome Outcome, reason string) {
-	if j.add("limit", l.charge.Limit, nil, outcome, reason); j.trail == nil {
+func (out *resultBuilder) addLimit(l *limit, charge *engine.Charge, room engine.Room, outcome Outcome, reason string) {
+	if out.add("limit", l.charge.Limit, nil, outcome, reason); out.log == nil {
 		return
 	}
-	step := &j.trail.steps[len(j.trail.steps)-1]
+	step := &out.log.steps[len(out.log.steps)-1]
 	if step.Path, step.Source = slices.Clone(l.path), l.String(); charge == nil {
 		return
 	}

@@ -20,20 +20,20 @@ func PathWithin(name, root string) (bool, error) {
 	if err := CheckRoot(root); err != nil {
 		return false, err
 	}
-	switch flaw := pathFlaw(name); {
+	switch flaw := whyAmbiguous(name); {
 	case flaw != "":
-		return false, plainError("the path " + flaw)
+		return false, safeError("the path " + flaw)
 	case path.IsAbs(root) && !path.IsAbs(name):
-		return false, plainError("the path is relative; give it in full, starting with /")
+		return false, safeError("the path is relative; give it in full, starting with /")
 	case path.IsAbs(name) && !path.IsAbs(root):
-		return false, plainError("the path is absolute, but the rule's root is not; give a relative path")
+		return false, safeError("the path is absolute, but the rule's root is not; give a relative path")
 	}
 	folders, names := segments(root), segments(name)
 	if len(names) < len(folders) || !slices.EqualFunc(names[:len(folders)], folders, mayBeSame) {
 		return false, nil
 	}
 	if !slices.Equal(names[:len(folders)], folders) {
-		return false, plainError("the path may be another spelling of the rule's root; spell each folder exactly, in its own case")
+		return false, safeError("the path may be another spelling of the rule's root; spell each folder exactly, in its own case")
 	}
 	return true, nil
 }
@@ -43,16 +43,16 @@ var patternLike = regexp.MustCompile(`[*?]|\$[\w{(]|%\w+%|\{.*\}`)
 // CheckRoot returns an error if [PathWithin] can place no path against root.
 func CheckRoot(root string) error {
 	if patternLike.MatchString(root) {
-		return plainError("the root looks like a pattern or has a variable, and nothing expands it; name the folder itself")
+		return safeError("the root looks like a pattern or has a variable, and nothing expands it; name the folder itself")
 	}
-	if flaw := pathFlaw(root); flaw != "" {
-		return plainError("the root " + flaw)
+	if flaw := whyAmbiguous(root); flaw != "" {
+		return safeError("the root " + flaw)
 	}
 	return nil
 }
 
-// pathFlaw says why a path does not name one place on every machine, or is empty.
-func pathFlaw(name string) string {
+// whyAmbiguous says why a path does not name one place on every machine, or is empty.
+func whyAmbiguous(name string) string {
 	for segment := range strings.SplitSeq(name, "/") {
 		if segment != "" && segment != "." && segment != ".." && strings.TrimFunc(segment, isPadding) == "" {
 			return "has a name of only dots, spaces or quotes; leave that out"

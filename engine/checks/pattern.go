@@ -14,8 +14,8 @@ import (
 
 const (
 	// Compiling cannot be stopped, so a pattern that the caller chooses must be short.
-	maxPatternBytes            = 1000
-	errLongPattern  plainError = "a pattern has over 1000 bytes; send a shorter one"
+	maxPatternBytes           = 1000
+	errLongPattern  safeError = "a pattern has over 1000 bytes; send a shorter one"
 
 	// Text up to this long is matched at once, which is quicker.
 	shortText = 128
@@ -35,7 +35,7 @@ func (e *evaluation) match(pattern *regexp.Regexp, text string) bool {
 	if len(text) <= shortText {
 		return e.ctx.Err() == nil && pattern.MatchString(text)
 	}
-	return pattern.MatchReader(timed.Text(e.timed(), text))
+	return pattern.MatchReader(timed.Text(e.startTimer(), text))
 }
 
 // A matchCall is CEL's matches.

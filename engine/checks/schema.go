@@ -100,8 +100,8 @@ func (s *schema) validate(run *evaluation) []string {
 	if err == nil {
 		return nil
 	}
-	if plain, ok := errors.AsType[plainError](err); ok {
-		return []string{fmt.Sprintf("schema: %v.", plain)}
+	if safe, ok := errors.AsType[safeError](err); ok {
+		return []string{fmt.Sprintf("schema: %v.", safe)}
 	}
 	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
@@ -110,14 +110,14 @@ func (s *schema) validate(run *evaluation) []string {
 	reasons := appendViolations(nil, invalid)
 	slices.Sort(reasons)
 	reasons = slices.Compact(reasons)
-	untold := reasons[0] == ""
-	if untold {
+	omitted := reasons[0] == ""
+	if omitted {
 		reasons = reasons[1:]
 	}
 	switch more := len(reasons) - maxSchemaReasons; {
 	case len(reasons) == 0:
 		return []string{"schema: the payload does not fit."}
-	case more > 0 && untold:
+	case more > 0 && omitted:
 		return append(reasons[:maxSchemaReasons:maxSchemaReasons], fmt.Sprintf("schema: and at least %d more.", more))
 	case more > 0:
 		return append(reasons[:maxSchemaReasons:maxSchemaReasons], fmt.Sprintf("schema: and %d more.", more))
@@ -125,9 +125,9 @@ func (s *schema) validate(run *evaluation) []string {
 	return reasons
 }
 
-// appendViolations adds an empty reason for errUntold.
+// appendViolations adds an empty reason for errOmitted.
 func appendViolations(reasons []string, err *jsonschema.ValidationError) []string {
-	if err == errUntold {
+	if err == errOmitted {
 		return append(reasons, "")
 	}
 	switch err.ErrorKind.(type) {
@@ -161,9 +161,9 @@ func expectation(violation jsonschema.ErrorKind) string {
 	case *kind.Format:
 		return "must have the format " + v.Want
 	case *kind.Minimum:
-		return "must be at least " + decimal(v.Want)
+		return "must be at least " + formatRat(v.Want)
 	case *kind.Maximum:
-		return "must be at most " + decimal(v.Want)
+		return "must be at most " + formatRat(v.Want)
 	case *kind.MaxLength:
 		return fmt.Sprintf("must have at most %d characters", v.Want)
 	case *kind.MaxItems:
@@ -175,7 +175,7 @@ func expectation(violation jsonschema.ErrorKind) string {
 	return "is not allowed"
 }
 
-func decimal(number *big.Rat) string {
+func formatRat(number *big.Rat) string {
 	digits, _ := number.FloatPrec()
 	return number.FloatString(digits)
 }

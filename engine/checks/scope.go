@@ -53,7 +53,7 @@ func (s *scope) rule(value any, path []string) (r rule) {
 	record := s.record(value, path, "else", "message", "name", "require")
 	name, _ := member[string](s.compiler, record, path, "name", "string")
 	message, _ := member[string](s.compiler, record, path, "message", "string")
-	r.name, r.approval = cmp.Or(name, strings.Join(path, ".")), s.otherwise(place{path, record})
+	r.name, r.approval = cmp.Or(name, strings.Join(path, ".")), s.elseRequirement(place{path, record})
 	if r.require = s.member(place{path, record}, "require", wantBoolean, withAmount); r.require == nil {
 		if _, present := record["require"]; record != nil && !present {
 			s.fail(path, `needs "require", the CEL expression that must be true`)

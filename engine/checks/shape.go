@@ -20,25 +20,25 @@ type shape struct {
 	literal bool
 	// accepts, unless nil, rules out some strings, for the reason in hint.
 	accepts func(string) bool
-	// recased says that its case has been changed, so accepts holds for each part of it too.
-	recased bool
-	span    *span
-	hint    string
+	// caseChanged says that its case has been changed, so accepts holds for each part of it too.
+	caseChanged bool
+	numberRange *numberRange
+	hint        string
 
-	// own says that the value comes from the bundle's data, whose next release may hold others.
-	own bool
+	// fromData says that the value comes from the bundle's data, whose next release may hold others.
+	fromData bool
 	// depth is how deep objects with keys that the policy chose may nest in the value.
 	depth int
-	// flaw describes a value of the data, in this one, that CEL cannot hold.
-	flaw string
+	// badNumber describes a value of the data, in this one, that CEL cannot hold.
+	badNumber string
 
 	fields []string // that are known by name, sorted
 	parts  func(part) *shape
 	known  map[part]*shape
 }
 
-// A span holds every number that a reading of the clock can give.
-type span struct {
+// A numberRange holds every number that a reading of the clock can give.
+type numberRange struct {
 	low, high float64
 	seconds   bool
 }
@@ -111,7 +111,7 @@ func (s *shape) admits(value any) bool {
 			return false
 		}
 	case float64:
-		if s.span != nil && (value < s.span.low || value > s.span.high) {
+		if s.numberRange != nil && (value < s.numberRange.low || value > s.numberRange.high) {
 			return false
 		}
 	}
@@ -202,7 +202,7 @@ func either(shapes ...*shape) *shape {
 	var open kindSet
 	for _, s := range shapes {
 		joined.kinds, open = joined.kinds|s.kinds, open|s.kinds&^s.listed
-		joined.literal, joined.own, joined.depth = joined.literal && s.literal, joined.own || s.own, max(joined.depth, s.depth)
+		joined.literal, joined.fromData, joined.depth = joined.literal && s.literal, joined.fromData || s.fromData, max(joined.depth, s.depth)
 		maps.Copy(joined.values, s.values)
 	}
 	joined.listed, joined.fields = joined.kinds&^open, fieldsOf(shapes)

@@ -23,11 +23,11 @@ const (
 	maxSlowSearch = 200e6
 	maxFastSearch = 4e9
 
-	errTooLarge plainError = "the values are too large to check; send less"
+	errTooLarge safeError = "the values are too large to check; send less"
 )
 
-// fits says, of the functions whose work can be the product of their arguments' sizes, whether a call is small enough.
-var fits = map[string]func(args []ref.Val) bool{
+// sizeChecks says, of the functions whose work can be the product of their arguments' sizes, whether a call is small enough.
+var sizeChecks = map[string]func(args []ref.Val) bool{
 	"indexOf":     searchUpTo(maxSlowSearch),
 	"lastIndexOf": searchUpTo(maxSlowSearch),
 	"contains":    searchUpTo(maxFastSearch),
@@ -40,10 +40,10 @@ var fits = map[string]func(args []ref.Val) bool{
 	"join": func(args []ref.Val) bool {
 		separator := length(args[len(args)-1]) // 0 if there is only the list
 		room := maxText + elements(args[0])*(valueBytes-separator)
-		return weigh(args[0], room) <= room
+		return estimateBytes(args[0], room) <= room
 	},
 	// A number can be written out at ten times its weight.
-	"format": func(args []ref.Val) bool { return weigh(args[1], maxText/2) <= maxText/2 },
+	"format": func(args []ref.Val) bool { return estimateBytes(args[1], maxText/2) <= maxText/2 },
 }
 
 // copiers are the other functions that make a string as long as their argument.
@@ -73,16 +73,16 @@ func elements(value ref.Val) int64 {
 	return 0
 }
 
-// madeBy returns the bytes that a function allocated for its result. Adding lists copies nothing.
-func madeBy(function string, result ref.Val) int64 {
+// bytesAllocated returns the bytes that a function allocated for its result. Adding lists copies nothing.
+func bytesAllocated(function string, result ref.Val) int64 {
 	if function == "split" {
 		return elements(result) * valueBytes
 	}
 	return length(result)
 }
 
-// weigh returns about how many bytes a copy of value would take. It stops counting above limit.
-func weigh(value ref.Val, limit int64) int64 {
+// estimateBytes returns about how many bytes a copy of value would take. It stops counting above limit.
+func estimateBytes(value ref.Val, limit int64) int64 {
 	weight := valueBytes + length(value)
 	container, ok := value.(traits.Iterable)
 	if !ok {
@@ -94,8 +94,8 @@ func weigh(value ref.Val, limit int64) int64 {
 	}
 	for each := container.Iterator(); weight <= limit && each.HasNext() == types.True; {
 		element := each.Next()
-		if weight += weigh(element, limit-weight); isMap {
-			weight += weigh(members.Get(element), limit-weight)
+		if weight += estimateBytes(element, limit-weight); isMap {
+			weight += estimateBytes(members.Get(element), limit-weight)
 		}
 	}
 	return weight

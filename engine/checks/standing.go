@@ -29,7 +29,7 @@ func (s *scope) standing(in place) *standing {
 	path := extend(in.path, "standing")
 	at := place{path, s.record(value, path, "for", "same", "uses")}
 	offered := &standing{
-		offer: engine.Offer{Uses: defaultStandingUses, For: cmp.Or(s.span(at, "for"), defaultStandingSpan)},
+		offer: engine.Offer{Uses: defaultStandingUses, For: cmp.Or(s.duration(at, "for"), defaultStandingSpan)},
 		same:  s.member(at, "same", wantValue, nil),
 	}
 	if offered.same != nil {
@@ -45,6 +45,6 @@ func (s *scope) standing(in place) *standing {
 }
 
 func (s *standing) offerFor(run *evaluation) (*engine.Offer, error) {
-	value, err := run.identity(s.same)
+	value, err := run.optionalJSON(s.same)
 	return s.offer.WithValue(value), err
 }

@@ -21,11 +21,11 @@ const (
 	// untimedWork spares a small payload the cost of a timer.
 	untimedWork = 100
 
-	errTooComplex plainError = "the payload is too deep or too large for its schema; send a simpler one"
+	errTooComplex safeError = "the payload is too deep or too large for its schema; send a simpler one"
 )
 
-// errUntold stands for every violation after maxKept.
-var errUntold = &jsonschema.ValidationError{ErrorKind: &kind.FalseSchema{}}
+// errOmitted stands for every violation after maxKept.
+var errOmitted = &jsonschema.ValidationError{ErrorKind: &kind.FalseSchema{}}
 
 // A validator is a copy of a schema with a guard around each subschema, since the library has
 // neither a context nor limits. The guards share its progress, so it serves one call at a time.
@@ -89,7 +89,7 @@ func (v *validator) step() bool {
 	case v.open > maxOpen || v.steps > max(spareSteps, v.maxSteps):
 		v.stopped = errTooComplex
 	case v.steps+v.open > untimedWork:
-		v.stopped = v.run.timed().Err()
+		v.stopped = v.run.startTimer().Err()
 	}
 	return v.stopped == nil
 }
@@ -142,7 +142,7 @@ func (g *guard) Validate(ctx *jsonschema.ValidatorContext, value any) {
 		g.kept = kept
 		return
 	case kept >= maxKept:
-		ctx.AddErr(errUntold)
+		ctx.AddErr(errOmitted)
 	case repeats:
 		ctx.AddError(&kind.UniqueItems{})
 	default:

@@ -40,10 +40,10 @@ func (p *Policy) authorize(ctx context.Context, query *engine.Query, explanation
 			return engine.Decision{}, err
 		}
 	}
-	verdict, err := ofEachForm(query, func(form *engine.Query) (*verdict, error) {
-		v, err := p.verdict(ctx, form)
+	verdict, err := decideEachCommand(query, func(single *engine.Query) (*verdict, error) {
+		v, err := p.verdict(ctx, single)
 		if explanation != nil {
-			p.explainRego(ctx, explanation, form, v, err)
+			p.explainRego(ctx, explanation, single, v, err)
 		}
 		return v, err
 	})
@@ -73,7 +73,7 @@ func (p *Policy) AuthorizeQuickly(asked engine.Authorizer, query *engine.Query) 
 			return engine.Decision{}, false
 		}
 	}
-	remembered, err := ofEachForm(query, p.remembered)
+	remembered, err := decideEachCommand(query, p.remembered)
 	if err != nil || remembered.policy == finite.Allow && !p.brief(query) {
 		return engine.Decision{}, false
 	}
@@ -99,7 +99,7 @@ var errNotRemembered = errors.New("the memo has no answer")
 
 func (p *Policy) remembered(query *engine.Query) (*verdict, error) {
 	facts, _ := query.Memory.(*input.Facts)
-	if planned := p.plans.Of(query); planned.Repeats && (facts == nil || len(facts.Spoilt) == 0) {
+	if planned := p.plans.Of(query); planned.Memoizable && (facts == nil || len(facts.Unreadable) == 0) {
 		var room [input.MaxKeyBytes]byte
 		if v := p.memo.Get(planned.Input.Key(&room, query)); v != nil {
 			return v, nil
@@ -108,9 +108,9 @@ func (p *Policy) remembered(query *engine.Query) (*verdict, error) {
 	return nil, errNotRemembered
 }
 
-// ofEachForm returns the verdict on a query and, if it begins a call, on the dispatch too.
+// decideEachCommand returns the verdict on a query and, if it begins a call, on the dispatch too.
 // A call that is tried again is also judged as a new one, so no rule about admits misses it.
-func ofEachForm(query *engine.Query, decide func(*engine.Query) (*verdict, error)) (*verdict, error) {
+func decideEachCommand(query *engine.Query, decide func(*engine.Query) (*verdict, error)) (*verdict, error) {
 	first, err := decide(query)
 	if err != nil || !query.Dispatches || first.policy != finite.Allow {
 		return first, err
@@ -134,23 +134,23 @@ func asAdmit(query *engine.Query, retry *finite.Retry) *engine.Query {
 	if query.Run != nil && query.Grant != nil {
 		admit.RunID, admit.GrantID = query.Run.ID, query.Grant.ID
 	}
-	form := *query
-	form.Type, form.Command, form.Dispatches = admit.Type(), admit, false
-	return &form
+	single := *query
+	single.Type, single.Command, single.Dispatches = admit.Type(), admit, false
+	return &single
 }
 
 // asDispatch returns what a bare dispatch would ask right after an admit or retry.
 func asDispatch(query *engine.Query) *engine.Query {
-	dispatch, form := &finite.Dispatch{}, *query
+	dispatch, single := &finite.Dispatch{}, *query
 	switch c := query.Command.(type) {
 	case *finite.Admit:
 		dispatch.AttemptID = c.AttemptID
 	case *finite.Retry:
 		dispatch.AttemptID = c.AttemptID
 	}
-	form.Type, form.Command, form.Dispatches = dispatch.Type(), dispatch, false
-	form.Mission.Reserved = form.Mission.Reserved.Add(query.Amount)
-	return &form
+	single.Type, single.Command, single.Dispatches = dispatch.Type(), dispatch, false
+	single.Mission.Reserved = single.Mission.Reserved.Add(query.Amount)
+	return &single
 }
 
 func (p *Policy) expiredAt(now finite.Quantity) bool {
@@ -159,15 +159,15 @@ func (p *Policy) expiredAt(now finite.Quantity) bool {
 
 func (p *Policy) withChecks(ctx context.Context, verdict *verdict, query *engine.Query, explanation *Explanation) (_ engine.Decision, err error) {
 	checked := checks.Result{OK: true}
-	gated := input.IsCall(query.Type)
+	isCall := input.IsCall(query.Type)
 	switch {
-	case !gated && (query.Result == nil || query.Action == nil || verdict.policy != finite.Allow):
+	case !isCall && (query.Result == nil || query.Action == nil || verdict.policy != finite.Allow):
 	case verdict.policy != finite.Allow: // Whoever is refused anyway gets no work done on a payload.
 		checked = checks.Result{}
 	case query.Action == nil:
 		checked = checks.Result{Reasons: []string{"There is no action to check."}}
 	default:
-		if gated {
+		if isCall {
 			checked, err = p.checks.Check(ctx, callOf(query))
 		} else {
 			checked.Facts, err = p.checks.Learn(ctx, callOf(query), *query.Result)
@@ -186,7 +186,7 @@ func (p *Policy) withChecks(ctx context.Context, verdict *verdict, query *engine
 		LimitReached: checked.LimitReached, RoomAt: checked.RoomAt, Charges: checked.Charges, Facts: checked.Facts, Learns: checked.Learns,
 	}
 	decision.Reasons = joined(verdict.reasons, checked.Reasons)
-	if decision.Allowed && gated {
+	if decision.Allowed && isCall {
 		decision.Approvals = strictest(joined(verdict.approvals, checked.Approvals))
 		for _, rule := range verdict.askedBy {
 			decision.Asks = append(decision.Asks, engine.Ask{Rule: rule, Remembers: p.plans.Any.ReadsFacts})
@@ -211,10 +211,10 @@ func joined[T any](shared, own []T) []T {
 
 func (p *Policy) verdict(ctx context.Context, query *engine.Query) (*verdict, error) {
 	planned := p.plans.Of(query)
-	if v, err := p.spoiltVerdict(ctx, planned, query); v != nil || err != nil {
+	if v, err := p.unreadableFactVerdict(ctx, planned, query); v != nil || err != nil {
 		return v, err
 	}
-	if p.memo == nil || !planned.Repeats {
+	if p.memo == nil || !planned.Memoizable {
 		return p.evaluate(ctx, planned, query)
 	}
 	var room [input.MaxKeyBytes]byte
@@ -230,10 +230,10 @@ func (p *Policy) verdict(ctx context.Context, query *engine.Query) (*verdict, er
 }
 
 func (p *Policy) evaluate(ctx context.Context, planned *plan.Plan, query *engine.Query) (*verdict, error) {
-	return within(ctx, p.rego.timeLimit, func(ctx context.Context) (*verdict, error) {
+	return withTimeLimit(ctx, p.rego.timeLimit, func(ctx context.Context) (*verdict, error) {
 		asked := planned.Input.Of(query)
 		var search *keySearch
-		if planned.ReadsSent {
+		if planned.ReadsPayload {
 			search = newKeySearch(p.words, planned, asked)
 			ctx = context.WithValue(ctx, searchKey{}, search)
 		}
@@ -248,8 +248,8 @@ func (p *Policy) evaluate(ctx context.Context, planned *plan.Plan, query *engine
 		if err == nil && search != nil && v.policy == finite.Allow {
 			v = search.refuseMiscased(ctx, v, decide)
 		}
-		if err == nil && (p.offers || p.plans.Any.ReadsFacts) && len(v.approvals) > 0 {
-			v.askedBy, err = p.askers(ctx, planned, asked)
+		if err == nil && (p.offersStanding || p.plans.Any.ReadsFacts) && len(v.approvals) > 0 {
+			v.askedBy, err = p.approvalRules(ctx, planned, asked)
 		}
 		return v, err
 	})
@@ -266,14 +266,14 @@ func (p *Policy) Cost(ctx context.Context, query *engine.Query) (finite.Quantity
 // permits nothing: where it cannot tell, it says yes. Of the mission it uses the
 // id and the resources.
 func (p *Policy) MayCall(ctx context.Context, principal engine.Principal, mission engine.QueryMission, capability, resource string) (bool, error) {
-	if p.reach == nil {
+	if p.mayCall == nil {
 		return true, nil
 	}
 	query := &engine.Query{
 		Type: "admit", Principal: principal, Requester: &principal, Subject: principal.ID, Mission: mission,
 		Action: &finite.Action{Capability: capability, Resource: resource},
 	}
-	value, err := p.rego.evaluate(ctx, p.reach.Query, p.reach.Input.Of(query), p.rego.timeLimit)
+	value, err := p.rego.evaluate(ctx, p.mayCall.Query, p.mayCall.Input.Of(query), p.rego.timeLimit)
 	if err != nil {
 		return false, err
 	}

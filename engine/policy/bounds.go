@@ -29,10 +29,10 @@ const (
 
 // bounds say whether a built-in that is not linear in its arguments may be given these.
 var bounds = map[string]func(args []*ast.Term) bool{
-	"json.marshal": allWritable, "urlquery.encode_object": allWritable, "internal.template_string": allWritable,
+	"json.marshal": allFitResult, "urlquery.encode_object": allFitResult, "internal.template_string": allFitResult,
 	"sprintf": sprintfFits,
 	"concat": func(args []*ast.Term) bool {
-		return weigh(args[1])+len(textOf(args[0]))*size(args[1]) <= maxResultBytes
+		return writtenSize(args[1])+len(textOf(args[0]))*size(args[1]) <= maxResultBytes
 	},
 	"replace": func(args []*ast.Term) bool {
 		return len(textOf(args[0]))+strings.Count(textOf(args[0]), textOf(args[1]))*len(textOf(args[2])) <= maxResultBytes
@@ -46,7 +46,7 @@ var bounds = map[string]func(args []*ast.Term) bool{
 	"to_number": quantityFits, "units.parse": quantityFits, "units.parse_bytes": quantityFits,
 	"product": productFits, "json.unmarshal": noLongNumber,
 
-	"array.flatten": allWritable, "sort": allWritable, "object.union_n": allWritable,
+	"array.flatten": allFitResult, "sort": allFitResult, "object.union_n": allFitResult,
 	"object.subset": func(args []*ast.Term) bool { return subsetSteps(args[0], args[1]) <= maxValueSteps },
 	"object.filter": keysFit, "object.remove": keysFit,
 	"json.filter": pathsFit, "json.remove": pathsFit,
@@ -60,11 +60,11 @@ var bounds = map[string]func(args []*ast.Term) bool{
 // parsers make numbers and nested values of text. Arithmetic and walk take those to be modest.
 var parsers = []string{"json.unmarshal", "io.jwt.decode"}
 
-func isModest(value ast.Value, depth int) bool {
+func isBounded(value ast.Value, depth int) bool {
 	if number, ok := value.(ast.Number); ok {
 		return digits(string(number)) <= maxDigits
 	}
-	return depth <= finite.MaxDepth && !anyMember(value, func(member *ast.Term) bool { return !isModest(member.Value, depth+1) })
+	return depth <= finite.MaxDepth && !anyMember(value, func(member *ast.Term) bool { return !isBounded(member.Value, depth+1) })
 }
 
 // anyMember asks about the elements of an array or a set, or the keys and values of an object.
@@ -88,28 +88,28 @@ func size(term *ast.Term) int {
 	return 1
 }
 
-// punctuation is what any value weighs beside its text.
-const punctuation = 8
+// valueOverhead is what any value weighs beside its text.
+const valueOverhead = 8
 
-// weigh returns about how many bytes a value takes when written out, which is
+// writtenSize returns about how many bytes a value takes when written out, which is
 // far more than it holds if it repeats a part. It stops once over maxResultBytes.
-func weigh(term *ast.Term) (bytes int) {
+func writtenSize(term *ast.Term) (bytes int) {
 	var add func(*ast.Term) bool
 	add = func(term *ast.Term) bool {
-		bytes += punctuation + len(textOf(term))
+		bytes += valueOverhead + len(textOf(term))
 		return bytes > maxResultBytes || anyMember(term.Value, add)
 	}
 	add(term)
 	return bytes
 }
 
-func allWritable(args []*ast.Term) bool {
-	return !slices.ContainsFunc(args, func(arg *ast.Term) bool { return weigh(arg) > maxResultBytes })
+func allFitResult(args []*ast.Term) bool {
+	return !slices.ContainsFunc(args, func(arg *ast.Term) bool { return writtenSize(arg) > maxResultBytes })
 }
 
 func sprintfFits(args []*ast.Term) bool {
 	const widest = 1e6 // fmt refuses more
-	format, values := textOf(args[0]), weigh(args[1])
+	format, values := textOf(args[0]), writtenSize(args[1])
 	bytes := len(format) + values
 	for rest := format; bytes <= maxResultBytes; {
 		_, after, found := strings.Cut(rest, "%")
@@ -219,7 +219,7 @@ func productFits(args []*ast.Term) bool {
 func subsetSteps(whole, part *ast.Term) (steps int) {
 	switch members := part.Value.(type) {
 	case *ast.Array:
-		steps = size(whole) * weigh(part) / punctuation
+		steps = size(whole) * writtenSize(part) / valueOverhead
 	case ast.Object:
 		members.Foreach(func(key, member *ast.Term) {
 			if inside := whole.Get(key); inside != nil {

@@ -22,8 +22,8 @@ var (
 		is_array is_boolean is_null is_number is_object is_set is_string
 		print trace internal.print internal.test_case rego.metadata.chain rego.metadata.rule`)
 
-	// rearrangers make no new text, but need a guard.
-	rearrangers = strings.Fields(`
+	// guardedWithoutText make no new text, but need a guard.
+	guardedWithoutText = strings.Fields(`
 		product to_number numbers.range numbers.range_step units.parse units.parse_bytes array.flatten sort graph.reachable
 		object.filter object.remove object.subset object.union_n json.filter json.remove`)
 
@@ -45,7 +45,7 @@ var (
 		net.cidr_contains net.cidr_intersects net.cidr_is_valid
 		semver.compare semver.is_valid uuid.parse
 		time.add_date time.clock time.date time.diff time.format time.weekday
-		time.parse_duration_ns time.parse_ns time.parse_rfc3339_ns`), rearrangers...)
+		time.parse_duration_ns time.parse_ns time.parse_rfc3339_ns`), guardedWithoutText...)
 )
 
 // Capabilities returns an OPA capabilities file that lists exactly what a policy

@@ -32,8 +32,8 @@ func flatten(err error) (all []error) {
 	return all
 }
 
-// under puts dir before the file of each mistake.
-func under(dir string, err error) error {
+// prefixFiles puts dir before the file of each mistake.
+func prefixFiles(dir string, err error) error {
 	for _, cause := range flatten(err) {
 		if fault, ok := errors.AsType[*Error](cause); ok && fault.File != "" {
 			fault.File = filepath.Join(dir, filepath.FromSlash(fault.File))
@@ -50,9 +50,9 @@ func causeOf(err error) string {
 	return err.Error()
 }
 
-// withRivals repeats each conflict between rules in every file that has one. OPA
+// withConflictingRules repeats each conflict between rules in every file that has one. OPA
 // names only the first, which is often a shipped one.
-func withRivals(found mistake.List, modules map[string]*ast.Module) mistake.List {
+func withConflictingRules(found mistake.List, modules map[string]*ast.Module) mistake.List {
 	all := slices.Clone(found)
 	for _, fault := range found {
 		for _, module := range modules {

@@ -59,7 +59,7 @@ func newEvaluator(modules map[string]*ast.Module, data *document.Document, confi
 	schemas.Put(ast.SchemaRootRef, input.Root.Schema())
 	e.compiler = newCompiler(config).WithSchemas(schemas).WithPathConflictsCheck(storage.NonEmpty(ctx, e.store, e.reading))
 	if e.compiler.Compile(modules); e.compiler.Failed() {
-		return nil, withRivals(regoMistakes("", e.compiler.Errors), modules).Err()
+		return nil, withConflictingRules(regoMistakes("", e.compiler.Errors), modules).Err()
 	}
 	for _, f := range config.functions() {
 		e.functions[f.Name] = &topdown.Builtin{Decl: f.Declaration(), Func: adapt(f.Name, guardFunction(f))}
@@ -87,8 +87,8 @@ func adapt(name string, call builtinFunc) topdown.BuiltinFunc {
 	}
 }
 
-// within does work, on the caller's goroutine, under a time limit. What it gives once stopped is void.
-func within[T any](parent context.Context, limit time.Duration, work func(context.Context) (T, error)) (none T, _ error) {
+// withTimeLimit does work, on the caller's goroutine, under a time limit. What it gives once stopped is void.
+func withTimeLimit[T any](parent context.Context, limit time.Duration, work func(context.Context) (T, error)) (none T, _ error) {
 	ctx, cancel := context.WithTimeout(parent, limit)
 	defer cancel()
 	result, err := work(ctx)
@@ -101,17 +101,17 @@ func within[T any](parent context.Context, limit time.Duration, work func(contex
 	return result, err
 }
 
-// whenDone stops OPA, which asks between steps. The guards see to it that no step is long.
-type whenDone struct{ ctx context.Context }
+// contextCancel stops OPA, which asks between steps. The guards see to it that no step is long.
+type contextCancel struct{ ctx context.Context }
 
-func (w whenDone) Cancelled() bool { return w.ctx.Err() != nil }
+func (w contextCancel) Cancelled() bool { return w.ctx.Err() != nil }
 
 // Cancel is for whoever starts an evaluation, which here has the context for that.
-func (whenDone) Cancel() {}
+func (contextCancel) Cancel() {}
 
 // evaluate answers a query within a time limit. Undefined is nil.
 func (e *evaluator) evaluate(ctx context.Context, query ast.Body, input *ast.Term, limit time.Duration) (ast.Value, error) {
-	return within(ctx, limit, func(ctx context.Context) (ast.Value, error) { return e.run(ctx, query, input) })
+	return withTimeLimit(ctx, limit, func(ctx context.Context) (ast.Value, error) { return e.run(ctx, query, input) })
 }
 
 func (e *evaluator) run(ctx context.Context, query ast.Body, input *ast.Term, adjust ...func(*topdown.Query)) (value ast.Value, err error) {
@@ -122,7 +122,7 @@ func (e *evaluator) run(ctx context.Context, query ast.Body, input *ast.Term, ad
 	}()
 	q := topdown.NewQuery(query).
 		WithCompiler(e.compiler).WithStore(e.store).WithTransaction(e.reading).WithBuiltins(e.functions).
-		WithStrictBuiltinErrors(true).WithMetrics(metrics.NoOp()).WithCancel(whenDone{ctx}).WithInput(input)
+		WithStrictBuiltinErrors(true).WithMetrics(metrics.NoOp()).WithCancel(contextCancel{ctx}).WithInput(input)
 	for _, change := range adjust {
 		change(q)
 	}

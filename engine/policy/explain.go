@@ -118,10 +118,10 @@ func lazyExplainer(rego *evaluator, modules map[string]*ast.Module, data *docume
 const tracingSlowdown = 10
 
 // explainRego adds the evaluation of one form of a query, which gave the verdict or the failure.
-func (p *Policy) explainRego(ctx context.Context, e *Explanation, form *engine.Query, decided *verdict, failure error) {
-	x, given := p.explainer(), input.Root.Of(form)
-	evaluation := Evaluation{Command: form.Type}
-	evaluation.Input, _ = Input(form) // An input holds nothing but JSON.
+func (p *Policy) explainRego(ctx context.Context, e *Explanation, single *engine.Query, decided *verdict, failure error) {
+	x, given := p.explainer(), input.Root.Of(single)
+	evaluation := Evaluation{Command: single.Type}
+	evaluation.Input, _ = Input(single) // An input holds nothing but JSON.
 	if failure == nil {
 		evaluation.Policy = decided.policy
 	}
@@ -148,7 +148,7 @@ func (p *Policy) explainRego(ctx context.Context, e *Explanation, form *engine.Q
 		evaluation.Incomplete = "watching the rules took too long"
 	}
 	if failure == nil {
-		e.Firings = append(e.Firings, p.regoFirings(ctx, form, given, &evaluation)...)
+		e.Firings = append(e.Firings, p.regoFirings(ctx, single, given, &evaluation)...)
 	}
 }
 

@@ -39,7 +39,7 @@ func codeOf(kind string, asks bool) finite.Code {
 	return finite.ErrAuthorityDenied
 }
 
-func (p *Policy) regoFirings(ctx context.Context, form *engine.Query, given *ast.Term, evaluation *Evaluation) (firings []Firing) {
+func (p *Policy) regoFirings(ctx context.Context, single *engine.Query, given *ast.Term, evaluation *Evaluation) (firings []Firing) {
 	x := p.explainer()
 	refusedAnyway := slices.IndexFunc(evaluation.Rules, func(f Finding) bool { return f.Shipped && f.Outcome == explain.Refused })
 	for _, finding := range evaluation.Rules {
@@ -47,14 +47,14 @@ func (p *Policy) regoFirings(ctx context.Context, form *engine.Query, given *ast
 		if !branch.Required || finding.Outcome == explain.Stopped || finding.Outcome == explain.Failed {
 			continue
 		}
-		firing := Firing{Rule: finding.Rule, Code: codeOf(finding.Kind, false), Doubt: x.doubt(branch, given)}
+		firing := Firing{Rule: finding.Rule, Code: codeOf(finding.Kind, false), Doubt: x.whyNotCounted(branch, given)}
 		switch {
 		case refusedAnyway >= 0:
 			firing.Doubt = "the permissions refuse that anyway: " + evaluation.Rules[refusedAnyway].Reason
 		case finding.Kind == explain.Deny && evaluation.Policy == finite.Allow:
 			firing.Doubt = "the decision is ALLOW all the same"
-		case branch.ReadsPayload && firing.Doubt == "" && form.Action != nil:
-			firing.Doubt = refusedBySchema(p.schemaReasons(ctx, form.Action))
+		case branch.ReadsPayload && firing.Doubt == "" && single.Action != nil:
+			firing.Doubt = refusedBySchema(p.schemaReasons(ctx, single.Action))
 		}
 		firings = append(firings, firing)
 	}
@@ -98,16 +98,16 @@ func (p *Policy) partialSchemaReasons(ctx context.Context, given *ast.Term) []st
 	return slices.DeleteFunc(reasons(), func(reason string) bool { return slices.Contains(excused, reason) })
 }
 
-// doubt says why a branch that holds for an input may yet never hold in production.
-func (x *explainer) doubt(branch *explain.Branch, given *ast.Term) string {
-	doubt := explain.Impossible(given, x.data)
+// whyNotCounted says why a branch that holds for an input may yet never hold in production.
+func (x *explainer) whyNotCounted(branch *explain.Branch, given *ast.Term) string {
+	why := explain.WhyImpossible(given, x.data)
 	if branch.ReadsNow {
-		doubt = cmp.Or(doubt, explain.Untimely(given))
+		why = cmp.Or(why, explain.WhyUnrealisticTime(given))
 	}
 	if branch.Kind == explain.Approvals {
-		doubt = cmp.Or(doubt, explain.Ungated(given))
+		why = cmp.Or(why, explain.WhyApprovalsIgnored(given))
 	}
-	return doubt
+	return why
 }
 
 var (
@@ -120,14 +120,14 @@ func readsNow(cel string) bool { return celNow.MatchString(celString.ReplaceAllS
 func checkFiring(finding Finding, now finite.Quantity) Firing {
 	firing := Firing{Rule: finding.Rule, Code: codeOf(finding.Kind, finding.Outcome == explain.Asked)}
 	if readsNow(finding.Source) {
-		firing.Doubt = explain.Untimely(ast.ObjectTerm(ast.Item(ast.StringTerm("now"), ast.NewTerm(ast.Number(now.String())))))
+		firing.Doubt = explain.WhyUnrealisticTime(ast.ObjectTerm(ast.Item(ast.StringTerm("now"), ast.NewTerm(ast.Number(now.String())))))
 	}
 	return firing
 }
 
 func (p *Policy) testFirings(ctx context.Context, traced []explain.TestFiring) (firings []Firing) {
 	for _, t := range traced {
-		firing := Firing{Rule: t.Branch.Rule, Code: codeOf(t.Branch.Kind, false), Doubt: p.explainer().doubt(t.Branch, t.Input)}
+		firing := Firing{Rule: t.Branch.Rule, Code: codeOf(t.Branch.Kind, false), Doubt: p.explainer().whyNotCounted(t.Branch, t.Input)}
 		if t.Replaced != "" {
 			firing.Doubt = "the test replaces " + t.Replaced + ", which production does not"
 		} else if t.Branch.ReadsPayload && firing.Doubt == "" {

@@ -25,17 +25,17 @@ func keylessFacts(set *checks.Set) []string {
 
 // withFacts returns a call's query with the facts that have no key, for input.facts.
 func (p *Policy) withFacts(query *engine.Query) (*engine.Query, error) {
-	if len(p.keyless) == 0 || !input.IsCall(query.Type) {
+	if len(p.keylessFactNames) == 0 || !input.IsCall(query.Type) {
 		return query, nil
 	}
 	if query.Memory == nil {
 		return nil, errors.New("the policy reads facts, and the query has no memory")
 	}
 	read := &input.Facts{Memory: query.Memory, Values: map[string]any{}}
-	for _, name := range p.keyless {
+	for _, name := range p.keylessFactNames {
 		text, err := query.Memory.Fact(p.checks.Facts()[name].FactType, "")
-		if spoilt, ok := errors.AsType[engine.SpoiltFact](err); ok {
-			read.Spoilt = append(read.Spoilt, input.Spoilt{Name: name, Cause: string(spoilt)})
+		if unreadable, ok := errors.AsType[engine.SpoiltFact](err); ok {
+			read.Unreadable = append(read.Unreadable, input.Unreadable{Name: name, Cause: string(unreadable)})
 			continue
 		}
 		if err == nil && text != nil {
@@ -54,15 +54,15 @@ func (p *Policy) withFacts(query *engine.Query) (*engine.Query, error) {
 	return &with, nil
 }
 
-// spoiltVerdict denies a query for which the Rego comes to read a spoilt fact, and is nil otherwise.
+// unreadableFactVerdict denies a query for which the Rego comes to read a spoilt fact, and is nil otherwise.
 // A spoilt fact is absent from the input, so it is the evaluation that must be watched.
-func (p *Policy) spoiltVerdict(ctx context.Context, planned *plan.Plan, query *engine.Query) (*verdict, error) {
+func (p *Policy) unreadableFactVerdict(ctx context.Context, planned *plan.Plan, query *engine.Query) (*verdict, error) {
 	facts, _ := query.Memory.(*input.Facts)
-	if facts == nil || len(facts.Spoilt) == 0 || !planned.ReadsFacts {
+	if facts == nil || len(facts.Unreadable) == 0 || !planned.ReadsFacts {
 		return nil, nil
 	}
 	var denied *verdict
-	watch := watcher(func(event topdown.Event) {
+	watch := tracerFunc(func(event topdown.Event) {
 		expr, ok := event.Node.(*ast.Expr)
 		if !ok || event.Op != topdown.EvalOp {
 			return
@@ -70,16 +70,16 @@ func (p *Policy) spoiltVerdict(ctx context.Context, planned *plan.Plan, query *e
 		ast.WalkTerms(expr, func(term *ast.Term) bool {
 			if ref, ok := term.Value.(ast.Ref); ok && ref.HasPrefix(ast.InputRootRef) {
 				path := program.LeadingKeys(ref)
-				for _, spoilt := range facts.Spoilt {
-					if n := min(len(path), 2); denied == nil && slices.Equal(path[:n], []string{"facts", spoilt.Name}[:n]) {
-						denied = denial(spoilt.Cause)
+				for _, unreadable := range facts.Unreadable {
+					if n := min(len(path), 2); denied == nil && slices.Equal(path[:n], []string{"facts", unreadable.Name}[:n]) {
+						denied = denial(unreadable.Cause)
 					}
 				}
 			}
 			return false
 		})
 	})
-	_, err := within(ctx, p.rego.timeLimit, func(ctx context.Context) (ast.Value, error) {
+	_, err := withTimeLimit(ctx, p.rego.timeLimit, func(ctx context.Context) (ast.Value, error) {
 		// The index would skip a rule for lack of the fact.
 		return p.rego.run(ctx, planned.Query, planned.Input.Of(query), func(q *topdown.Query) { q.WithQueryTracer(watch).WithIndexing(false) })
 	})
@@ -89,9 +89,9 @@ func (p *Policy) spoiltVerdict(ctx context.Context, planned *plan.Plan, query *e
 	return nil, err
 }
 
-// A watcher is told of each step of an evaluation.
-type watcher func(topdown.Event)
+// A tracerFunc is told of each step of an evaluation.
+type tracerFunc func(topdown.Event)
 
-func (watcher) Enabled() bool                    { return true }
-func (watcher) Config() topdown.TraceConfig      { return topdown.TraceConfig{} }
-func (w watcher) TraceEvent(event topdown.Event) { w(event) }
+func (tracerFunc) Enabled() bool                    { return true }
+func (tracerFunc) Config() topdown.TraceConfig      { return topdown.TraceConfig{} }
+func (w tracerFunc) TraceEvent(event topdown.Event) { w(event) }

@@ -48,14 +48,14 @@ var guards = sync.OnceValue(func() map[string]guard {
 	return all
 })
 
-// holds reports whether a guarded built-in gives true.
-func holds(name string, args []*ast.Term) bool {
+// builtinIsTrue reports whether a guarded built-in gives true.
+func builtinIsTrue(name string, args []*ast.Term) bool {
 	result, err := guards()[name].call(topdown.BuiltinContext{Context: context.Background()}, args)
 	return err == nil && ast.InternedTerm(true).Equal(result)
 }
 
 func guarded(name string, arity int) builtinFunc {
-	call, fits := stoppable[name], bounds[name]
+	call, fits := cancellable[name], bounds[name]
 	if call == nil {
 		call = original(name)
 	}
@@ -71,7 +71,7 @@ func guarded(name string, arity int) builtinFunc {
 		if err != nil || result == nil {
 			return nil, err
 		}
-		if slices.Contains(parsers, name) && !isModest(result.Value, 0) {
+		if slices.Contains(parsers, name) && !isBounded(result.Value, 0) {
 			return nil, errTooLarge
 		}
 		if search := searchIn(ctx.Context); search != nil {
@@ -85,7 +85,7 @@ func guarded(name string, arity int) builtinFunc {
 func guardFunction(f builtins.Function) builtinFunc {
 	isOwn, isPathWithin := hasFunction(builtins.All(), f.Name), f.Name == builtins.PathWithin().Name
 	return func(ctx topdown.BuiltinContext, operands []*ast.Term) (*ast.Term, error) {
-		if isOwn && !allWritable(operands[:f.Type.Arity()]) {
+		if isOwn && !allFitResult(operands[:f.Type.Arity()]) {
 			return nil, errTooLarge
 		}
 		result, err := f.Evaluate(ctx, operands)

@@ -21,8 +21,8 @@ type keySearch struct {
 	parts   map[string]*objects
 	objects []*objects
 	// spellings has an entry for the folded form of each key.
-	spellings vocabulary
-	grown     bool
+	spellings      vocabulary
+	hasNewSpelling bool
 }
 
 // objects are those at one place in a payload. The elements of an array are at the array's place.
@@ -46,7 +46,7 @@ func searchIn(ctx context.Context) *keySearch {
 }
 
 func newKeySearch(known vocabulary, planned *plan.Plan, asked *ast.Term) *keySearch {
-	s := &keySearch{asked: asked, parts: map[string]*objects{}, spellings: vocabulary{}, grown: true}
+	s := &keySearch{asked: asked, parts: map[string]*objects{}, spellings: vocabulary{}, hasNewSpelling: true}
 	sent := vocabulary{}
 	var values []*ast.Term
 	var index func(place map[string]*objects, name, part string, term *ast.Term)
@@ -71,7 +71,7 @@ func newKeySearch(known vocabulary, planned *plan.Plan, asked *ast.Term) *keySea
 			})
 		}
 	}
-	for _, path := range input.SentParts {
+	for _, path := range input.PayloadPaths {
 		if part := termAt(asked, path); part != nil {
 			index(s.parts, path[len(path)-1], path[len(path)-1], part)
 		}
@@ -83,22 +83,22 @@ func newKeySearch(known vocabulary, planned *plan.Plan, asked *ast.Term) *keySea
 			}
 		}
 	}
-	for _, term := range append(values, readBesidesSent(planned, asked)...) {
+	for _, term := range append(values, readOutsidePayload(planned, asked)...) {
 		s.noteAll(term)
 	}
 	return s
 }
 
-// readBesidesSent returns what the plan reads of an input, less the keys of what a tool is sent.
-func readBesidesSent(p *plan.Plan, asked *ast.Term) (terms []*ast.Term) {
+// readOutsidePayload returns what the plan reads of an input, less the keys of what a tool is sent.
+func readOutsidePayload(p *plan.Plan, asked *ast.Term) (terms []*ast.Term) {
 	var add func(path []string)
 	add = func(path []string) {
 		term := termAt(asked, path)
-		switch i := slices.IndexFunc(input.SentParts, func(part []string) bool { return input.Overlaps(path, strings.Join(part, ".")) }); {
+		switch i := slices.IndexFunc(input.PayloadPaths, func(part []string) bool { return input.Overlaps(path, strings.Join(part, ".")) }); {
 		case term == nil:
 		case i < 0:
 			terms = append(terms, term)
-		case len(path) < len(input.SentParts[i]):
+		case len(path) < len(input.PayloadPaths[i]):
 			for _, key := range term.Value.(ast.Object).Keys() {
 				terms = append(terms, key)
 				add(append(slices.Clip(path), textOf(key)))
@@ -118,7 +118,7 @@ func (s *keySearch) note(word string) {
 	var room [64]byte
 	folded := lettercase.AppendFold(room[:0], word)
 	if known, isKey := s.spellings[string(folded)]; isKey && len(known) <= maxReadings && !slices.Contains(known, word) {
-		s.spellings[string(folded)], s.grown = append(known, word), true
+		s.spellings[string(folded)], s.hasNewSpelling = append(known, word), true
 	}
 }
 
@@ -130,7 +130,7 @@ func (s *keySearch) noteAll(term *ast.Term) {
 
 // observe notes the spellings that a call of a built-in makes, or looks for.
 func (s *keySearch) observe(ctx topdown.BuiltinContext, name string, call builtinFunc, args []*ast.Term, result *ast.Term) {
-	if slices.Contains(rearrangers, name) {
+	if slices.Contains(guardedWithoutText, name) {
 		return
 	}
 	for i, arg := range args {
@@ -176,30 +176,30 @@ func (s *keySearch) noteSought(ctx topdown.BuiltinContext, test builtinFunc, arg
 	}
 }
 
-// respelt returns the input as a reading has it.
-func (s *keySearch) respelt(r reading) *ast.Term {
+// respelled returns the input as a reading has it.
+func (s *keySearch) respelled(r reading) *ast.Term {
 	asked := s.asked
-	for _, path := range input.SentParts {
+	for _, path := range input.PayloadPaths {
 		if part := termAt(asked, path); part != nil {
-			asked = replaced(asked, path, s.parts[path[len(path)-1]].respelt(part, r))
+			asked = replaced(asked, path, s.parts[path[len(path)-1]].respelled(part, r))
 		}
 	}
 	return asked
 }
 
-func (o *objects) respelt(term *ast.Term, r reading) *ast.Term {
+func (o *objects) respelled(term *ast.Term, r reading) *ast.Term {
 	if o == nil {
 		return term
 	}
 	switch value := term.Value.(type) {
 	case *ast.Array:
 		var all []*ast.Term
-		value.Foreach(func(element *ast.Term) { all = append(all, o.respelt(element, r)) })
+		value.Foreach(func(element *ast.Term) { all = append(all, o.respelled(element, r)) })
 		return ast.ArrayTerm(all...)
 	case ast.Object:
 		object := ast.NewObjectWithCapacity(value.Len())
 		value.Foreach(func(key, member *ast.Term) {
-			member = o.inside[textOf(key)].respelt(member, r)
+			member = o.inside[textOf(key)].respelled(member, r)
 			if spelling, ok := r[payloadKey{o, textOf(key)}]; ok {
 				key = ast.StringTerm(spelling)
 			}

@@ -25,14 +25,14 @@ type reading map[payloadKey]string
 // case reads them so. It asks the Rego itself, and so needs no analysis of the rules.
 func (s *keySearch) refuseMiscased(ctx context.Context, allowed *verdict, decide func(input *ast.Term) (*verdict, error)) *verdict {
 	// An evaluation may work out spellings that the ones before it did not.
-	for s.grown {
-		s.grown = false
+	for s.hasNewSpelling {
+		s.hasNewSpelling = false
 		readings, all := s.readings()
 		if !all {
 			return denialOf(readings[len(readings)-1], " Too many keys are like that to try each.")
 		}
 		for _, r := range readings[1:] {
-			known, err := decide(s.respelt(r))
+			known, err := decide(s.respelled(r))
 			if err == nil && allowed.covers(known) {
 				continue
 			}
@@ -42,7 +42,7 @@ func (s *keySearch) refuseMiscased(ctx context.Context, allowed *verdict, decide
 				if !possible || ctx.Err() != nil {
 					return false
 				}
-				other, _ := decide(s.respelt(control))
+				other, _ := decide(s.respelled(control))
 				return alike(known, other)
 			}
 			if !refusedAlike(slices.Min) || !refusedAlike(slices.Max) {

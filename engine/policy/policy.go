@@ -26,19 +26,19 @@ import (
 
 // A Policy is a compiled bundle. It is immutable and safe for concurrent use.
 type Policy struct {
-	revision  string
-	manifest  manifest
-	rego      *evaluator
-	checks    *checks.Set
-	plans     plan.Set
-	words     vocabulary          // nil unless the Rego reads what a tool is sent
-	reach     *plan.Plan          // answers MayCall; nil if the Rego cannot
-	memo      *plan.Memo[verdict] // nil if turned off
-	memoCosts []MemoCost
-	roles     Roles
-	explainer func() *explainer
-	keyless   []string // the facts in input.facts
-	offers    bool     // whether any capability offers a standing approval
+	revision         string
+	manifest         manifest
+	rego             *evaluator
+	checks           *checks.Set
+	plans            plan.Set
+	words            vocabulary          // nil unless the Rego reads what a tool is sent
+	mayCall          *plan.Plan          // answers MayCall; nil if the Rego cannot
+	memo             *plan.Memo[verdict] // nil if turned off
+	memoCosts        []MemoCost
+	roles            Roles
+	explainer        func() *explainer
+	keylessFactNames []string // the facts in input.facts
+	offersStanding   bool     // whether any capability offers a standing approval
 
 	capabilities, resources []string
 }
@@ -74,7 +74,7 @@ func LoadDir(dir string, options ...Option) (*Policy, error) {
 		}
 	}
 	p, err := Load(os.DirFS(root), options...)
-	return p, under(dir, err)
+	return p, prefixFiles(dir, err)
 }
 
 func load(src *source, config config) (*Policy, error) {
@@ -101,7 +101,7 @@ func load(src *source, config config) (*Policy, error) {
 		return nil, err
 	}
 	capabilities, resources := listedNames(src.data)
-	if err := lint.Check(lint.Policy{Rego: compiled, Data: src.data, Checks: set, Capabilities: capabilities, Resources: resources, Holds: holds}); err != nil {
+	if err := lint.Check(lint.Policy{Rego: compiled, Data: src.data, Checks: set, Capabilities: capabilities, Resources: resources, Holds: builtinIsTrue}); err != nil {
 		return nil, err
 	}
 	if err := src.outsideRoots().Err(); err != nil {
@@ -111,9 +111,9 @@ func load(src *source, config config) (*Policy, error) {
 		revision: src.revision(config), manifest: src.manifest, rego: rego, checks: set,
 		plans: plan.NewSet(compiled, config.hostNames()), memoCosts: plan.MemoCosts(compiled, config.hostNames()), roles: listedRoles(src.data),
 	}
-	p.capabilities, p.resources, p.keyless, p.offers = capabilities, resources, keylessFacts(set), set.Offers()
-	p.reach = plan.Reach(compiled, config.hostNames())
-	if p.plans.Any.ReadsSent {
+	p.capabilities, p.resources, p.keylessFactNames, p.offersStanding = capabilities, resources, keylessFacts(set), set.Offers()
+	p.mayCall = plan.ForMayCall(compiled, config.hostNames())
+	if p.plans.Any.ReadsPayload {
 		p.words = newVocabulary(compiled, src.data)
 	}
 	p.explainer = lazyExplainer(rego, modules, src.data, config)

@@ -37,7 +37,7 @@ func newVocabulary(compiled *program.Program, data *document.Document) vocabular
 	root := ast.NewTerm(data.Value())
 	for _, branch := range compiled.Reached(nil, program.DecisionRef) {
 		// The names on the way to a field of the input are no keys of a payload.
-		onTheWay := map[*ast.Term]bool{}
+		ownFields := map[*ast.Term]bool{}
 		program.WalkBranch(branch, func(node any) {
 			switch node := node.(type) {
 			case ast.Ref:
@@ -50,12 +50,12 @@ func newVocabulary(compiled *program.Program, data *document.Document) vocabular
 						}
 					}
 				} else if node.HasPrefix(ast.InputRootRef) {
-					for _, key := range node[1 : 1+fieldsOnTheWay(keys)] {
-						onTheWay[key] = true
+					for _, key := range node[1 : 1+countOwnFields(keys)] {
+						ownFields[key] = true
 					}
 				}
 			case *ast.Term:
-				if _, isText := node.Value.(ast.String); isText && !onTheWay[node] {
+				if _, isText := node.Value.(ast.String); isText && !ownFields[node] {
 					add(node)
 				}
 			}
@@ -64,8 +64,8 @@ func newVocabulary(compiled *program.Program, data *document.Document) vocabular
 	return v
 }
 
-// fieldsOnTheWay counts the keys with which a path into the input starts that are Writ's own.
-func fieldsOnTheWay(path []string) (count int) {
+// countOwnFields counts the keys with which a path into the input starts that are Writ's own.
+func countOwnFields(path []string) (count int) {
 	for f := input.Root; count < len(path) && f != nil && f.Shape == input.RecordShape; count++ {
 		f = f.Child(path[count])
 	}

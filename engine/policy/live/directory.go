@@ -28,9 +28,9 @@ type directory struct {
 	*unsigned
 	path    string
 	options []policy.Option
-	last    atomic.Pointer[witness]
-	// looked is when the last look that decisions may share began.
-	looked    atomic.Pointer[time.Time]
+	last    atomic.Pointer[recordingFS]
+	// lastCheck is when the last look that decisions may share began.
+	lastCheck atomic.Pointer[time.Time]
 	shareLook time.Duration
 
 	stop    context.CancelFunc
@@ -40,33 +40,33 @@ type directory struct {
 func watch(config PathConfig, u *unsigned) (*Authorizer, error) {
 	d := &directory{unsigned: u, path: config.Path, options: config.Options, shareLook: config.ShareLook}
 	first, loaded, err := d.load()
-	if err := d.fix(loaded, err); err != nil {
+	if err := d.activate(loaded, err); err != nil {
 		return nil, err
 	}
 	d.last.Store(first)
 	ctx, stop := context.WithCancel(context.Background())
 	d.stop = stop
 	d.watcher.Go(func() { d.follow(ctx) })
-	return &Authorizer{supply: d, directory: d}, nil
+	return &Authorizer{provider: d, directory: d}, nil
 }
 
-func (d *directory) load() (*witness, *policy.Policy, error) {
-	w := newWitness(os.DirFS(d.path))
-	loaded, err := policy.Load(w, d.options...)
+func (d *directory) load() (*recordingFS, *policy.Policy, error) {
+	files := newRecordingFS(os.DirFS(d.path))
+	loaded, err := policy.Load(files, d.options...)
 	if err != nil {
 		err = fmt.Errorf("in %s: %w", d.path, err)
 	}
-	return w, loaded, err
+	return files, loaded, err
 }
 
 func (d *directory) follow(ctx context.Context) {
-	for pause(ctx, directoryPoll) {
+	for sleep(ctx, directoryPoll) {
 		if !d.last.Load().changed() {
 			continue
 		}
 		// A save in progress could lack a rule, so the files must first stay as they are.
-		if next, loaded, err := d.load(); pause(ctx, directoryPoll) && !next.changed() {
-			if d.fix(loaded, err) != nil {
+		if next, loaded, err := d.load(); sleep(ctx, directoryPoll) && !next.changed() {
+			if d.activate(loaded, err) != nil {
 				d.fail(err)
 			}
 			d.last.Store(next)
@@ -74,7 +74,7 @@ func (d *directory) follow(ctx context.Context) {
 	}
 }
 
-func pause(ctx context.Context, length time.Duration) bool {
+func sleep(ctx context.Context, length time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false
@@ -86,10 +86,10 @@ func pause(ctx context.Context, length time.Duration) bool {
 // catchUp returns once the state is that of the files as they are saved.
 func (d *directory) catchUp(ctx context.Context) error {
 	for !errors.Is(d.state.Load().Err, bundle.ErrClosed) {
-		if !d.last.Load().touched() {
+		if !d.last.Load().stampsChanged() {
 			return nil
 		}
-		if !pause(ctx, directoryPoll/4) {
+		if !sleep(ctx, directoryPoll/4) {
 			return fmt.Errorf("the policy in %s is still changing: %w", d.path, ctx.Err())
 		}
 	}
@@ -97,7 +97,7 @@ func (d *directory) catchUp(ctx context.Context) error {
 }
 
 func (d *directory) catchUpToDecide(ctx context.Context) error {
-	if at := d.looked.Load(); at != nil && time.Since(*at) < d.shareLook && !errors.Is(d.state.Load().Err, bundle.ErrClosed) {
+	if at := d.lastCheck.Load(); at != nil && time.Since(*at) < d.shareLook && !errors.Is(d.state.Load().Err, bundle.ErrClosed) {
 		return nil
 	}
 	return d.catchUp(ctx)
@@ -108,7 +108,7 @@ func (d *directory) authorize(ctx context.Context, query *engine.Query) (engine.
 		return engine.Decision{}, noPolicyError{err}
 	}
 	s := d.state.Load()
-	if s.Ready || startsNothing(query) {
+	if s.Ready || allowedWhileBroken(query) {
 		return s.Value.Authorize(ctx, query)
 	}
 	// This is a decision and not an error, since only a decision's reasons reach the caller.
@@ -116,9 +116,9 @@ func (d *directory) authorize(ctx context.Context, query *engine.Query) (engine.
 	return engine.Decision{Reasons: append(reasons, strings.Split(s.Err.Error(), "\n")...)}, nil
 }
 
-// startsNothing picks what the last policy that loaded may still decide: a person
+// allowedWhileBroken picks what the last policy that loaded may still decide: a person
 // must be able to look and to stop an agent, and an outcome must not be lost.
-func startsNothing(query *engine.Query) bool {
+func allowedWhileBroken(query *engine.Query) bool {
 	switch command := query.Command.(type) {
 	case *finite.RevokeGrant, *finite.WithdrawApproval, *finite.Settle:
 		return true
@@ -137,13 +137,13 @@ func (d *directory) inspect() *state {
 	ctx, cancel := context.WithTimeout(context.Background(), inspectionWait)
 	defer cancel()
 	began := time.Now()
-	d.looked.Store(nil)
+	d.lastCheck.Store(nil)
 	err := d.catchUp(ctx)
 	s := *d.state.Load()
 	if err != nil {
 		s.Ready, s.Err = false, err
 	} else {
-		d.looked.Store(&began)
+		d.lastCheck.Store(&began)
 	}
 	return &s
 }

@@ -38,7 +38,7 @@ type Config struct {
 // An Authorizer decides with the policy in force, and fails when there is none.
 // It is safe for concurrent use.
 type Authorizer struct {
-	supply supply
+	provider provider
 	// directory is the supply too, if that is a watched directory.
 	directory *directory
 }
@@ -48,8 +48,8 @@ var (
 	_ engine.Pricer          = (*Authorizer)(nil)
 )
 
-// A supply holds the policy in force.
-type supply interface {
+// A provider holds the policy in force.
+type provider interface {
 	Current(now time.Time) (*policy.Policy, error)
 	status() Status
 	Close() error
@@ -66,20 +66,20 @@ func (s signed) status() Status { return statusOf(s.State()) }
 // source is down or offers a bad one. If there is neither it fails with the
 // reason. The context bounds only that wait.
 func Open(ctx context.Context, config Config) (*Authorizer, error) {
-	return follow(bundle.Open(ctx, config.loader()))
+	return newSigned(bundle.Open(ctx, config.loader()))
 }
 
 // Start is [Open] for a service that reports its readiness: it returns at once,
 // and refuses everything until a bundle is in force.
 func Start(config Config) (*Authorizer, error) {
-	return follow(bundle.Start(config.loader()))
+	return newSigned(bundle.Start(config.loader()))
 }
 
-func follow(loader *bundle.Loader[*policy.Policy], err error) (*Authorizer, error) {
+func newSigned(loader *bundle.Loader[*policy.Policy], err error) (*Authorizer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Authorizer{supply: signed{loader}}, nil
+	return &Authorizer{provider: signed{loader}}, nil
 }
 
 func (c Config) loader() bundle.Config[*policy.Policy] {
@@ -103,7 +103,7 @@ func (a *Authorizer) Authorize(ctx context.Context, query *engine.Query) (engine
 	if a.directory != nil {
 		return a.directory.authorize(ctx, query)
 	}
-	current, err := a.supply.Current(timeOf(query.Now))
+	current, err := a.provider.Current(timeOf(query.Now))
 	if err != nil {
 		return engine.Decision{}, noPolicyError{err}
 	}
@@ -117,7 +117,7 @@ func (a *Authorizer) Cost(ctx context.Context, query *engine.Query) (finite.Quan
 			return finite.Quantity{}, noPolicyError{err}
 		}
 	}
-	current, err := a.supply.Current(timeOf(query.Now))
+	current, err := a.provider.Current(timeOf(query.Now))
 	if err != nil {
 		return finite.Quantity{}, noPolicyError{err}
 	}
@@ -135,7 +135,7 @@ func (a *Authorizer) AuthorizeQuickly(asked engine.Authorizer, query *engine.Que
 	if asked != a || a.directory != nil {
 		return engine.Decision{}, false
 	}
-	current, err := a.supply.Current(timeOf(query.Now))
+	current, err := a.provider.Current(timeOf(query.Now))
 	if err != nil {
 		return engine.Decision{}, false
 	}
@@ -157,7 +157,7 @@ func (a *Authorizer) Current() *policy.Policy {
 	if a.directory != nil {
 		return a.directory.lastLoaded()
 	}
-	current, _ := a.supply.Current(time.Time{})
+	current, _ := a.provider.Current(time.Time{})
 	return current
 }
 
@@ -170,8 +170,8 @@ func (a *Authorizer) Listing() policy.Listing {
 }
 
 // Status returns what is in force and what is wrong.
-func (a *Authorizer) Status() Status { return a.supply.status() }
+func (a *Authorizer) Status() Status { return a.provider.status() }
 
 // Close stops following, after which every decision fails. Call it before
 // closing the store.
-func (a *Authorizer) Close() error { return a.supply.Close() }
+func (a *Authorizer) Close() error { return a.provider.Close() }

@@ -86,16 +86,16 @@ func (c PathConfig) openUnsigned() (*Authorizer, error) {
 	var err error
 	switch {
 	case c.Path == "":
-		err = u.fix(policy.Load(policies.FS, c.Options...))
+		err = u.activate(policy.Load(policies.FS, c.Options...))
 	case c.Watch:
 		return watch(c, u)
 	default:
-		err = u.fix(policy.LoadDir(c.Path, c.Options...))
+		err = u.activate(policy.LoadDir(c.Path, c.Options...))
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &Authorizer{supply: u}, nil
+	return &Authorizer{provider: u}, nil
 }
 
 func (c PathConfig) openArchive(ctx context.Context) (*Authorizer, error) {

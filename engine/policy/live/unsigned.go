@@ -33,8 +33,8 @@ func (u *unsigned) Close() error {
 	return nil
 }
 
-// fix puts the result of a load in force, unless it failed.
-func (u *unsigned) fix(loaded *policy.Policy, err error) error {
+// activate puts the result of a load in force, unless it failed.
+func (u *unsigned) activate(loaded *policy.Policy, err error) error {
 	if err == nil {
 		u.state.Store(&state{Ready: true, Value: loaded, Activated: time.Now()})
 		u.report(u.status())

@@ -100,7 +100,7 @@ func (d *Document) Value() ast.Object {
 
 // ErrorAt returns a mistake in the value at path, with the file and line that hold it.
 func (d *Document) ErrorAt(path []string, cause string) *mistake.Error {
-	best := &mistake.Error{Cause: describePath(path) + ": " + cause}
+	best := &mistake.Error{Cause: formatPath(path) + ": " + cause}
 	for _, file := range d.files {
 		shared := min(len(path), len(file.path))
 		if slices.Equal(path[:shared], file.path[:shared]) {
@@ -113,10 +113,10 @@ func (d *Document) ErrorAt(path []string, cause string) *mistake.Error {
 }
 
 func (f dataFile) mistakeAt(path []string, cause string) *mistake.Error {
-	return &mistake.Error{File: f.name, Line: f.line(path[min(len(path), len(f.path)):]), Cause: describePath(path) + ": " + cause}
+	return &mistake.Error{File: f.name, Line: f.line(path[min(len(path), len(f.path)):]), Cause: formatPath(path) + ": " + cause}
 }
 
-func describePath(path []string) string {
+func formatPath(path []string) string {
 	var text strings.Builder
 	text.WriteString("data")
 	for _, key := range path {

@@ -76,10 +76,10 @@ func NewCatalog(compiled *program.Program, modules map[string]*ast.Module) *Cata
 			}
 		}
 	}
-	seen := map[use]bool{}
+	seen := map[helperUse]bool{}
 	for _, b := range c.Branches {
 		if b.Kind != Helper && !b.Shipped {
-			c.require(compiled, b, use{b, false}, seen)
+			c.require(compiled, b, helperUse{b, false}, seen)
 		}
 	}
 	return c
@@ -146,15 +146,15 @@ var shippedBranches = sync.OnceValue(func() map[string]bool {
 	return contents
 })
 
-// A use is a branch, and whether it is reached under an odd number of negations.
-type use struct {
+// A helperUse is a branch, and whether it is reached under an odd number of negations.
+type helperUse struct {
 	branch  *Branch
 	negated bool
 }
 
 // require marks the helpers that make a rule fire. One that only excuses a call is
 // safe if it cannot hold. Under a decision of another design there is no telling which is which.
-func (c *Catalog) require(compiled *program.Program, user *Branch, from use, seen map[use]bool) {
+func (c *Catalog) require(compiled *program.Program, user *Branch, from helperUse, seen map[helperUse]bool) {
 	for _, expr := range from.branch.compiled.Body {
 		_, isNot := expr.Terms.(*ast.Not)
 		negated := user.Kind != Decision && from.negated != (expr.Negated || isNot)
@@ -164,7 +164,7 @@ func (c *Catalog) require(compiled *program.Program, user *Branch, from use, see
 			}
 			for _, rule := range compiled.RulesAt(ref) {
 				for branch := rule; branch != nil; branch = branch.Else {
-					next := use{c.byID[idOf(branch)], negated}
+					next := helperUse{c.byID[idOf(branch)], negated}
 					if next.branch == nil || next.branch.Kind != Helper || seen[next] {
 						continue
 					}

@@ -19,7 +19,7 @@ type Runner func(query ast.Body, input *ast.Term, adjust ...func(*topdown.Query)
 // Trace evaluates the decision, and returns its value and what came of the branches.
 // Of the shipped ones it lists those that fired or failed, and of the helpers those that ran.
 func (c *Catalog) Trace(run Runner, input *ast.Term) (decision ast.Value, findings []Finding) {
-	t := &tracer{catalog: c, courses: map[*Branch]*course{}, end: ast.Equality.Expr(ast.NewTerm(program.ResultVar), ast.BooleanTerm(true))}
+	t := &tracer{catalog: c, progress: map[*Branch]*progress{}, end: ast.Equality.Expr(ast.NewTerm(program.ResultVar), ast.BooleanTerm(true))}
 	decision, err := run(program.QueryFor(program.DecisionRef), input, t.attach)
 	failure, _ := errors.AsType[*mistake.Error](err)
 	t.failing = failure != nil
@@ -27,7 +27,7 @@ func (c *Catalog) Trace(run Runner, input *ast.Term) (decision ast.Value, findin
 	// OPA's index skips most rules that cannot fire, and an error skips the rest, so each is run alone too.
 	failed := map[*Branch]bool{}
 	for _, b := range c.Branches {
-		if b.Kind == Helper || b.isElse || t.courseOf(b).fired != nil || b.Shipped && !t.failing {
+		if b.Kind == Helper || b.isElse || t.progressOf(b).fired != nil || b.Shipped && !t.failing {
 			continue
 		}
 		t.alone = b
@@ -37,13 +37,13 @@ func (c *Catalog) Trace(run Runner, input *ast.Term) (decision ast.Value, findin
 	}
 
 	for _, b := range c.Branches {
-		finding, course := Finding{Rule: b.Rule, Outcome: Stopped}, t.courseOf(b)
-		at := course.furthest
+		finding, progress := Finding{Rule: b.Rule, Outcome: Stopped}, t.progressOf(b)
+		at := progress.furthest
 		switch {
-		case course.last != nil && (failed[b] || b.spans(failure)):
-			finding.Outcome, finding.Reason, at = Failed, failure.Cause, course.last
-		case course.fired != nil:
-			finding.Outcome, finding.Reason, at = outcomeOf[b.Kind], course.gave, course.fired
+		case progress.last != nil && (failed[b] || b.spans(failure)):
+			finding.Outcome, finding.Reason, at = Failed, failure.Cause, progress.last
+		case progress.fired != nil:
+			finding.Outcome, finding.Reason, at = outcomeOf[b.Kind], progress.gave, progress.fired
 		case at == nil || b.Shipped:
 			continue
 		}
@@ -66,15 +66,15 @@ func (b *Branch) spans(failure *mistake.Error) bool {
 	return failure != nil && failure.File == b.File && b.Line <= failure.Line && failure.Line <= last.Row+strings.Count(string(last.Text), "\n")
 }
 
-// A course is how far a branch's evaluations have come.
-type course struct {
-	furthest, last, fired *moment
+// A progress is how far a branch's evaluations have come.
+type progress struct {
+	furthest, last, fired *snapshot
 	gave                  string
 }
 
 type tracer struct {
-	catalog *Catalog
-	courses map[*Branch]*course
+	catalog  *Catalog
+	progress map[*Branch]*progress
 	// alone is the branch whose body is the query, and end the expression that follows it there.
 	alone *Branch
 	end   *ast.Expr
@@ -87,11 +87,11 @@ func (t *tracer) attach(query *topdown.Query) { query.WithQueryTracer(t) }
 func (*tracer) Enabled() bool               { return true }
 func (*tracer) Config() topdown.TraceConfig { return topdown.TraceConfig{} }
 
-func (t *tracer) courseOf(b *Branch) *course {
-	if t.courses[b] == nil {
-		t.courses[b] = &course{}
+func (t *tracer) progressOf(b *Branch) *progress {
+	if t.progress[b] == nil {
+		t.progress[b] = &progress{}
 	}
-	return t.courses[b]
+	return t.progress[b]
 }
 
 func (t *tracer) TraceEvent(event topdown.Event) {
@@ -113,28 +113,28 @@ func (t *tracer) TraceEvent(event topdown.Event) {
 }
 
 func (t *tracer) reach(at position, event *topdown.Event) {
-	course := t.courseOf(at.branch)
-	further := course.furthest == nil || at.index > course.furthest.index
+	progress := t.progressOf(at.branch)
+	further := progress.furthest == nil || at.index > progress.furthest.index
 	if !further && !t.failing {
 		return
 	}
-	if course.last = at.branch.momentAt(at.index, event); further {
-		course.furthest = course.last
+	if progress.last = at.branch.snapshotAt(at.index, event); further {
+		progress.furthest = progress.last
 	}
 }
 
 func (t *tracer) fire(b *Branch, event *topdown.Event) {
-	course := t.courseOf(b)
-	if course.fired != nil {
+	progress := t.progressOf(b)
+	if progress.fired != nil {
 		return
 	}
-	course.fired = b.momentAt(len(b.compiled.Body), event)
+	progress.fired = b.snapshotAt(len(b.compiled.Body), event)
 	if b.Kind == Deny || b.Kind == Approvals {
 		given := event.Plug(b.compiled.Head.Key)
 		if text, ok := given.Value.(ast.String); ok {
-			course.gave = shortened(string(text), maxReasonRunes)
+			progress.gave = shortened(string(text), maxReasonRunes)
 		} else {
-			course.gave = shortened(given.String(), maxReasonRunes)
+			progress.gave = shortened(given.String(), maxReasonRunes)
 		}
 	}
 }

@@ -18,8 +18,8 @@ const (
 	maxPrintRunes  = 8000
 )
 
-// A moment is a place in a branch's compiled body, and the operands there.
-type moment struct {
+// A snapshot is a place in a branch's compiled body, and the operands there.
+type snapshot struct {
 	index int
 	// statement is the source that the expression came from, and nil past the last one.
 	statement *ast.Location
@@ -44,46 +44,46 @@ func (b *Branch) statementOf(expr *ast.Expr) *ast.Location {
 	return b.parsed.Head.Location
 }
 
-// momentAt has the operands of the statement at an index, or past the last one those of the whole body.
+// snapshotAt has the operands of the statement at an index, or past the last one those of the whole body.
 // The compiler makes several expressions of a statement, and leaves each term its source.
-func (b *Branch) momentAt(index int, event *topdown.Event) *moment {
-	m, body := &moment{index: index, input: event.Input()}, b.compiled.Body
+func (b *Branch) snapshotAt(index int, event *topdown.Event) *snapshot {
+	s, body := &snapshot{index: index, input: event.Input()}, b.compiled.Body
 	if index < len(body) {
-		m.statement, body = b.statementOf(body[index]), body[:index+1]
+		s.statement, body = b.statementOf(body[index]), body[:index+1]
 	}
 	for _, expr := range body {
-		if statement := b.statementOf(expr); statement == m.statement || m.statement == nil && statement != b.parsed.Head.Location {
-			m.note(expr, strings.HasPrefix(string(statement.Text), "some "), event)
+		if statement := b.statementOf(expr); statement == s.statement || s.statement == nil && statement != b.parsed.Head.Location {
+			s.note(expr, strings.HasPrefix(string(statement.Text), "some "), event)
 		}
 	}
-	return m
+	return s
 }
 
-func (m *moment) note(node any, iterates bool, event *topdown.Event) {
+func (s *snapshot) note(node any, iterates bool, event *topdown.Event) {
 	switch node := node.(type) {
 	case *ast.Expr:
 		if node.IsCall() {
 			for _, term := range node.Operands() {
-				m.note(term, iterates, event)
+				s.note(term, iterates, event)
 			}
 		} else {
-			m.note(node.Terms, iterates, event)
+			s.note(node.Terms, iterates, event)
 		}
 	case *ast.Every:
-		m.note(node.Domain, false, event)
+		s.note(node.Domain, false, event)
 	case *ast.Not:
 		for _, expr := range node.Body {
-			m.note(expr, false, event)
+			s.note(expr, false, event)
 		}
 	case *ast.Term:
 		ast.WalkTerms(node, func(term *ast.Term) bool {
 			switch value := term.Value.(type) {
 			case ast.Var:
 				if bound := event.Plug(term); bound.IsGround() {
-					m.add(sourceOf(term.Location), bound)
+					s.add(sourceOf(term.Location), bound)
 				}
 			case ast.Ref:
-				m.noteRef(sourceOf(term.Location), value, iterates, event)
+				s.noteRef(sourceOf(term.Location), value, iterates, event)
 				return true
 			}
 			return ast.IsComprehension(term.Value)
@@ -91,7 +91,7 @@ func (m *moment) note(node any, iterates bool, event *topdown.Event) {
 	}
 }
 
-func (m *moment) noteRef(source string, ref ast.Ref, iterates bool, event *topdown.Event) {
+func (s *snapshot) noteRef(source string, ref ast.Ref, iterates bool, event *topdown.Event) {
 	if _, isKey := ref[len(ref)-1].Value.(ast.Var); iterates && isKey && len(ref) > 1 {
 		ref = ref[:len(ref)-1] // The compiler's own key, of `some x in xs`.
 	}
@@ -110,25 +110,25 @@ func (m *moment) noteRef(source string, ref ast.Ref, iterates bool, event *topdo
 	default:
 		return
 	}
-	m.add(source, ast.NewTerm(known))
+	s.add(source, ast.NewTerm(known))
 	for _, key := range ref[1:] {
-		m.note(key, false, event)
+		s.note(key, false, event)
 	}
 }
 
-func (m *moment) add(source string, term *ast.Term) {
+func (s *snapshot) add(source string, term *ast.Term) {
 	unnamed := source == "" || source == "_" || strings.HasPrefix(source, "some ") || strings.HasPrefix(source, "every ")
-	if !unnamed && len(m.operands) < maxValues && !slices.ContainsFunc(m.operands, func(o operand) bool { return o.source == source }) {
-		m.operands = append(m.operands, operand{source, term})
+	if !unnamed && len(s.operands) < maxValues && !slices.ContainsFunc(s.operands, func(o operand) bool { return o.source == source }) {
+		s.operands = append(s.operands, operand{source, term})
 	}
 }
 
-func (m *moment) values(run Runner) (values []Value) {
-	for _, o := range m.operands {
+func (s *snapshot) values(run Runner) (values []Value) {
+	for _, o := range s.operands {
 		value := o.term.Value
 		var err error
 		if ref, isRef := value.(ast.Ref); isRef && ast.RootDocumentNames.Contains(ref[0]) {
-			value, err = run(program.QueryFor(ref), m.input)
+			value, err = run(program.QueryFor(ref), s.input)
 		} else if isRef {
 			value, _ = ref[0].Value.Find(ref[1:]) // Nil is undefined.
 		}

@@ -10,16 +10,16 @@ import (
 type Facts struct {
 	engine.Memory
 	// Values are those that are set, decoded with their numbers as json.Number.
-	Values map[string]any
-	Spoilt []Spoilt
+	Values     map[string]any
+	Unreadable []Unreadable
 }
 
-// Spoilt names a fact that cannot be read, and says why.
-type Spoilt struct{ Name, Cause string }
+// Unreadable names a fact that cannot be read, and says why.
+type Unreadable struct{ Name, Cause string }
 
 var noFacts = reflect.ValueOf(map[string]any{})
 
-func describeFacts() *Field {
+func factsField() *Field {
 	f := newField("facts", JSONShape, func(value reflect.Value) reflect.Value {
 		query := value.Addr().Interface().(*engine.Query)
 		if facts, ok := query.Memory.(*Facts); ok {

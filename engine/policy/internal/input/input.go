@@ -54,17 +54,17 @@ var commandTypes = []finite.Command{
 }
 
 // Root describes the input, starting from an engine.Query.
-var Root = describeQuery()
+var Root = queryField()
 
-func describeQuery() *Field {
+func queryField() *Field {
 	query := reflect.TypeFor[engine.Query]()
 	root := &Field{}
 	for _, name := range []string{"Principal", "Requester", "Mission", "Run", "Action", "Grant", "ParentGrant", "Requirement", "Approvers", "Now"} {
-		root.fields = append(root.fields, describeMember(query, name))
+		root.fields = append(root.fields, memberField(query, name))
 	}
 	action := root.Child("action").get
 	for _, name := range []string{"Subject", "Amount"} {
-		f := describeMember(query, name)
+		f := memberField(query, name)
 		always := f.get
 		f.Optional = true
 		f.get = func(query reflect.Value) reflect.Value {
@@ -78,8 +78,8 @@ func describeQuery() *Field {
 	proposal := reflect.TypeFor[engine.Proposal]()
 	proposed := newField("proposed", RecordShape, structMember(query, "Proposed"))
 	proposed.Optional = true
-	proposed.fields = []*Field{describeCommand(proposal, proposedType, proposableTypes), describeMember(proposal, "Document")}
-	root.fields = append(root.fields, describeCommand(query, structMember(query, "Type"), CommandNames()), proposed, describeFacts())
+	proposed.fields = []*Field{commandField(proposal, proposedType, proposableTypes), memberField(proposal, "Document")}
+	root.fields = append(root.fields, commandField(query, structMember(query, "Type"), CommandNames()), proposed, factsField())
 	return root
 }
 
@@ -91,8 +91,8 @@ func proposedType(proposal reflect.Value) reflect.Value {
 	return reflect.ValueOf(command.Type())
 }
 
-// describeCommand describes the Command of a holder as one record with the fields of every type.
-func describeCommand(holder reflect.Type, getType func(reflect.Value) reflect.Value, types []string) *Field {
+// commandField describes the Command of a holder as one record with the fields of every type.
+func commandField(holder reflect.Type, getType func(reflect.Value) reflect.Value, types []string) *Field {
 	command := newField("command", RecordShape, func(holder reflect.Value) reflect.Value { return holder })
 	command.fields = []*Field{newField("type", TextShape, getType)}
 	command.fields[0].Values = types
@@ -100,7 +100,7 @@ func describeCommand(holder reflect.Type, getType func(reflect.Value) reflect.Va
 	getters := map[string]map[reflect.Type]func(reflect.Value) reflect.Value{}
 	for _, example := range commandTypes {
 		commandType := reflect.TypeOf(example).Elem()
-		for _, f := range describeStruct(commandType) {
+		for _, f := range structFields(commandType) {
 			byType := getters[f.name]
 			if byType == nil {
 				byType = map[reflect.Type]func(reflect.Value) reflect.Value{}
@@ -123,17 +123,17 @@ func describeCommand(holder reflect.Type, getType func(reflect.Value) reflect.Va
 	return command
 }
 
-// describeStruct leaves out embedded structs, which are a command's context and verdict.
-func describeStruct(record reflect.Type) (fields []*Field) {
+// structFields leaves out embedded structs, which are a command's context and verdict.
+func structFields(record reflect.Type) (fields []*Field) {
 	for member := range record.Fields() {
 		if !member.Anonymous && member.IsExported() {
-			fields = append(fields, describeMember(record, member.Name))
+			fields = append(fields, memberField(record, member.Name))
 		}
 	}
 	return fields
 }
 
-func describeMember(record reflect.Type, goName string) *Field {
+func memberField(record reflect.Type, goName string) *Field {
 	member, _ := record.FieldByName(goName)
 	name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
 	if name == "" {
@@ -151,9 +151,9 @@ func describeMember(record reflect.Type, goName string) *Field {
 			return reflect.ValueOf(object(parent).Addr().Interface().(*finite.Object).Value())
 		}
 	case memberType.Kind() == reflect.Struct:
-		f.fields = describeStruct(memberType)
+		f.fields = structFields(memberType)
 	case memberType.Kind() == reflect.Pointer:
-		f.fields = describeStruct(memberType.Elem())
+		f.fields = structFields(memberType.Elem())
 	default:
 		f.Shape = map[reflect.Kind]Shape{
 			reflect.String: TextShape, reflect.Slice: TextsShape, reflect.Int: IntegerShape, reflect.Bool: FlagShape, reflect.Map: LabelsShape,
@@ -290,7 +290,7 @@ func Overlaps(path []string, dotted ...string) bool {
 	})
 }
 
-// SentParts are the places in the input of what a tool is sent.
-var SentParts = [][]string{
+// PayloadPaths are the places in the input of what a tool is sent.
+var PayloadPaths = [][]string{
 	{"action", "payload"}, {"action", "preconditions"}, {"command", "action", "payload"}, {"command", "action", "preconditions"},
 }

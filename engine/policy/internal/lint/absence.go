@@ -12,110 +12,110 @@ import (
 	"github.com/writ/writ/engine/policy/internal/input"
 )
 
-// A gap is a field that may be absent.
-type gap struct {
+// A absence is a field that may be absent.
+type absence struct {
 	name string
 	// when says in which case it is absent, given the facts, or is empty if it never is.
-	when func(facts) string
+	when func(constraints) string
 	// written is how the Rego reads it. With object and keys, object.get can.
 	written, object string
 	keys            []string
 	// fallback is a default that suits it, if that is known.
 	fallback string
 	// remedy replaces the advice to use object.get.
-	remedy func(facts) string
+	remedy func(constraints) string
 	// quoted says that it has been made part of a text.
 	quoted bool
 }
 
-// A lean is the way in which a doubt moves the Rego around it.
-type lean int8
+// A direction is the way in which a doubt moves the Rego around it.
+type direction int8
 
 const (
-	towardsFalse lean = -1
-	eitherWay    lean = 0
-	towardsTrue  lean = 1
+	towardsFalse direction = -1
+	eitherWay    direction = 0
+	towardsTrue  direction = 1
 )
 
-// A doubt is a mistake or not, depending on the rules that use its own: on what they
+// A deferredMistake is a mistake or not, depending on the rules that use its own: on what they
 // have tested, and on whether it leans them towards permitting.
-type doubt struct {
-	location *ast.Location
-	subject  string
-	lean     lean
-	facts    facts
+type deferredMistake struct {
+	location    *ast.Location
+	subject     string
+	direction   direction
+	constraints constraints
 	// minor says that any other mistake on its line says more.
 	minor bool
 	// cause is empty if the facts dispel the doubt.
-	cause func(facts) string
+	cause func(constraints) string
 }
 
-func merged(a, b []doubt) []doubt {
+func merged(a, b []deferredMistake) []deferredMistake {
 	if len(b) == 0 {
 		return a
 	}
 	type key struct {
-		location *ast.Location
-		subject  string
-		lean     lean
+		location  *ast.Location
+		subject   string
+		direction direction
 	}
-	var all []doubt
+	var all []deferredMistake
 	index := map[key]int{}
 	for _, d := range slices.Concat(a, b) {
-		if i, seen := index[key{d.location, d.subject, d.lean}]; seen {
-			all[i].facts = all[i].facts.or(d.facts)
+		if i, seen := index[key{d.location, d.subject, d.direction}]; seen {
+			all[i].constraints = all[i].constraints.or(d.constraints)
 		} else {
-			index[key{d.location, d.subject, d.lean}], all = len(all), append(all, d)
+			index[key{d.location, d.subject, d.direction}], all = len(all), append(all, d)
 		}
 	}
 	return all
 }
 
-// leaning turns doubts round with towardsFalse, and leaves them with towardsTrue.
-func leaning(doubts []doubt, by lean) []doubt {
-	doubts = slices.Clone(doubts)
-	for i := range doubts {
-		doubts[i].lean *= by
+// withDirection turns doubts round with towardsFalse, and leaves them with towardsTrue.
+func withDirection(deferred []deferredMistake, by direction) []deferredMistake {
+	deferred = slices.Clone(deferred)
+	for i := range deferred {
+		deferred[i].direction *= by
 	}
-	return doubts
+	return deferred
 }
 
-func given(doubts []doubt, f facts) []doubt {
-	doubts = slices.Clone(doubts)
-	for i := range doubts {
-		doubts[i].facts = doubts[i].facts.and(f)
+func assuming(deferred []deferredMistake, known constraints) []deferredMistake {
+	deferred = slices.Clone(deferred)
+	for i := range deferred {
+		deferred[i].constraints = deferred[i].constraints.and(known)
 	}
-	return doubts
+	return deferred
 }
 
-// doubtGaps notes that the present expression, which reads as if it would hold for
+// deferAbsences notes that the present expression, which reads as if it would hold for
 // a missing field, fails for one. Against is the type that the field is compared with.
-func (s *scope) doubtGaps(gaps []gap, against kinds) {
+func (s *scope) deferAbsences(absences []absence, against kinds) {
 	location := s.expr.Location
-	for _, g := range gaps {
-		s.doubts = append(s.doubts, doubt{location: location, subject: g.name, lean: towardsFalse, cause: func(f facts) string {
-			when := g.when(f)
-			if when == "" || f.present[g.name] {
+	for _, absent := range absences {
+		s.deferred = append(s.deferred, deferredMistake{location: location, subject: absent.name, direction: towardsFalse, cause: func(known constraints) string {
+			when := absent.when(known)
+			if when == "" || known.present[absent.name] {
 				return ""
 			}
-			return fmt.Sprintf("%s is absent %s. This is then neither true nor false, and stops nothing. %s", g.name, when, g.advice(f, location, against))
+			return fmt.Sprintf("%s is absent %s. This is then neither true nor false, and stops nothing. %s", absent.name, when, absent.advice(known, location, against))
 		}})
 	}
 }
 
 var fallbacks = map[kinds]string{booleanKind: "false", numberKind: "0", arrayKind: "[]", objectKind: "{}"}
 
-func (g gap) advice(f facts, location *ast.Location, against kinds) string {
-	if g.remedy != nil {
-		return g.remedy(f)
+func (absent absence) advice(known constraints, location *ast.Location, against kinds) string {
+	if absent.remedy != nil {
+		return absent.remedy(known)
 	}
-	keys := strings.Join(g.keys, ", ")
-	if len(g.keys) > 1 {
+	keys := strings.Join(absent.keys, ", ")
+	if len(absent.keys) > 1 {
 		keys = "[" + keys + "]"
 	}
-	form := fmt.Sprintf("object.get(%s, %s, %s)", g.object, keys, cmp.Or(g.fallback, fallbacks[against], `""`))
-	if source := sourceAt(location); g.written != "" && strings.Contains(source, g.written) && !strings.Contains(source, "\n") {
-		return "Say what a missing one counts as: " + strings.Replace(source, g.written, form, 1)
+	form := fmt.Sprintf("object.get(%s, %s, %s)", absent.object, keys, cmp.Or(absent.fallback, fallbacks[against], `""`))
+	if source := sourceAt(location); absent.written != "" && strings.Contains(source, absent.written) && !strings.Contains(source, "\n") {
+		return "Say what a missing one counts as: " + strings.Replace(source, absent.written, form, 1)
 	}
 	return "Say what a missing one counts as, by reading it with " + form
 }
@@ -127,32 +127,32 @@ func sourceAt(location *ast.Location) string {
 	return string(location.Text)
 }
 
-// partGap is that of a part of the input, or a field of the command, which only some commands have.
-func partGap(p place) gap {
-	lacking := func(f facts) []input.Form {
-		return slices.DeleteFunc(f.forms(), func(form input.Form) bool {
+// partAbsence is that of a part of the input, or a field of the command, which only some commands have.
+func partAbsence(p place) absence {
+	lacking := func(known constraints) []input.Form {
+		return slices.DeleteFunc(known.forms(), func(form input.Form) bool {
 			_, always := form.Has(p.path)
 			return always
 		})
 	}
-	return gap{
+	return absence{
 		name: p.name(),
-		when: func(f facts) string {
-			switch types := typesOf(lacking(f)); {
+		when: func(known constraints) string {
+			switch types := typesOf(lacking(known)); {
 			case len(types) == 0:
 				return ""
-			case f.among[commandType] == nil:
+			case known.among[commandType] == nil:
 				return "for some commands"
 			default:
 				return fmt.Sprintf("for some or all commands of the types %v", types)
 			}
 		},
-		remedy: func(f facts) string {
-			sure, unsure := typesOf(f.forms()), typesOf(lacking(f))
+		remedy: func(known constraints) string {
+			sure, unsure := typesOf(known.forms()), typesOf(lacking(known))
 			if maps.DeleteFunc(sure, func(name string, _ bool) bool { return unsure[name] }); len(sure) == 0 {
 				return fmt.Sprintf("If the rule is only for those that have it, put the line %s before this one", p.name())
 			}
-			if calls := intersection(sure, textsOf(input.CallTypes...)); len(calls) > 0 {
+			if calls := intersection(sure, newStringSet(input.CallTypes...)); len(calls) > 0 {
 				sure = calls // A rule that stopped a settle would lose an outcome.
 			}
 			return fmt.Sprintf("Name the commands that the rule is for: %s in %v", commandType, sure)
@@ -161,11 +161,11 @@ func partGap(p place) gap {
 }
 
 // absentWhen returns when a place below a part of the input is absent, or nil if it never is.
-func (a *analysis) absentWhen(parent, p place) func(facts) string {
+func (a *analysis) absentWhen(parent, p place) func(constraints) string {
 	switch {
 	case p.inPayload() != nil:
-		return func(f facts) string {
-			switch with, without := a.requiring(p, f); {
+		return func(known constraints) string {
+			switch with, without := a.requiring(p, known); {
 			case len(without) > 0 && len(with) > 0:
 				return fmt.Sprintf("if a caller of %v leaves it out (if the rule is only for %v, test %s)", without, with, capability)
 			case len(without) > 0:
@@ -176,8 +176,8 @@ func (a *analysis) absentWhen(parent, p place) func(facts) string {
 			return ""
 		}
 	case p.field.Commands != nil: // Of a proposed command.
-		return func(f facts) string {
-			for name := range f.values(parent.name()+".type", a.setOf(parent.child("type"))) {
+		return func(known constraints) string {
+			for name := range known.values(parent.name()+".type", a.setOf(parent.child("type"))) {
 				if !p.field.Commands[name] {
 					return fmt.Sprintf("for some values of %s.type", parent.name())
 				}
@@ -185,19 +185,19 @@ func (a *analysis) absentWhen(parent, p place) func(facts) string {
 			return ""
 		}
 	case p.field.Optional || parent.field.Shape == input.LabelsShape || parent.field.Shape == input.JSONShape:
-		return func(facts) string { return "if nobody has set it" }
+		return func(constraints) string { return "if nobody has set it" }
 	}
 	return nil
 }
 
 // requiring sorts the capabilities that a rule is for by whether their schemas require
 // a field of the payload. Both are nil if it is for any capability at all.
-func (a *analysis) requiring(p place, f facts) (with, without texts) {
-	names := f.values(capability, a.capabilities)
+func (a *analysis) requiring(p place, known constraints) (with, without stringSet) {
+	names := known.values(capability, a.capabilities)
 	if names == nil {
 		return nil, nil
 	}
-	with, without = texts{}, texts{}
+	with, without = stringSet{}, stringSet{}
 	for name := range names {
 		if a.checks.GuaranteesFor(name, p.inPayload()) {
 			with[name] = true
@@ -208,30 +208,30 @@ func (a *analysis) requiring(p place, f facts) (with, without texts) {
 	return with, without
 }
 
-// doubtName notes a payload field that is read by name. If no schema has it, the name may be wrong.
-func (s *scope) doubtName(p place, g gap) {
+// deferUnrequiredField notes a payload field that is read by name. If no schema has it, the name may be wrong.
+func (s *scope) deferUnrequiredField(p place, absent absence) {
 	location, a := s.expr.Location, s.analysis
-	s.doubts = append(s.doubts, doubt{location: location, subject: "name of " + g.name, lean: towardsFalse, minor: true, cause: func(f facts) string {
-		with, without := a.requiring(p, f)
+	s.deferred = append(s.deferred, deferredMistake{location: location, subject: "name of " + absent.name, direction: towardsFalse, minor: true, cause: func(known constraints) string {
+		with, without := a.requiring(p, known)
 		schemas := "in writ/checks"
 		switch {
-		case f.optional[g.name]:
+		case known.optional[absent.name]:
 			return ""
-		case f.among[capability] != nil && len(without) > 0:
+		case known.among[capability] != nil && len(without) > 0:
 			schemas = fmt.Sprintf("for %v", without)
 		case len(with) > 0 || len(without) == 0 && a.checks.Guarantees(p.inPayload()):
 			return ""
 		}
 		return fmt.Sprintf("no schema %s requires %s with a type, so a caller could dodge this rule by leaving it out. "+
-			"Require it there, or read it with object.get(%s, …) and a default", schemas, g.name, g.object)
+			"Require it there, or read it with object.get(%s, …) and a default", schemas, absent.name, absent.object)
 	}})
 }
 
-// doubtOptionalName notes a payload field that is read with a default, which is all that a misspelt one would give.
-func (s *scope) doubtOptionalName(p place) {
+// deferForbiddenField notes a payload field that is read with a default, which is all that a misspelt one would give.
+func (s *scope) deferForbiddenField(p place) {
 	a := s.analysis
-	s.doubts = append(s.doubts, doubt{location: s.expr.Location, subject: "name of " + p.name(), lean: eitherWay, cause: func(f facts) string {
-		names := f.values(capability, a.capabilities)
+	s.deferred = append(s.deferred, deferredMistake{location: s.expr.Location, subject: "name of " + p.name(), direction: eitherWay, cause: func(known constraints) string {
+		names := known.values(capability, a.capabilities)
 		for name := range names {
 			if !a.checks.Forbids(name, p.inPayload()) {
 				return ""

@@ -28,21 +28,21 @@ type analysis struct {
 	// capabilities and resources are nil if a call can have any.
 	capabilities, resources *closedSet
 	// heads are the names of rules, and packages all that is above one.
-	heads, packages texts
+	heads, packages stringSet
 
 	documents map[string]outcome
 	calls     map[string]int
 	// typesTested says that the present rule tests a type, so it may rightly hold values of several.
 	typesTested bool
 
-	found   mistake.List
-	strays  []stray
-	sought  texts
-	doubted map[line]bool
+	found         mistake.List
+	unknownValues []unknownValue
+	sought        stringSet
+	reportedLines map[line]bool
 	// factsRead has the names that are read in input.facts.
-	factsRead texts
-	// misfits has, for each use, the cause of a mistake, or nothing once some call has given it a sense.
-	misfits map[use]string
+	factsRead stringSet
+	// causeByUse has, for each use, the cause of a mistake, or nothing once some call has given it a sense.
+	causeByUse map[use]string
 }
 
 type line struct {
@@ -57,9 +57,9 @@ type use struct {
 
 func interpret(p Policy) mistake.List {
 	a := &analysis{
-		rego: p.Rego, data: p.Data, checks: p.Checks, holds: p.Holds, heads: texts{}, packages: textsOf("data"),
-		documents: map[string]outcome{}, calls: map[string]int{}, sought: texts{}, doubted: map[line]bool{}, misfits: map[use]string{},
-		factsRead: texts{},
+		rego: p.Rego, data: p.Data, checks: p.Checks, holds: p.Holds, heads: stringSet{}, packages: newStringSet("data"),
+		documents: map[string]outcome{}, calls: map[string]int{}, sought: stringSet{}, reportedLines: map[line]bool{}, causeByUse: map[use]string{},
+		factsRead: stringSet{},
 	}
 	// A second may_call lets through calls that the permissions do not list.
 	if len(a.rego.RulesAt(mayCallRef)) <= 1 {
@@ -73,35 +73,35 @@ func interpret(p Policy) mistake.List {
 			a.packages[name[:length].String()] = true
 		}
 	}
-	a.judgeDecision()
-	for u, cause := range a.misfits {
+	a.checkDecision()
+	for u, cause := range a.causeByUse {
 		if cause != "" {
 			a.found = append(a.found, mistake.At(u.location, "%s", cause))
 		}
 	}
-	return slices.Concat(a.found, a.strayMistakes(), a.unreadFacts())
+	return slices.Concat(a.found, a.unknownValueMistakes(), a.unreadFacts())
 }
 
-// judge reports the doubts that nothing dispels, unless they lean the safe way. One a line is enough.
-func (a *analysis) judge(doubts []doubt, safe lean) {
+// reportDeferred reports the doubts that nothing dispels, unless they lean the safe way. One a line is enough.
+func (a *analysis) reportDeferred(deferred []deferredMistake, safe direction) {
 	for _, minor := range []bool{false, true} {
-		for _, d := range doubts {
-			if d.minor != minor || d.lean == safe || d.facts.contradiction() != "" {
+		for _, d := range deferred {
+			if d.minor != minor || d.direction == safe || d.constraints.contradiction() != "" {
 				continue
 			}
-			fault := mistake.At(d.location, "%s", d.cause(d.facts))
-			if at := (line{fault.File, fault.Line}); fault.Cause != "" && !a.doubted[at] {
-				a.found, a.doubted[at] = append(a.found, fault), true
+			fault := mistake.At(d.location, "%s", d.cause(d.constraints))
+			if at := (line{fault.File, fault.Line}); fault.Cause != "" && !a.reportedLines[at] {
+				a.found, a.reportedLines[at] = append(a.found, fault), true
 			}
 		}
 	}
 }
 
-// judgeDecision interprets the decision, and judges each doubt by whether it leans towards permitting.
-func (a *analysis) judgeDecision() {
-	ofCalls := facts{among: map[string]texts{commandType: textsOf(input.CallTypes...)}}
+// checkDecision interprets the decision, and judges each doubt by whether it leans towards permitting.
+func (a *analysis) checkDecision() {
+	ofCalls := constraints{among: map[string]stringSet{commandType: newStringSet(input.CallTypes...)}}
 	denials, approvals := a.document(denyRef), a.document(approvalsRef)
-	a.judge(slices.Concat(denials.doubts, denials.value.doubts, given(approvals.value.doubts, ofCalls)), towardsTrue)
+	a.reportDeferred(slices.Concat(denials.deferred, denials.value.deferred, assuming(approvals.value.deferred, ofCalls)), towardsTrue)
 	for _, rule := range a.rego.RulesAt(program.DecisionRef) {
 		for branch := rule; branch != nil && branch.Head.Value != nil; branch = branch.Else {
 			a.typesTested = false
@@ -111,15 +111,15 @@ func (a *analysis) judgeDecision() {
 			if len(rule.Ref()) == len(program.DecisionRef) {
 				verdict = field(decision, "policy")
 			}
-			a.judge(given(field(decision, "approvals").doubts, s.facts.and(ofCalls)), towardsTrue)
+			a.reportDeferred(assuming(field(decision, "approvals").deferred, s.constraints.and(ofCalls)), towardsTrue)
 			if only := verdict.only(); only != nil && textOf(only) != "ALLOW" {
-				a.judge(s.doubts, towardsTrue)
+				a.reportDeferred(s.deferred, towardsTrue)
 				continue
 			}
-			a.judge(s.doubts, towardsFalse)
+			a.reportDeferred(s.deferred, towardsFalse)
 			if decision.fields == nil || verdict.only() == nil {
-				unsure := slices.DeleteFunc(slices.Clone(decision.doubts), func(d doubt) bool { return d.lean != eitherWay })
-				a.judge(given(unsure, s.facts), towardsFalse)
+				unsure := slices.DeleteFunc(slices.Clone(decision.deferred), func(d deferredMistake) bool { return d.direction != eitherWay })
+				a.reportDeferred(assuming(unsure, s.constraints), towardsFalse)
 			}
 		}
 	}
@@ -140,7 +140,7 @@ func (s *scope) report(cause string) {
 // reportUnlessSomeUseFits is for what a function may rightly do with only some of its arguments.
 func (s *scope) reportUnlessSomeUseFits(name, cause string) {
 	u := use{s.expr.Location, name}
-	if _, seen := s.misfits[u]; !seen || cause == "" {
-		s.misfits[u] = cause
+	if _, seen := s.causeByUse[u]; !seen || cause == "" {
+		s.causeByUse[u] = cause
 	}
 }

@@ -16,17 +16,17 @@ import (
 // A scope interprets one body: it gives each term a value in place of evaluating it.
 type scope struct {
 	*analysis
-	variables map[ast.Var]*value
-	expr      *ast.Expr
-	facts     facts
-	doubts    []doubt
+	variables   map[ast.Var]*value
+	expr        *ast.Expr
+	constraints constraints
+	deferred    []deferredMistake
 	// reads counts by name, and probed has the fields that have been tested for nothing but presence or type.
-	reads  map[string]int
-	probed texts
+	reads          map[string]int
+	presenceTested stringSet
 }
 
 func (a *analysis) newScope(at *ast.Location) *scope {
-	return &scope{analysis: a, variables: map[ast.Var]*value{}, expr: &ast.Expr{Location: at}, reads: map[string]int{}, probed: texts{}}
+	return &scope{analysis: a, variables: map[ast.Var]*value{}, expr: &ast.Expr{Location: at}, reads: map[string]int{}, presenceTested: stringSet{}}
 }
 
 func (s *scope) inner() *scope {
@@ -46,7 +46,7 @@ func (s *scope) run(body ast.Body) *scope {
 			continue
 		}
 		s.expr = expr
-		facts, doubts := s.facts, len(s.doubts)
+		constraints, deferred := s.constraints, len(s.deferred)
 		if expr.Negated {
 			positive := *expr
 			positive.Negated = false
@@ -55,21 +55,21 @@ func (s *scope) run(body ast.Body) *scope {
 			s.expression(expr)
 		}
 		if len(expr.With) > 0 { // It is about another input, or other data.
-			s.facts, s.doubts = facts, s.doubts[:doubts]
-			s.facts.loose = true
+			s.constraints, s.deferred = constraints, s.deferred[:deferred]
+			s.constraints.inexact = true
 		}
-		if possible && !s.facts.byData {
-			cause := s.facts.contradiction()
+		if possible && !s.constraints.byData {
+			cause := s.constraints.contradiction()
 			possible = cause == ""
 			s.reportUnlessSomeUseFits("", cause)
 		}
 	}
-	for name := range s.probed {
+	for name := range s.presenceTested {
 		if s.reads[name] > 1 {
-			s.facts = s.facts.and(askedFor(name))
+			s.constraints = s.constraints.and(knownOptional(name))
 		}
 	}
-	s.doubts = merged(nil, given(s.doubts, s.facts))
+	s.deferred = merged(nil, assuming(s.deferred, s.constraints))
 	return s
 }
 
@@ -87,23 +87,23 @@ func (s *scope) expression(expr *ast.Expr) {
 		s.negation(terms.Body)
 	case *ast.LogicalAnd:
 		left, right := s.inner().run(terms.Lhs), s.inner().run(terms.Rhs)
-		s.facts, s.doubts = s.facts.and(left.facts).and(right.facts), merged(s.doubts, merged(left.doubts, right.doubts))
+		s.constraints, s.deferred = s.constraints.and(left.constraints).and(right.constraints), merged(s.deferred, merged(left.deferred, right.deferred))
 	case *ast.LogicalOr:
 		left, right := s.inner().run(terms.Lhs), s.inner().run(terms.Rhs)
-		s.facts, s.doubts = s.facts.and(left.facts.or(right.facts)), merged(s.doubts, merged(left.doubts, right.doubts))
+		s.constraints, s.deferred = s.constraints.and(left.constraints.or(right.constraints)), merged(s.deferred, merged(left.deferred, right.deferred))
 	case *ast.Every:
 		domain, inner := s.value(terms.Domain), s.inner()
 		if inner.bind(terms.Value, s.membersOf(domain)); terms.Key != nil {
 			inner.bind(terms.Key, s.keysOf(domain))
 		}
-		s.release(towardsFalse, domain)
-		s.facts.loose, s.doubts = true, merged(s.doubts, inner.run(terms.Body).doubts)
+		s.applyDeferred(towardsFalse, domain)
+		s.constraints.inexact, s.deferred = true, merged(s.deferred, inner.run(terms.Body).deferred)
 	}
 }
 
 // test interprets a value that stands alone, and so must not be false.
 func (s *scope) test(v *value) {
-	s.release(towardsTrue, v)
+	s.applyDeferred(towardsTrue, v)
 	for _, c := range v.constants {
 		if c.isData && slices.Contains([]string{"false", "no", "off"}, strings.ToLower(textOf(c.term))) {
 			s.report(fmt.Sprintf("%s can be the string %v, which counts as true. Write false in the data, without quotes", cmp.Or(v.name, "this value"), c.term))
@@ -111,17 +111,17 @@ func (s *scope) test(v *value) {
 	}
 	switch {
 	case v.whenTrue != nil:
-		s.facts = s.facts.and(*v.whenTrue)
+		s.constraints = s.constraints.and(*v.whenTrue)
 	case len(v.defaults) == 1 && isFalse(v.defaults[0]) && v.name != "":
-		s.facts = s.facts.and(askedFor(v.name)).and(s.probe(v))
+		s.constraints = s.constraints.and(knownOptional(v.name)).and(s.testPresence(v))
 	case v.only() == nil || isFalse(v.only()) || v.constants[0].isData:
-		s.facts = s.facts.and(s.probe(v))
+		s.constraints = s.constraints.and(s.testPresence(v))
 	}
 }
 
-func (s *scope) probe(v *value) facts {
-	s.probed[v.name] = true
-	return passed(v).and(facts{loose: true})
+func (s *scope) testPresence(v *value) constraints {
+	s.presenceTested[v.name] = true
+	return provenPresent(v).and(constraints{inexact: true})
 }
 
 // negation finds the variables under a `not` that may be undefined. They are bound
@@ -129,16 +129,16 @@ func (s *scope) probe(v *value) facts {
 func (s *scope) negation(body ast.Body) {
 	inner := s.inner()
 	ast.WalkVars(body, func(name ast.Var) bool {
-		if v := inner.variables[name]; v != nil && len(v.gaps) > 0 {
-			s.doubtGaps(v.gaps, 0)
-			inner.variables[name] = v.withoutGaps()
+		if v := inner.variables[name]; v != nil && len(v.absences) > 0 {
+			s.deferAbsences(v.absences, 0)
+			inner.variables[name] = v.withoutAbsences()
 		}
 		return false
 	})
 	inner.run(body)
-	s.facts, s.doubts = s.facts.and(inner.facts.negated()), merged(s.doubts, leaning(inner.doubts, towardsFalse))
+	s.constraints, s.deferred = s.constraints.and(inner.constraints.negated()), merged(s.deferred, withDirection(inner.deferred, towardsFalse))
 	if len(body) == 1 {
-		s.facts = s.facts.and(facts{absent: inner.probed})
+		s.constraints = s.constraints.and(constraints{absent: inner.presenceTested})
 	}
 }
 
@@ -147,13 +147,13 @@ func (s *scope) unify(a, b *ast.Term) {
 		a, b = b, a
 	}
 	if !program.Binds(a, s.isBound) {
-		f := s.compare(ast.Equal.Name, s.operand(a), s.operand(b))
-		s.facts = s.facts.and(f)
+		known := s.compare(ast.Equal.Name, s.operand(a), s.operand(b))
+		s.constraints = s.constraints.and(known)
 		return
 	}
 	v := s.value(b)
 	s.bind(a, v)
-	s.facts.loose = s.facts.loose || len(v.gaps) > 0 && !s.expr.Generated
+	s.constraints.inexact = s.constraints.inexact || len(v.absences) > 0 && !s.expr.Generated
 }
 
 // bind matches a variable, or a pattern, with a value.
@@ -164,14 +164,14 @@ func (s *scope) bind(pattern *ast.Term, v *value) {
 	}
 	if !program.Binds(pattern, s.isBound) {
 		wanted := s.value(pattern)
-		s.facts = s.facts.and(s.oneOf(operand{value: v}, wanted, wanted.only() != nil))
+		s.constraints = s.constraints.and(s.oneOf(operand{value: v}, wanted, wanted.only() != nil))
 		return
 	}
-	s.facts.loose = true
+	s.constraints.inexact = true
 	eachEntry(pattern, func(key, inner *ast.Term) {
-		r := route{at: operand{value: v}, written: operand{value: v}.label()}
+		r := refWalk{at: operand{value: v}, written: operand{value: v}.label()}
 		s.step(&r, s.operand(key))
-		s.bind(inner, s.arrive(&r))
+		s.bind(inner, s.endWalk(&r))
 	})
 }
 
@@ -215,10 +215,10 @@ func (s *scope) value(term *ast.Term) *value {
 
 func (s *scope) comprehension(kind kinds, key, member *ast.Term, body ast.Body) *value {
 	inner := s.inner().run(body)
-	built := &value{computed: kind, keys: &value{computed: numberKind}, members: inner.value(member).withoutGaps()}
+	built := &value{computed: kind, keys: &value{computed: numberKind}, members: inner.value(member).withoutAbsences()}
 	if key != nil {
-		built.keys = inner.value(key).withoutGaps()
+		built.keys = inner.value(key).withoutAbsences()
 	}
-	built.doubts, built.fromInput = merged(inner.doubts, given(built.members.doubts, inner.facts)), built.members.fromInput
+	built.deferred, built.fromInput = merged(inner.deferred, assuming(built.members.deferred, inner.constraints)), built.members.fromInput
 	return built
 }

@@ -52,26 +52,26 @@ func (s *scope) builtin(name string, args []operand) *value {
 	if strings.HasPrefix(name, "regex.") {
 		s.checkPatterns(args)
 	}
-	holding := func(f facts) *value { return result.with(func(v *value) { v.whenTrue = &f }) }
+	holding := func(known constraints) *value { return result.with(func(v *value) { v.whenTrue = &known }) }
 	switch {
 	case strict.Comparisons[name].Test != nil:
-		if result.doubts = nil; name != ast.Equal.Name && name != ast.Member.Name {
-			result.gaps = nil // They become doubts here.
+		if result.deferred = nil; name != ast.Equal.Name && name != ast.Member.Name {
+			result.absences = nil // They become doubts here.
 		}
 		return holding(s.compare(name, args[0], args[1]))
 	case slices.Contains(matchers, name):
-		return holding(s.match(name, args).and(passed(result)))
+		return holding(s.match(name, args).and(provenPresent(result)))
 	case strings.HasPrefix(name, "is_"):
 		s.typesTested = true
-		return holding(s.probe(args[0].value))
+		return holding(s.testPresence(args[0].value))
 	}
 	switch name {
 	case "type_name":
 		s.typesTested = true
 	case "lower":
-		result.choices, result.recase = s.choicesOf(args[0].value).mapped(strings.ToLower), strings.ToLower
+		result.choices, result.changeCase = s.choicesOf(args[0].value).mapped(strings.ToLower), strings.ToLower
 	case "upper":
-		result.choices, result.recase = s.choicesOf(args[0].value).mapped(strings.ToUpper), strings.ToUpper
+		result.choices, result.changeCase = s.choicesOf(args[0].value).mapped(strings.ToUpper), strings.ToUpper
 	case "object.get":
 		return s.objectGet(args[0], args[1], args[2])
 	case "object.keys":
@@ -90,16 +90,16 @@ func (s *scope) builtin(name string, args []operand) *value {
 		if args[0].kinds() == numberKind || args[1].kinds() == numberKind {
 			result.computed = numberKind
 		}
-		result.doubts = merged(args[0].doubts, leaning(args[1].doubts, towardsFalse))
+		result.deferred = merged(args[0].deferred, withDirection(args[1].deferred, towardsFalse))
 	case "to_number", "count", "sprintf", "concat":
-		result.gaps = slices.Clone(result.gaps)
-		for i, g := range result.gaps {
+		result.absences = slices.Clone(result.absences)
+		for i, absent := range result.absences {
 			if name == "to_number" {
-				result.gaps[i].fallback = `"0"`
-			} else if name == "count" && g.fallback == "" {
-				result.gaps[i].fallback = "[]"
+				result.absences[i].fallback = `"0"`
+			} else if name == "count" && absent.fallback == "" {
+				result.absences[i].fallback = "[]"
 			}
-			result.gaps[i].quoted = g.quoted || result.computed == stringKind
+			result.absences[i].quoted = absent.quoted || result.computed == stringKind
 		}
 	}
 	return result
@@ -139,12 +139,12 @@ func (s *scope) objectGet(object, key, fallback operand) *value {
 	} else if key.kinds()&arrayKind != 0 {
 		return (&value{computed: anyKind}).derivedFrom(object.value, key.value, fallback.value)
 	}
-	r := route{at: object, written: object.label(), defaulted: true}
+	r := refWalk{at: object, written: object.label(), defaulted: true}
 	for _, term := range keys {
 		s.step(&r, s.operand(term))
 	}
 	if ast.IsConstant(fallback.term.Value) {
 		return r.at.with(func(v *value) { v.defaults = append(slices.Clip(v.defaults), fallback.term) })
 	}
-	return either(r.at.value, fallback.value).with(func(v *value) { v.gaps = slices.Concat(r.at.gaps, fallback.gaps) })
+	return either(r.at.value, fallback.value).with(func(v *value) { v.absences = slices.Concat(r.at.absences, fallback.absences) })
 }

@@ -39,16 +39,16 @@ func (o operand) isDefaultOf(other operand) bool {
 	return o.only() != nil && slices.ContainsFunc(other.defaults, o.only().Equal)
 }
 
-// mistype reports a comparison of two types. A schema's type counts only for its own capability.
-func (s *scope) mistype(cause string, sides ...operand) {
+// reportTypeMismatch reports a comparison of two types. A schema's type counts only for its own capability.
+func (s *scope) reportTypeMismatch(cause string, sides ...operand) {
 	if s.typesTested {
 		return
 	}
 	for _, side := range sides {
 		if i := slices.IndexFunc(side.places, func(p place) bool { return p.inPayload() != nil && p.kinds != anyKind }); i >= 0 {
 			a, p := s.analysis, side.places[i]
-			s.doubts = append(s.doubts, doubt{location: s.expr.Location, subject: cause, lean: eitherWay, cause: func(f facts) string {
-				if with, _ := a.requiring(p, f); with != nil && len(with) == 0 {
+			s.deferred = append(s.deferred, deferredMistake{location: s.expr.Location, subject: cause, direction: eitherWay, cause: func(known constraints) string {
+				if with, _ := a.requiring(p, known); with != nil && len(with) == 0 {
 					return ""
 				}
 				return cause
@@ -82,37 +82,37 @@ func neverEqual(a, b *value) bool {
 }
 
 // equal checks a test of equality, and returns what follows if it holds.
-func (s *scope) equal(a, b operand) facts {
+func (s *scope) equal(a, b operand) constraints {
 	if neverEqual(a.value, b.value) && !a.isDefaultOf(b) && !b.isDefaultOf(a) {
-		s.mistype(fmt.Sprintf("%s is %v and %s is %v, so they are never equal. %s", a.label(), a.kinds(), b.label(), b.kinds(), typeAdvice(a, b)), a, b)
+		s.reportTypeMismatch(fmt.Sprintf("%s is %v and %s is %v, so they are never equal. %s", a.label(), a.kinds(), b.label(), b.kinds(), typeAdvice(a, b)), a, b)
 	}
 	s.checkUnits(a, b)
 	return s.oneOf(a, b.value, b.only() != nil).and(s.oneOf(b, a.value, a.only() != nil))
 }
 
 // oneOf returns what follows from v being one of the alternatives. All says that any of them will do.
-func (s *scope) oneOf(v operand, alternatives *value, all bool) facts {
+func (s *scope) oneOf(v operand, alternatives *value, all bool) constraints {
 	s.checkInstant(v, alternatives)
 	if v.isConstant() {
 		s.checkChoices(v, alternatives)
-		return facts{loose: !alternatives.isField()}
+		return constraints{inexact: !alternatives.isField()}
 	}
 	s.checkElements(v, alternatives)
 	possible := s.checkChoices(v, alternatives)
-	among, byData := texts{}, false
+	among, byData := stringSet{}, false
 	if alternatives.isConstant() {
 		for _, c := range alternatives.constants {
 			among[textOf(c.term)], byData = true, byData || c.isData
 		}
 	}
-	f := facts{loose: true, byData: byData}
+	known := constraints{inexact: true, byData: byData}
 	if len(v.defaults) > 0 && (len(among) == 0 || slices.ContainsFunc(v.defaults, func(t *ast.Term) bool { return among[textOf(t)] })) {
-		return f
+		return known
 	}
 	if possible && len(among) > 0 && v.isField() {
-		f.among, f.loose = map[string]texts{v.places[0].subject(): among}, !all
+		known.among, known.inexact = map[string]stringSet{v.places[0].subject(): among}, !all
 	}
-	return f.and(passed(v.value))
+	return known.and(provenPresent(v.value))
 }
 
 // checkElements looks inside an array that is held against constant ones.
@@ -130,38 +130,38 @@ func (s *scope) checkElements(v operand, alternatives *value) {
 	}
 }
 
-// passed returns the fact that a value, having passed a test that no missing one would, is present.
-func passed(v *value) (f facts) {
-	for _, g := range v.gaps {
-		f = f.and(presenceOf(g.name))
+// provenPresent returns the fact that a value, having passed a test that no missing one would, is present.
+func provenPresent(v *value) (known constraints) {
+	for _, absent := range v.absences {
+		known = known.and(presenceOf(absent.name))
 	}
-	return f
+	return known
 }
 
 // member checks that a value is sought among members or keys, and returns what follows if it is found.
-func (s *scope) member(sought, collection operand, members *value, part string) facts {
+func (s *scope) member(sought, collection operand, members *value, part string) constraints {
 	switch {
 	case part == "members" && collection.kinds()&^nullKind != 0 && collection.kinds()&collections == 0:
-		s.mistype(fmt.Sprintf("%s is %v, which has no members. Use == or contains", collection.label(), collection.kinds()), collection)
+		s.reportTypeMismatch(fmt.Sprintf("%s is %v, which has no members. Use == or contains", collection.label(), collection.kinds()), collection)
 	case !neverEqual(sought.value, members):
 	case part == "keys" && collection.kinds() == arrayKind:
-		s.mistype(fmt.Sprintf("%s is an array, whose keys are numbers. To look for a member, write %s in %[1]s", collection.label(), sought.label()), sought, collection)
+		s.reportTypeMismatch(fmt.Sprintf("%s is an array, whose keys are numbers. To look for a member, write %s in %[1]s", collection.label(), sought.label()), sought, collection)
 	default:
-		s.mistype(fmt.Sprintf("%s is %v, and each of the %s of %s is %v, so it is never found. %s", sought.label(), sought.kinds(),
+		s.reportTypeMismatch(fmt.Sprintf("%s is %v, and each of the %s of %s is %v, so it is never found. %s", sought.label(), sought.kinds(),
 			part, collection.label(), members.kinds(), typeAdvice(sought, operand{members, nil})), sought, operand{members, nil})
 	}
 	if sought.isConstant() {
 		s.checkChoices(operand{members, collection.term}, sought.value)
 	}
-	f := s.oneOf(sought, members, collection.only() != nil).and(passed(collection.value))
-	f.loose = f.loose || sought.isConstant()
-	return f
+	known := s.oneOf(sought, members, collection.only() != nil).and(provenPresent(collection.value))
+	known.inexact = known.inexact || sought.isConstant()
+	return known
 }
 
 func (s *scope) order(a, b operand) {
 	x, y := a.kinds(), b.kinds()
 	if x != 0 && y != 0 && x&y == 0 {
-		s.mistype(fmt.Sprintf("%s is %v and %s is %v, so they cannot be ordered. %s", a.label(), x, b.label(), y, typeAdvice(a, b)), a, b)
+		s.reportTypeMismatch(fmt.Sprintf("%s is %v and %s is %v, so they cannot be ordered. %s", a.label(), x, b.label(), y, typeAdvice(a, b)), a, b)
 	} else {
 		s.orderConstants(a, b)
 		s.orderConstants(b, a)
@@ -169,8 +169,8 @@ func (s *scope) order(a, b operand) {
 	s.checkUnits(a, b)
 	s.checkInstant(a, b.value)
 	s.checkInstant(b, a.value)
-	s.doubtGaps(a.gaps, y)
-	s.doubtGaps(b.gaps, x)
+	s.deferAbsences(a.absences, y)
+	s.deferAbsences(b.absences, x)
 }
 
 // orderConstants finds a number in quotes among the bounds of v.
@@ -179,86 +179,88 @@ func (s *scope) orderConstants(v, bounds operand) {
 		if kindOf(c.term) != stringKind {
 			continue
 		}
-		if v.kinds() == numberKind && len(c.picks) > 0 {
-			s.mistype(fmt.Sprintf("%s is a number and %s can be the string %v, so they cannot be ordered. Leave out the quotes", v.label(), bounds.label(), c.term), v)
+		if v.kinds() == numberKind && len(c.inputKeys) > 0 {
+			s.reportTypeMismatch(fmt.Sprintf("%s is a number and %s can be the string %v, so they cannot be ordered. Leave out the quotes", v.label(), bounds.label(), c.term), v)
 			return
 		}
 		if _, err := strconv.ParseUint(textOf(c.term), 10, 64); err == nil && v.kinds() == stringKind && !v.isConstant() {
-			s.mistype(fmt.Sprintf(`%s and %v are strings, which are ordered as words are: "10" comes before "9". Compare to_number(%[1]s) with a number`, v.label(), c.term), v)
+			s.reportTypeMismatch(fmt.Sprintf(`%s and %v are strings, which are ordered as words are: "10" comes before "9". Compare to_number(%[1]s) with a number`, v.label(), c.term), v)
 			return
 		}
 	}
 }
 
 // compare interprets one of Rego's comparisons, and returns what follows if it holds.
-func (s *scope) compare(name string, a, b operand) facts {
+func (s *scope) compare(name string, a, b operand) constraints {
 	switch name {
 	case ast.Member.Name:
-		s.release(towardsTrue, a.value, b.value)
-		f := s.member(a, b, s.membersOf(b.value), "members")
+		s.applyDeferred(towardsTrue, a.value, b.value)
+		known := s.member(a, b, s.membersOf(b.value), "members")
 		if key := a.only(); key != nil && b.keysOf != "" {
-			if f = f.and(askedFor(b.keysOf + "." + textOf(key))); b.keysOf == "input.facts" {
+			if known = known.and(knownOptional(b.keysOf + "." + textOf(key))); b.keysOf == "input.facts" {
 				s.checkFact(s.below(wholeInput.places[0], "facts", false), textOf(key))
 			}
 		}
-		return f
+		return known
 	case ast.Equal.Name:
-		s.releaseEqual(a, b, towardsTrue)
-		f := s.equal(a, b)
+		s.applyDeferredOfEquality(a, b, towardsTrue)
+		known := s.equal(a, b)
 		for _, sides := range [][2]operand{{a, b}, {b, a}} {
 			switch test, wanted := sides[0], sides[1].only(); {
 			case test.whenTrue == nil:
 			case ast.InternedTerm(true).Equal(wanted):
-				f = f.and(*test.whenTrue)
+				known = known.and(*test.whenTrue)
 			case isFalse(wanted) && test.name == "": // A negation in other words.
-				s.doubtGaps(test.gaps, 0)
-				f = facts{loose: true}
+				s.deferAbsences(test.absences, 0)
+				known = constraints{inexact: true}
 			}
 		}
-		return f
+		return known
 	case ast.NotEqual.Name:
-		s.releaseEqual(a, b, towardsFalse)
+		s.applyDeferredOfEquality(a, b, towardsFalse)
 		return s.equal(a, b).negated().and(s.differs(a, b)).and(s.differs(b, a))
 	case ast.GreaterThan.Name, ast.GreaterThanEq.Name:
-		s.release(towardsTrue, a.value)
-		s.release(towardsFalse, b.value)
+		s.applyDeferred(towardsTrue, a.value)
+		s.applyDeferred(towardsFalse, b.value)
 	default:
-		s.release(towardsFalse, a.value)
-		s.release(towardsTrue, b.value)
+		s.applyDeferred(towardsFalse, a.value)
+		s.applyDeferred(towardsTrue, b.value)
 	}
 	s.order(a, b)
-	return facts{loose: true}
+	return constraints{inexact: true}
 }
 
 // differs takes a field's differing from its default, or from nothing, for a test of its presence.
-func (s *scope) differs(v, other operand) facts {
+func (s *scope) differs(v, other operand) constraints {
 	switch {
 	case other.isDefaultOf(v) && v.name != "":
-		return askedFor(v.name).and(passed(v.value))
+		return knownOptional(v.name).and(provenPresent(v.value))
 	case isEmpty(other.only()) && len(v.defaults) == 0:
-		return s.probe(v.value)
+		return s.testPresence(v.value)
 	}
-	s.doubtGaps(v.gaps, other.kinds())
-	return facts{}
+	s.deferAbsences(v.absences, other.kinds())
+	return constraints{}
 }
 
-func askedFor(name string) facts { return presenceOf(name).and(facts{optional: textsOf(name)}) }
+func knownOptional(name string) constraints {
+	return presenceOf(name).and(constraints{optional: newStringSet(name)})
+}
 
-// release lets the doubts about values bear on the body.
-func (s *scope) release(by lean, values ...*value) {
+// applyDeferred lets the doubts about values bear on the body.
+func (s *scope) applyDeferred(by direction, values ...*value) {
 	for _, v := range values {
-		s.doubts = append(s.doubts, leaning(v.doubts, by)...)
+		s.deferred = append(s.deferred, withDirection(v.deferred, by)...)
 	}
 }
 
-// releaseEqual turns doubts round where a value is tested for being false, zero or empty.
-func (s *scope) releaseEqual(a, b operand, by lean) {
+// applyDeferredOfEquality turns doubts round where a value is tested for being false, zero or empty.
+func (s *scope) applyDeferredOfEquality(a, b operand, by direction) {
 	for _, sides := range [][2]operand{{a, b}, {b, a}} {
 		switch other := sides[1].only(); {
 		case isEmpty(other) || isFalse(other) || ast.InternedTerm(0).Equal(other):
-			s.release(-by, sides[0].value)
+			s.applyDeferred(-by, sides[0].value)
 		default:
-			s.release(by, sides[0].value)
+			s.applyDeferred(by, sides[0].value)
 		}
 	}
 }

@@ -19,7 +19,7 @@ func (a *analysis) membersOf(v *value) *value {
 		found = append(found, cmp.Or(v.members, anything))
 	}
 	return either(found...).with(func(members *value) {
-		if members.gaps, members.fromInput = nil, members.fromInput || v.fromInput; v.name != "" {
+		if members.absences, members.fromInput = nil, members.fromInput || v.fromInput; v.name != "" {
 			members.name = v.name + "[_]"
 		}
 	})
@@ -37,10 +37,10 @@ func (a *analysis) keysOf(v *value) *value {
 		}
 	}
 	for _, c := range v.constants {
-		eachEntry(c.term, func(key, _ *ast.Term) { keys.constants = append(keys.constants, constant{key, c.isData, c.picks}) })
+		eachEntry(c.term, func(key, _ *ast.Term) { keys.constants = append(keys.constants, constant{key, c.isData, c.inputKeys}) })
 	}
 	if v.computed&collections != 0 {
-		return either(keys, cmp.Or(v.keys, anything)).withoutGaps()
+		return either(keys, cmp.Or(v.keys, anything)).withoutAbsences()
 	}
 	return keys
 }
@@ -51,17 +51,17 @@ func inConstants(from, key *value, fixed bool) *value {
 		if fixed {
 			for _, k := range key.constants {
 				if member := memberAt(c.term, k.term); member != nil {
-					to.constants = append(to.constants, constant{member, c.isData, c.picks})
+					to.constants = append(to.constants, constant{member, c.isData, c.inputKeys})
 				}
 			}
 			continue
 		}
 		eachEntry(c.term, func(k, member *ast.Term) {
-			picks := c.picks
+			inputKeys := c.inputKeys
 			if key.isField() {
-				picks = append(slices.Clip(picks), pick{key.places[0].subject(), textOf(k)})
+				inputKeys = append(slices.Clip(inputKeys), inputKey{key.places[0].subject(), textOf(k)})
 			}
-			to.constants = append(to.constants, constant{member, c.isData, picks})
+			to.constants = append(to.constants, constant{member, c.isData, inputKeys})
 		})
 	}
 	return to

@@ -58,7 +58,7 @@ func (p place) isPart() bool {
 
 // inPayload returns the path from the action's payload to a place below it.
 func (p place) inPayload() []string {
-	for _, part := range input.SentParts {
+	for _, part := range input.PayloadPaths {
 		if part[len(part)-1] == "payload" && len(p.path) > len(part) && slices.Equal(p.path[:len(part)], part) {
 			return p.path[len(part):]
 		}
@@ -80,12 +80,12 @@ func (a *analysis) typed(p place) place {
 }
 
 // presenceOf returns the fact that a field is present, and so is each on the way to it.
-func presenceOf(name string) facts {
-	present := textsOf(name)
+func presenceOf(name string) constraints {
+	present := newStringSet(name)
 	for i, r := range name {
 		if r == '.' || r == '[' {
 			present[name[:i]] = true
 		}
 	}
-	return facts{present: present}
+	return constraints{present: present}
 }

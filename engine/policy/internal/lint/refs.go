@@ -18,13 +18,13 @@ import (
 // maxKeys is how many constant keys of one step are followed each for itself.
 const maxKeys = 64
 
-// A route is a ref, or an object.get, as far as it has been followed.
-type route struct {
+// A refWalk is a ref, or an object.get, as far as it has been followed.
+type refWalk struct {
 	at operand
 	// written is the way there as the Rego would spell it.
 	written string
-	// gap is the field that the latest steps lead to, if it may be absent.
-	gap *gap
+	// absence is the field that the latest steps lead to, if it may be absent.
+	absence *absence
 	// named is the payload field that it has read by name.
 	named *place
 	// defaulted says that it is an object.get.
@@ -32,13 +32,13 @@ type route struct {
 }
 
 func (s *scope) ref(ref ast.Ref) *value {
-	r, rest := route{}, ref[1:]
+	r, rest := refWalk{}, ref[1:]
 	if ref.HasPrefix(ast.DefaultRootRef) {
 		var length int
 		r.at.value, length = s.inData(ref)
 		r.written, rest = ref[:length].String(), ref[length:]
 	} else {
-		r.at, r.written = s.operand(ref[0]), s.spelling(ref[0])
+		r.at, r.written = s.operand(ref[0]), s.sourceText(ref[0])
 	}
 	for _, key := range rest {
 		if !program.Binds(key, s.isBound) {
@@ -46,28 +46,28 @@ func (s *scope) ref(ref ast.Ref) *value {
 			continue
 		}
 		// To go through what is absent is to go through nothing, as is meant.
-		collection := s.arrive(&r)
-		s.facts = s.facts.and(passed(collection)).and(facts{loose: true})
-		s.release(towardsTrue, collection)
+		collection := s.endWalk(&r)
+		s.constraints = s.constraints.and(provenPresent(collection)).and(constraints{inexact: true})
+		s.applyDeferred(towardsTrue, collection)
 		s.bind(key, s.keysOf(collection))
-		r = route{at: operand{value: s.membersOf(collection)}, written: r.written + "[" + s.spelling(key) + "]"}
+		r = refWalk{at: operand{value: s.membersOf(collection)}, written: r.written + "[" + s.sourceText(key) + "]"}
 	}
-	return s.arrive(&r)
+	return s.endWalk(&r)
 }
 
-// arrive returns the value at the end of a route.
-func (s *scope) arrive(r *route) *value {
-	if r.gap == nil || r.defaulted {
+// endWalk returns the value at the end of a route.
+func (s *scope) endWalk(r *refWalk) *value {
+	if r.absence == nil || r.defaulted {
 		return r.at.value
 	}
 	if r.named != nil {
-		s.doubtName(*r.named, *r.gap)
+		s.deferUnrequiredField(*r.named, *r.absence)
 	}
-	return r.at.with(func(v *value) { v.gaps = append(slices.Clip(v.gaps), *r.gap) })
+	return r.at.with(func(v *value) { v.absences = append(slices.Clip(v.absences), *r.absence) })
 }
 
-// spelling returns a term as the author wrote it.
-func (s *scope) spelling(term *ast.Term) string {
+// sourceText returns a term as the author wrote it.
+func (s *scope) sourceText(term *ast.Term) string {
 	if name, ok := term.Value.(ast.Var); ok && name.IsGenerated() {
 		return cmp.Or(s.rego.WrittenName(name), sourceAt(term.Location), "_")
 	}
@@ -75,10 +75,10 @@ func (s *scope) spelling(term *ast.Term) string {
 }
 
 // step follows a route to the member with a key.
-func (s *scope) step(r *route, key operand) {
-	from, spelt := r.at.value, s.spelling(key.term)
+func (s *scope) step(r *refWalk, key operand) {
+	from, keySource := r.at.value, s.sourceText(key.term)
 	text, isText := key.term.Value.(ast.String)
-	suffix := "[" + spelt + "]"
+	suffix := "[" + keySource + "]"
 	if isText && ast.IsVarCompatibleString(string(text)) {
 		suffix = "." + string(text)
 	}
@@ -86,14 +86,14 @@ func (s *scope) step(r *route, key operand) {
 		s.sought[string(text)] = true
 	}
 	if !isText {
-		f := s.member(key, operand{from.with(func(v *value) { v.name, v.gaps = cmp.Or(v.name, r.written), nil }), nil}, s.keysOf(from), "keys")
+		known := s.member(key, operand{from.with(func(v *value) { v.name, v.absences = cmp.Or(v.name, r.written), nil }), nil}, s.keysOf(from), "keys")
 		// Only a set is asked for a key in order to test it.
 		if from.kinds() != setKind || r.defaulted {
-			f = facts{loose: true}
+			known = constraints{inexact: true}
 		}
-		s.facts = s.facts.and(f)
+		s.constraints = s.constraints.and(known)
 	}
-	s.release(towardsTrue, key.value)
+	s.applyDeferred(towardsTrue, key.value)
 	to, when := s.lookUp(r, key)
 	if to.fromInput = from.fromInput || key.fromInput; len(to.places) != 1 && from.name != "" {
 		to.name = from.name + suffix
@@ -102,44 +102,44 @@ func (s *scope) step(r *route, key operand) {
 		s.checkField(from, to, string(text), r.defaulted)
 		s.checkFact(from, string(text))
 		if r.defaulted && len(to.places) == 1 && to.places[0].inPayload() != nil {
-			s.doubtOptionalName(to.places[0])
+			s.deferForbiddenField(to.places[0])
 		}
 	}
-	to.gaps = slices.Concat(from.gaps, key.gaps, to.gaps)
-	if len(to.places) == 1 && slices.ContainsFunc(input.SentParts, func(part []string) bool { return slices.Equal(part, to.places[0].path) }) {
+	to.absences = slices.Concat(from.absences, key.absences, to.absences)
+	if len(to.places) == 1 && slices.ContainsFunc(input.PayloadPaths, func(part []string) bool { return slices.Equal(part, to.places[0].path) }) {
 		// A rule about what a tool is sent is about the commands that have an action.
-		s.facts, to.gaps = s.facts.and(presenceOf(to.name)), nil
+		s.constraints, to.absences = s.constraints.and(presenceOf(to.name)), nil
 	}
-	if when != nil || r.gap != nil {
-		r.widenGap(to, spelt, r.written+suffix, when)
+	if when != nil || r.absence != nil {
+		r.extendAbsence(to, keySource, r.written+suffix, when)
 	}
 	s.reads[to.name]++
 	r.at, r.written = operand{value: to}, r.written+suffix
 }
 
-// widenGap makes the route's gap that of the next field, which is absent if either is.
-func (r *route) widenGap(to *value, key, written string, when func(facts) string) {
-	g := gap{name: cmp.Or(to.name, written), when: when, written: written, object: r.written, keys: []string{key}, fallback: fallbacks[to.kinds()]}
+// extendAbsence makes the route's gap that of the next field, which is absent if either is.
+func (r *refWalk) extendAbsence(to *value, key, written string, when func(constraints) string) {
+	absent := absence{name: cmp.Or(to.name, written), when: when, written: written, object: r.written, keys: []string{key}, fallback: fallbacks[to.kinds()]}
 	if to.kinds() == stringKind {
-		g.fallback = `""`
+		absent.fallback = `""`
 	}
-	if before := r.gap; before != nil {
-		g.object, g.keys = before.object, append(slices.Clip(before.keys), key)
-		g.when = func(f facts) (own string) {
+	if before := r.absence; before != nil {
+		absent.object, absent.keys = before.object, append(slices.Clip(before.keys), key)
+		absent.when = func(known constraints) (own string) {
 			if when != nil {
-				own = when(f)
+				own = when(known)
 			}
-			if own != "" || f.present[before.name] {
+			if own != "" || known.present[before.name] {
 				return own
 			}
-			return before.when(f)
+			return before.when(known)
 		}
 	}
-	r.gap = &g
+	r.absence = &absent
 }
 
 // lookUp returns a new value for what a collection has under a key, and when that is absent.
-func (s *scope) lookUp(r *route, key operand) (to *value, when func(facts) string) {
+func (s *scope) lookUp(r *refWalk, key operand) (to *value, when func(constraints) string) {
 	from := r.at.value
 	fixed := key.isConstant() && len(key.constants) <= maxKeys
 	var found []*value
@@ -157,7 +157,7 @@ func (s *scope) lookUp(r *route, key operand) (to *value, when func(facts) strin
 				continue
 			}
 			if child := v.places[0]; child.isPart() && !r.defaulted {
-				v.gaps = []gap{partGap(child)}
+				v.absences = []absence{partAbsence(child)}
 			} else if absent := s.absentWhen(p, child); absent != nil && !child.isPart() {
 				when = absent
 				if child.inPayload() != nil && name != checks.Each && !child.defaulted {
@@ -181,7 +181,7 @@ func (s *scope) lookUp(r *route, key operand) (to *value, when func(facts) strin
 	}
 	return either(found...).with(func(v *value) {
 		if v.whenTrue = nil; from.fields == nil || key.only() == nil {
-			s.release(towardsTrue, from)
+			s.applyDeferred(towardsTrue, from)
 		}
 	}), when
 }
@@ -200,26 +200,26 @@ func (a *analysis) below(p place, key string, defaulted bool) *value {
 }
 
 // missingEntry returns when an object in the data or the rules lacks a key, or nil if there is no telling.
-func (a *analysis) missingEntry(from *value, key operand) func(facts) string {
+func (a *analysis) missingEntry(from *value, key operand) func(constraints) string {
 	if key.only() == nil && !key.fromInput || !from.isConstant() && (from.keys == nil || !from.keys.isConstant()) {
 		return nil
 	}
 	if only := key.only(); only != nil && from.isConstant() && !slices.ContainsFunc(from.constants, func(c constant) bool { return c.term.Get(only) == nil }) {
 		return nil
 	}
-	return func(f facts) string {
-		var wanted texts
+	return func(known constraints) string {
+		var wanted stringSet
 		if key.only() != nil {
-			wanted = textsOf(textOf(key.only()))
+			wanted = newStringSet(textOf(key.only()))
 		} else if key.isField() {
-			wanted = f.values(key.places[0].subject(), a.choicesOf(key.value))
+			wanted = known.values(key.places[0].subject(), a.choicesOf(key.value))
 		}
 		if wanted == nil {
 			return "for a key that it does not list"
 		}
 		for _, text := range slices.Sorted(maps.Keys(wanted)) {
 			lacks := func(c constant) bool {
-				return c.term.Get(ast.StringTerm(text)) == nil && !slices.ContainsFunc(c.picks, func(p pick) bool { return !f.allow(p.field, p.key) })
+				return c.term.Get(ast.StringTerm(text)) == nil && !slices.ContainsFunc(c.inputKeys, func(p inputKey) bool { return !known.allow(p.field, p.key) })
 			}
 			listed := from.isConstant() || slices.ContainsFunc(from.keys.constants, func(c constant) bool { return textOf(c.term) == text })
 			if !strings.HasPrefix(text, "\x00") && (!listed || slices.ContainsFunc(from.constants, lacks)) {
@@ -231,7 +231,7 @@ func (a *analysis) missingEntry(from *value, key operand) func(facts) string {
 }
 
 // permissionKeys are optional, so the shipped Rego reads them whether or not an entry has one.
-var permissionKeys = textsOf("owners", "reviewers", "capabilities", "delegation", "roles", "approval", "version", "quorum")
+var permissionKeys = newStringSet("owners", "reviewers", "capabilities", "delegation", "roles", "approval", "version", "quorum")
 
 // checkField finds a name that nothing has, in what OPA's type checker cannot follow.
 func (s *scope) checkField(from, to *value, name string, defaulted bool) {

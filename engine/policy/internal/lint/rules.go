@@ -11,13 +11,13 @@ import (
 // An outcome is what a rule, a function or one of their branches gives.
 type outcome struct {
 	value *value
-	// facts follow from its being defined, and doubts bear on whether it is.
-	facts  facts
-	doubts []doubt
+	// constraints follow from its being defined, and doubts bear on whether it is.
+	constraints constraints
+	deferred    []deferredMistake
 }
 
 func (s *scope) use(o outcome) *value {
-	s.facts, s.doubts = s.facts.and(o.facts), merged(s.doubts, o.doubts)
+	s.constraints, s.deferred = s.constraints.and(o.constraints), merged(s.deferred, o.deferred)
 	return o.value
 }
 
@@ -55,7 +55,7 @@ func (a *analysis) document(name ast.Ref) outcome {
 	o, done := a.documents[name.String()]
 	if !done {
 		// A rule may look into its own package by a computed name.
-		a.documents[name.String()] = outcome{value: anything, facts: facts{loose: true}}
+		a.documents[name.String()] = outcome{value: anything, constraints: constraints{inexact: true}}
 		tested := a.typesTested
 		rules := slices.DeleteFunc(a.rego.RulesAt(name), func(rule *ast.Rule) bool { return len(rule.Head.Args) > 0 })
 		if a.typesTested = false; slices.ContainsFunc(rules, func(rule *ast.Rule) bool { return isPartOf(rule, name) }) {
@@ -92,7 +92,7 @@ func (s *scope) function(name ast.Ref, args []operand) *value {
 	}
 	return s.use(o).with(func(result *value) {
 		for _, arg := range args { // Not even a default answers for an undefined argument.
-			result.derivedFrom(&value{gaps: arg.gaps, fromInput: arg.fromInput})
+			result.derivedFrom(&value{absences: arg.absences, fromInput: arg.fromInput})
 		}
 	})
 }
@@ -108,59 +108,59 @@ func (a *analysis) branch(branch *ast.Rule, args []*value) *scope {
 // single returns the outcome of rules that give one value.
 func (a *analysis) single(rules []*ast.Rule, args []*value) outcome {
 	var branches []outcome
-	hasFallback, tested, handled := false, a.typesTested, texts{}
+	hasFallback, tested, handled := false, a.typesTested, stringSet{}
 	for _, rule := range rules {
 		for branch := rule; branch != nil; branch = branch.Else {
 			s := a.branch(branch, args)
 			v := s.value(branch.Head.Value)
 			v = v.with(func(v *value) {
-				if v.doubts = given(v.doubts, s.facts); branch.Else != nil {
-					v.gaps = nil
+				if v.deferred = assuming(v.deferred, s.constraints); branch.Else != nil {
+					v.absences = nil
 				}
 			})
 			if branch.Default && v.only() != nil && v.kinds() != booleanKind {
 				v = &value{defaults: []*ast.Term{v.only()}}
 			}
-			branches, handled = append(branches, outcome{v, s.facts, s.doubts}), union(handled, s.facts.absent)
+			branches, handled = append(branches, outcome{v, s.constraints, s.deferred}), union(handled, s.constraints.absent)
 			hasFallback = hasFallback || branch.Default || branch.Else != nil
 		}
 		a.typesTested = tested
 	}
 	o := joined(branches, hasFallback)
 	hasDefault := slices.ContainsFunc(rules, func(rule *ast.Rule) bool { return rule.Default })
-	o.value.gaps = slices.DeleteFunc(slices.Clone(o.value.gaps), func(g gap) bool { return hasDefault || handled[g.name] })
+	o.value.absences = slices.DeleteFunc(slices.Clone(o.value.absences), func(absent absence) bool { return hasDefault || handled[absent.name] })
 	return o
 }
 
 // joined returns an outcome with a new value. With a fallback, a branch that fails changes the value.
 func joined(branches []outcome, hasFallback bool) (o outcome) {
 	var values []*value
-	var defined, whenTrue []facts
-	var ofValue []doubt
+	var defined, whenTrue []constraints
+	var ofValue []deferredMistake
 	for _, b := range branches {
-		values, defined = append(values, b.value), append(defined, b.facts)
+		values, defined = append(values, b.value), append(defined, b.constraints)
 		by := eitherWay
 		switch {
 		case isFalse(b.value.only()):
 			by = towardsFalse
 		case b.value.whenTrue != nil:
-			by, whenTrue = towardsTrue, append(whenTrue, b.facts.and(*b.value.whenTrue))
+			by, whenTrue = towardsTrue, append(whenTrue, b.constraints.and(*b.value.whenTrue))
 		case b.value.only() != nil && b.value.kinds() == booleanKind:
-			by, whenTrue = towardsTrue, append(whenTrue, b.facts)
+			by, whenTrue = towardsTrue, append(whenTrue, b.constraints)
 		default:
-			whenTrue = append(whenTrue, b.facts.and(passed(b.value)).and(facts{loose: true}))
+			whenTrue = append(whenTrue, b.constraints.and(provenPresent(b.value)).and(constraints{inexact: true}))
 		}
 		if hasFallback {
-			ofValue = merged(ofValue, leaning(b.doubts, by))
+			ofValue = merged(ofValue, withDirection(b.deferred, by))
 		} else {
-			o.doubts = merged(o.doubts, b.doubts)
+			o.deferred = merged(o.deferred, b.deferred)
 		}
 	}
 	truth := anyOf(whenTrue)
-	o.facts = anyOf(defined)
-	o.value = either(values...).with(func(v *value) { v.doubts, v.whenTrue = merged(v.doubts, ofValue), &truth })
-	if hasFallback && len(o.facts.among) == 0 {
-		o.facts.loose = false // Whether it is true says all that is asked.
+	o.constraints = anyOf(defined)
+	o.value = either(values...).with(func(v *value) { v.deferred, v.whenTrue = merged(v.deferred, ofValue), &truth })
+	if hasFallback && len(o.constraints.among) == 0 {
+		o.constraints.inexact = false // Whether it is true says all that is asked.
 	}
 	return o
 }
@@ -178,24 +178,24 @@ func (a *analysis) collection(name ast.Ref, rules []*ast.Rule) outcome {
 			case len(ref) == len(name) && rule.Head.Key != nil:
 				all.computed, key = setKind, s.value(rule.Head.Key)
 				if member = key; name.Equal(denyRef) {
-					s.doubtReason(rule, key)
+					s.deferAbsencesInReason(rule, key)
 				}
 			case len(ref) == len(name)+1 && len(rule.Head.Ref()) > 1 && rule.Head.RuleKind() == ast.SingleValue:
 				key, member = s.value(ref[len(name)]), s.value(branch.Head.Value)
 			case len(ref) > len(name) && len(name) > len(rule.Module.Package.Path):
 				key = s.value(ref[len(name)])
 			}
-			keys, members = append(keys, key.withoutGaps()), append(members, member.withoutGaps())
-			all.doubts = merged(all.doubts, slices.Concat(s.doubts, given(member.doubts, s.facts)))
+			keys, members = append(keys, key.withoutAbsences()), append(members, member.withoutAbsences())
+			all.deferred = merged(all.deferred, slices.Concat(s.deferred, assuming(member.deferred, s.constraints)))
 		}
 	}
 	all.keys, all.members = either(keys...), either(members...)
-	return outcome{value: all, facts: facts{loose: true}}
+	return outcome{value: all, constraints: constraints{inexact: true}}
 }
 
-// doubtReason notes the fields that a reason quotes, since there is no denial without its reason.
-func (s *scope) doubtReason(rule *ast.Rule, reason *value) {
+// deferAbsencesInReason notes the fields that a reason quotes, since there is no denial without its reason.
+func (s *scope) deferAbsencesInReason(rule *ast.Rule, reason *value) {
 	inner := s.newScope(rule.Location)
-	inner.doubtGaps(slices.DeleteFunc(slices.Clone(reason.gaps), func(g gap) bool { return !g.quoted }), 0)
-	s.doubts = merged(s.doubts, given(inner.doubts, s.facts))
+	inner.deferAbsences(slices.DeleteFunc(slices.Clone(reason.absences), func(absent absence) bool { return !absent.quoted }), 0)
+	s.deferred = merged(s.deferred, assuming(inner.deferred, s.constraints))
 }

@@ -14,7 +14,7 @@ import (
 
 // A closedSet is all the strings that something can be.
 type closedSet struct {
-	values texts
+	values stringSet
 	// source introduces the values in a message.
 	source string
 }
@@ -23,14 +23,14 @@ func newClosedSet(source string, values ...string) *closedSet {
 	if len(values) == 0 {
 		return nil
 	}
-	return &closedSet{textsOf(values...), source}
+	return &closedSet{newStringSet(values...), source}
 }
 
 func (set *closedSet) mapped(change func(string) string) *closedSet {
 	if set == nil {
 		return nil
 	}
-	changed := &closedSet{texts{}, fixedValues}
+	changed := &closedSet{stringSet{}, fixedValues}
 	for text := range set.values {
 		changed.values[change(text)] = true
 	}
@@ -68,7 +68,7 @@ func (a *analysis) choicesOf(v *value) *closedSet {
 		}
 		all = closedSet{union(all.values, set.values), set.source}
 	}
-	others := texts{}
+	others := stringSet{}
 	for _, c := range v.constants {
 		others[textOf(c.term)] = true
 	}
@@ -78,8 +78,8 @@ func (a *analysis) choicesOf(v *value) *closedSet {
 	return &closedSet{union(all.values, others), all.source}
 }
 
-// A stray is a string that is held against a closed set, and is not in it.
-type stray struct {
+// A unknownValue is a string that is held against a closed set, and is not in it.
+type unknownValue struct {
 	text string
 	// listed says that it is one of several, so it may be there for another reason.
 	listed  bool
@@ -98,7 +98,7 @@ func (s *scope) checkChoices(v operand, other *value) bool {
 	for _, c := range other.constants {
 		if text := textOf(c.term); kindOf(c.term) == stringKind && !set.values[text] && found <= mistake.MaxShown {
 			found++
-			s.strays = append(s.strays, stray{text, len(other.constants) > 1,
+			s.unknownValues = append(s.unknownValues, unknownValue{text, len(other.constants) > 1,
 				mistake.At(s.expr.Location, "%s is never %q. %s %v", v.label(), text, set.source, set.values)})
 		}
 	}
@@ -108,8 +108,8 @@ func (s *scope) checkChoices(v operand, other *value) bool {
 // checkCase reports whether the strings that other can be are in the case that v has been given.
 func (s *scope) checkCase(v operand, other *value) bool {
 	for _, c := range other.constants {
-		if text := textOf(c.term); v.recase != nil && kindOf(c.term) == stringKind && v.recase(text) != text {
-			s.report(fmt.Sprintf("%s never holds %q. Write %q", v.label(), text, v.recase(text)))
+		if text := textOf(c.term); v.changeCase != nil && kindOf(c.term) == stringKind && v.changeCase(text) != text {
+			s.report(fmt.Sprintf("%s never holds %q. Write %q", v.label(), text, v.changeCase(text)))
 			return false
 		}
 	}
@@ -126,9 +126,9 @@ func (s *scope) checkPatterns(args []operand) {
 	}
 }
 
-// strayMistakes spares an entry such as "default" or "*" that the Rego also asks for by name.
-func (a *analysis) strayMistakes() (found mistake.List) {
-	for _, s := range a.strays {
+// unknownValueMistakes spares an entry such as "default" or "*" that the Rego also asks for by name.
+func (a *analysis) unknownValueMistakes() (found mistake.List) {
+	for _, s := range a.unknownValues {
 		if !s.listed || !a.sought[s.text] {
 			found = append(found, s.mistake)
 		}
@@ -142,13 +142,13 @@ var matchers = []string{"startswith", "endswith", "contains", "glob.match", "reg
 const maxTrials = 1 << 20
 
 // match tries constant patterns on every member of a closed set, and returns what follows from a match.
-func (s *scope) match(name string, args []operand) facts {
+func (s *scope) match(name string, args []operand) constraints {
 	subject := slices.IndexFunc(args, func(arg operand) bool { return !arg.isConstant() })
 	if subject < 0 || s.choicesOf(args[subject].value) == nil {
 		if len(args) == 2 && name != "regex.match" {
 			s.checkCase(args[0], either(args[1].value, s.membersOf(args[1].value)))
 		}
-		return facts{loose: true}
+		return constraints{inexact: true}
 	}
 	set, calls := s.choicesOf(args[subject].value), [][]*ast.Term{nil}
 	for i, arg := range args {
@@ -156,7 +156,7 @@ func (s *scope) match(name string, args []operand) facts {
 		if i == subject {
 			choices = make([]constant, 1)
 		} else if !arg.isConstant() || len(calls)*len(choices)*len(set.values) > maxTrials {
-			return facts{loose: true}
+			return constraints{inexact: true}
 		}
 		var longer [][]*ast.Term
 		for _, call := range calls {
@@ -166,7 +166,7 @@ func (s *scope) match(name string, args []operand) facts {
 		}
 		calls = longer
 	}
-	matching, members := texts{}, slices.Collect(maps.Keys(set.values))
+	matching, members := stringSet{}, slices.Collect(maps.Keys(set.values))
 	for _, call := range calls {
 		some := false
 		for _, text := range members {
@@ -177,11 +177,11 @@ func (s *scope) match(name string, args []operand) facts {
 		if !some {
 			patterns := slices.Delete(slices.Clone(call), subject, subject+1)
 			s.report(fmt.Sprintf("no value of %s passes %s with %v. %s %v", args[subject].label(), name, patterns[0], set.source, set.values))
-			return facts{loose: true}
+			return constraints{inexact: true}
 		}
 	}
 	if !args[subject].isField() {
-		return facts{loose: true}
+		return constraints{inexact: true}
 	}
-	return facts{among: map[string]texts{args[subject].places[0].subject(): matching}, loose: len(calls) > 1, byData: true}
+	return constraints{among: map[string]stringSet{args[subject].places[0].subject(): matching}, inexact: len(calls) > 1, byData: true}
 }

@@ -64,32 +64,32 @@ type value struct {
 	fields        map[string]*value
 	// choices are all that a computed string can be, or nil.
 	choices *closedSet
-	// recase is the change of case that a computed string has had, or nil.
-	recase func(string) string
-	unit   unit
+	// changeCase is the change of case that a computed string has had, or nil.
+	changeCase func(string) string
+	unit       unit
 
 	// name is the path of a single place, or of data.
 	name string
 	// keysOf is the name of the object whose keys it is.
 	keysOf    string
 	fromInput bool
-	// gaps are the fields whose absence leaves the term undefined.
-	gaps []gap
-	// doubts are those that make it false, or a smaller collection or number.
-	doubts []doubt
+	// absences are the fields whose absence leaves the term undefined.
+	absences []absence
+	// deferred are those that make it false, or a smaller collection or number.
+	deferred []deferredMistake
 	// whenTrue is what follows if it is not false.
-	whenTrue *facts
+	whenTrue *constraints
 }
 
 // A constant is a literal, or a value in the bundle's data.
 type constant struct {
 	term   *ast.Term
 	isData bool
-	// picks are the keys from the input that lead to it.
-	picks []pick
+	// inputKeys are the keys from the input that lead to it.
+	inputKeys []inputKey
 }
 
-type pick struct{ field, key string }
+type inputKey struct{ field, key string }
 
 var anything = &value{computed: anyKind}
 
@@ -135,19 +135,19 @@ func (v *value) isField() bool {
 func (v *value) derivedFrom(sources ...*value) *value {
 	for _, source := range sources {
 		v.fromInput = v.fromInput || source.fromInput
-		v.gaps = distinct(slices.Concat(v.gaps, source.gaps), func(g gap) string { return g.name })
-		v.doubts = merged(v.doubts, source.doubts)
+		v.absences = distinct(slices.Concat(v.absences, source.absences), func(absent absence) string { return absent.name })
+		v.deferred = merged(v.deferred, source.deferred)
 	}
 	return v
 }
 
-func (v *value) withoutGaps() *value { return v.with(func(v *value) { v.gaps = nil }) }
+func (v *value) withoutAbsences() *value { return v.with(func(v *value) { v.absences = nil }) }
 
 // either returns a value that can be any of the alternatives.
 func either(alternatives ...*value) *value {
 	alternatives = distinct(slices.Clone(alternatives), func(v *value) *value { return v })
 	alternatives = slices.DeleteFunc(alternatives, func(v *value) bool {
-		return v.computed == 0 && len(v.places)+len(v.constants)+len(v.defaults)+len(v.doubts) == 0
+		return v.computed == 0 && len(v.places)+len(v.constants)+len(v.defaults)+len(v.deferred) == 0
 	})
 	if len(alternatives) == 1 {
 		return alternatives[0]

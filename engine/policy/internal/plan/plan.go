@@ -22,11 +22,11 @@ type Plan struct {
 	// Input is input.Root, cut down to what is read.
 	Input *input.Field
 	Reads [][]string
-	// Repeats says that answers may be remembered, and could be asked for again.
-	Repeats bool
-	// ReadsSent says that some of the action's payload or preconditions is read.
-	ReadsSent  bool
-	ReadsFacts bool
+	// Memoizable says that answers may be remembered, and could be asked for again.
+	Memoizable bool
+	// ReadsPayload says that some of the action's payload or preconditions is read.
+	ReadsPayload bool
+	ReadsFacts   bool
 }
 
 // A Set has the decision's plan for each type of command and kind of sender.
@@ -64,7 +64,7 @@ func (all Set) Of(query *engine.Query) *Plan {
 // newPlan plans the evaluation of root in a situation.
 func newPlan(rego *program.Program, root ast.Ref, given situation, hostFunctions []string) *Plan {
 	branches := rego.Reached(nil, root)
-	p := &Plan{Query: program.QueryFor(root), Reads: [][]string{{"command", "type"}}, Repeats: true}
+	p := &Plan{Query: program.QueryFor(root), Reads: [][]string{{"command", "type"}}, Memoizable: true}
 	if rego.ReplacesInput(branches) != nil {
 		p.Reads = append(p.Reads, nil)
 	} else {
@@ -77,18 +77,18 @@ func newPlan(rego *program.Program, root ast.Ref, given situation, hostFunctions
 			if ref.HasPrefix(ast.InputRootRef) {
 				p.Reads = append(p.Reads, program.LeadingKeys(ref))
 			} else if len(hostFunctions) > 0 && slices.Contains(hostFunctions, ref.String()) {
-				p.Repeats = false
+				p.Memoizable = false
 			}
 		}
 	}
 	slices.SortFunc(p.Reads, slices.Compare)
 	p.Reads = slices.CompactFunc(p.Reads, slices.Equal)
 	p.Input = input.Root.Only(p.Reads)
-	for _, part := range input.SentParts {
+	for _, part := range input.PayloadPaths {
 		p.readInAnyCase(part)
 	}
 	if slices.ContainsFunc(p.Reads, func(path []string) bool { return input.Overlaps(path, "now") }) {
-		p.Repeats = false
+		p.Memoizable = false
 	}
 	p.ReadsFacts = slices.ContainsFunc(p.Reads, func(path []string) bool { return input.Overlaps(path, "facts") })
 	return p
@@ -102,7 +102,7 @@ func (p *Plan) readInAnyCase(part []string) {
 		if !input.Overlaps(path, strings.Join(part, ".")) {
 			continue
 		}
-		if p.ReadsSent = true; len(path) <= len(part) {
+		if p.ReadsPayload = true; len(path) <= len(part) {
 			return
 		}
 		inside = inside.with(path[len(part):])
@@ -148,13 +148,13 @@ var unknownBeforeCall = strings.Fields(`action.payload action.preconditions amou
 	mission.state mission.budget mission.spent mission.reserved command.runId command.operationId command.attemptId
 	command.grantId command.subject command.approvalId command.action command.amount`)
 
-// Reach returns a plan that MayCall has all the input for: the decision, or
+// ForMayCall returns a plan that MayCall has all the input for: the decision, or
 // else the shipped access rules, which the decision can only narrow.
-func Reach(rego *program.Program, hostFunctions []string) *Plan {
+func ForMayCall(rego *program.Program, hostFunctions []string) *Plan {
 	for _, root := range []ast.Ref{program.DecisionRef, ast.MustParseRef("data.writ.shipped.access.allowed")} {
 		p := newPlan(rego, root, situation{commandType: "admit"}, hostFunctions)
 		needsMore := slices.ContainsFunc(p.Reads, func(path []string) bool { return input.Overlaps(path, unknownBeforeCall...) })
-		if !needsMore && p.Repeats && len(rego.RulesAt(root)) > 0 {
+		if !needsMore && p.Memoizable && len(rego.RulesAt(root)) > 0 {
 			return p
 		}
 	}

@@ -78,9 +78,9 @@ func ordering(holds func(order int) bool) func(a, b *ast.Term) (bool, error) {
 
 func isMember(sought, collection *ast.Term) (bool, error) {
 	var last ast.Value
-	found, alike, missed, twin := false, false, false, twinOf(sought)
+	found, alike, missed, other := false, false, false, otherForm(sought)
 	visit := func(member *ast.Term) bool {
-		missed = missed || twin != nil && twin.Equal(member)
+		missed = missed || other != nil && other.Equal(member)
 		last, alike = member.Value, alike || couldBeEqual(sought.Value, member.Value)
 		found = sought.Value.Compare(member.Value) == 0
 		return found
@@ -88,7 +88,7 @@ func isMember(sought, collection *ast.Term) (bool, error) {
 	switch members := collection.Value.(type) {
 	case ast.Null:
 	case ast.Set:
-		return members.Contains(sought), among(sought, members)
+		return members.Contains(sought), checkSetTypes(sought, members)
 	case *ast.Array:
 		for i := 0; i < members.Len() && !found; i++ {
 			visit(members.Elem(i))
@@ -106,18 +106,18 @@ func isMember(sought, collection *ast.Term) (bool, error) {
 		return false, mismatch(amongOthers, sought.Value, last)
 	}
 	if missed && !found {
-		return false, mismatch(besideItsTwin, sought.Value, twin.Value)
+		return false, mismatch(inOtherForm, sought.Value, other.Value)
 	}
 	return found, nil
 }
 
 const (
-	amongOthers   = "%s is sought among members that are all of another type, such as %s"
-	besideItsTwin = "%s is sought among members that have it as %s"
+	amongOthers = "%s is sought among members that are all of another type, such as %s"
+	inOtherForm = "%s is sought among members that have it as %s"
 )
 
-// twinOf returns a number as text and the text of a number as that number, or else nil.
-func twinOf(term *ast.Term) *ast.Term {
+// otherForm returns a number as text and the text of a number as that number, or else nil.
+func otherForm(term *ast.Term) *ast.Term {
 	switch value := term.Value.(type) {
 	case ast.Number:
 		return ast.StringTerm(string(value))
@@ -129,13 +129,13 @@ func twinOf(term *ast.Term) *ast.Term {
 	return nil
 }
 
-func among(sought *ast.Term, set ast.Set) error {
+func checkSetTypes(sought *ast.Term, set ast.Set) error {
 	members := set.Slice()
 	if len(members) > 0 && !slices.ContainsFunc(members, func(member *ast.Term) bool { return couldBeEqual(sought.Value, member.Value) }) {
 		return mismatch(amongOthers, sought.Value, members[0].Value)
 	}
-	if twin := twinOf(sought); twin != nil && set.Contains(twin) && !set.Contains(sought) {
-		return mismatch(besideItsTwin, sought.Value, twin.Value)
+	if other := otherForm(sought); other != nil && set.Contains(other) && !set.Contains(sought) {
+		return mismatch(inOtherForm, sought.Value, other.Value)
 	}
 	return nil
 }
@@ -143,7 +143,7 @@ func among(sought *ast.Term, set ast.Set) error {
 func couldBeKey(key, collection *ast.Term) (bool, error) {
 	switch members := collection.Value.(type) {
 	case ast.Set:
-		return true, among(key, members)
+		return true, checkSetTypes(key, members)
 	case *ast.Array:
 		if members.Len() > 0 && !couldBeEqual(key.Value, ast.Number("0")) {
 			return false, Mismatch(WithArticle(ast.ValueName(key.Value)) + " is used as an array's index, which is a number; to look for a member, use in")

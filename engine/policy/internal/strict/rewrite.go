@@ -55,7 +55,7 @@ func (r *rewriter) rule(rule *ast.Rule) {
 		if value := branch.Head.Value; value != nil && branch.Default && ast.IsConstant(value.Value) {
 			r.defaults[rule] = append(r.defaults[rule], value)
 		} else if value != nil {
-			r.defaults[rule] = append(r.defaults[rule], r.prove(value, bound).defaults...)
+			r.defaults[rule] = append(r.defaults[rule], r.typeOf(value, bound).defaults...)
 		}
 	}
 }
@@ -65,7 +65,7 @@ func (s scope) add(node any) {
 	visitor.Walk(node)
 	for name := range visitor.Vars() {
 		if _, known := s[name]; !known {
-			s[name] = proof{}
+			s[name] = knownType{}
 		}
 	}
 }
@@ -130,14 +130,14 @@ func (r *rewriter) guarded(expr *ast.Expr, bound scope) []*ast.Expr {
 	case expr.IsEquality() && (program.Binds(terms[1], bound.has) || program.Binds(terms[2], bound.has)):
 		for side := 1; side <= 2; side++ {
 			if name, ok := terms[side].Value.(ast.Var); ok && !bound.has(name) {
-				bound[name] = r.prove(terms[3-side], bound)
+				bound[name] = r.typeOf(terms[3-side], bound)
 			}
 		}
 	case expr.IsEquality():
 		replacement = r.comparison(expr, ast.Equal.Name, bound)
 	case isCall:
 		if name, ok := terms[len(terms)-1].Value.(ast.Var); ok && !bound.has(name) {
-			bound[name] = r.proveResult(expr)
+			bound[name] = r.typeOfResult(expr)
 		}
 		if name := expr.Operator().String(); name != lookup && Comparisons[name].Test != nil {
 			replacement = r.comparison(expr, name, bound)
@@ -152,7 +152,7 @@ func (r *rewriter) guarded(expr *ast.Expr, bound scope) []*ast.Expr {
 }
 
 func (r *rewriter) comparison(expr *ast.Expr, name string, bound scope) []*ast.Expr {
-	a, b := r.prove(expr.Operand(0), bound), r.prove(expr.Operand(1), bound)
+	a, b := r.typeOf(expr.Operand(0), bound), r.typeOf(expr.Operand(1), bound)
 	if name == ast.Member.Name {
 		b.kind = b.member
 	}

@@ -15,13 +15,13 @@ import (
 // An origin says what the value of a CEL expression may be or hold. It errs only
 // by saying too much: a function that is not known here gives any of its arguments, changed.
 type origin struct {
-	places   []*names // parts of the payload or preconditions
-	keysOf   []*names // the keys of such parts
-	literals []string // strings in the expression
-	computed bool     // text that is known only when the expression runs
-	maps     int      // how deep maps in the expression may nest around all this
-	list     bool     // a list, so that + joins no text
-	listed   bool     // perhaps inside lists in the expression
+	places   []*knownKeys // parts of the payload or preconditions
+	keysOf   []*knownKeys // the keys of such parts
+	literals []string     // strings in the expression
+	computed bool         // text that is known only when the expression runs
+	maps     int          // how deep maps in the expression may nest around all this
+	list     bool         // a list, so that + joins no text
+	listed   bool         // perhaps inside lists in the expression
 }
 
 func (o origin) or(other origin) origin {
@@ -59,27 +59,27 @@ func (o origin) member(keys ...string) origin {
 	return under
 }
 
-// A leaning says what a condition does to its rule when it misses a key, and so is false.
-type leaning int
+// A missEffect says what a condition does to its rule when it misses a key, and so is false.
+type missEffect int
 
 // Negating a condition negates its leaning.
 const (
-	refuses leaning = 1 // It can only make the rule false, so a caller gains nothing.
-	unsure  leaning = 0
+	missRefuses missEffect = 1 // It can only make the rule false, so a caller gains nothing.
+	missUnknown missEffect = 0
 )
 
 // compareKeys records that the keys of places are compared with other.
-func compareKeys(places []*names, other origin, miss leaning) {
+func compareKeys(places []*knownKeys, other origin, miss missEffect) {
 	for _, place := range places {
 		for _, key := range other.literals {
 			place.child(key)
 		}
-		place.computed = place.computed || other.varies() && miss != refuses
+		place.computed = place.computed || other.varies() && miss != missRefuses
 	}
 }
 
 // compare records that o is compared with other, or with its elements.
-func (o origin) compare(other origin, miss leaning) {
+func (o origin) compare(other origin, miss missEffect) {
 	changedKeys := origin{computed: o.computed}
 	compareKeys(o.keysOf, other.or(changedKeys), miss)
 	for depth := range other.maps {
@@ -90,8 +90,8 @@ func (o origin) compare(other origin, miss leaning) {
 	}
 }
 
-// A tracer records every key that an expression can name.
-type tracer struct {
+// A keyTracer records every key that an expression can name.
+type keyTracer struct {
 	variables map[string]origin
 	shapes    map[int64]*shape
 }
@@ -99,18 +99,18 @@ type tracer struct {
 // trace gives one expression names of its own, so that a key which it
 // spells is still refused where it would dodge another.
 func (c *capability) trace(e *expression) {
-	payload, preconditions := &names{}, &names{}
+	payload, preconditions := &knownKeys{}, &knownKeys{}
 	c.payload, c.preconditions = append(c.payload, payload), append(c.preconditions, preconditions)
-	variables := map[string]origin{"payload": {places: []*names{payload}}, "preconditions": {places: []*names{preconditions}}}
+	variables := map[string]origin{"payload": {places: []*knownKeys{payload}}, "preconditions": {places: []*knownKeys{preconditions}}}
 	if e.paths != nil {
-		paths := tracer{variables, e.paths.shapes}.originOf(e.paths.tree.Expr(), unsure)
+		paths := keyTracer{variables, e.paths.shapes}.originOf(e.paths.tree.Expr(), missUnknown)
 		paths.list, paths.listed = true, true
 		variables["paths"] = paths
 	}
-	tracer{variables, e.shapes}.originOf(e.tree.Expr(), refuses)
+	keyTracer{variables, e.shapes}.originOf(e.tree.Expr(), missRefuses)
 }
 
-func (t tracer) originOf(expr ast.Expr, miss leaning) (result origin) {
+func (t keyTracer) originOf(expr ast.Expr, miss missEffect) (result origin) {
 	switch expr.Kind() {
 	case ast.IdentKind:
 		result, known := t.variables[expr.AsIdent()]
@@ -121,43 +121,43 @@ func (t tracer) originOf(expr ast.Expr, miss leaning) (result origin) {
 			result.literals = []string{string(text)}
 		}
 	case ast.SelectKind:
-		return t.originOf(expr.AsSelect().Operand(), unsure).member(expr.AsSelect().FieldName())
+		return t.originOf(expr.AsSelect().Operand(), missUnknown).member(expr.AsSelect().FieldName())
 	case ast.ListKind:
 		for _, element := range expr.AsList().Elements() {
-			result = result.or(t.originOf(element, unsure))
+			result = result.or(t.originOf(element, missUnknown))
 		}
 		result.list, result.listed = true, true
 	case ast.MapKind:
 		for _, entry := range expr.AsMap().Entries() {
-			result = result.or(t.originOf(entry.AsMapEntry().Key(), unsure)).or(t.originOf(entry.AsMapEntry().Value(), unsure))
+			result = result.or(t.originOf(entry.AsMapEntry().Key(), missUnknown)).or(t.originOf(entry.AsMapEntry().Value(), missUnknown))
 		}
 		result.maps++
 	case ast.StructKind:
 		for _, field := range expr.AsStruct().Fields() {
-			result = result.or(t.originOf(field.AsStructField().Value(), unsure))
+			result = result.or(t.originOf(field.AsStructField().Value(), missUnknown))
 		}
 	case ast.CallKind:
 		return t.originOfCall(expr.AsCall(), miss)
 	case ast.ComprehensionKind:
 		loop := expr.AsComprehension()
-		element := t.originOf(loop.IterRange(), unsure)
+		element := t.originOf(loop.IterRange(), missUnknown)
 		element.keysOf, element.list = union(element.keysOf, element.places), false
 		inner := maps.Clone(t.variables)
-		inner[loop.IterVar()], inner[loop.AccuVar()] = element, t.originOf(loop.AccuInit(), unsure)
-		return tracer{inner, t.shapes}.originOf(loop.LoopStep(), miss)
+		inner[loop.IterVar()], inner[loop.AccuVar()] = element, t.originOf(loop.AccuInit(), missUnknown)
+		return keyTracer{inner, t.shapes}.originOf(loop.LoopStep(), miss)
 	default:
 	}
 	return result
 }
 
-func (t tracer) originOfCall(call ast.CallExpr, miss leaning) (result origin) {
+func (t keyTracer) originOfCall(call ast.CallExpr, miss missEffect) (result origin) {
 	name, operands := call.FunctionName(), arguments(call)
 	if name == operators.LogicalNot || name == operators.NotEquals {
 		miss = -miss
 	}
 	args := make([]origin, len(operands))
 	for i, operand := range operands {
-		inner := unsure
+		inner := missUnknown
 		if name == operators.LogicalNot || name == operators.LogicalAnd || name == operators.LogicalOr || name == operators.Conditional && i > 0 {
 			inner = miss
 		}
@@ -189,7 +189,7 @@ func (t tracer) originOfCall(call ast.CallExpr, miss leaning) (result origin) {
 		args[0].compare(args[1], miss)
 		args[1].compare(args[0], miss)
 	case operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals:
-		compareKeys(result.keysOf, origin{computed: true}, unsure)
+		compareKeys(result.keysOf, origin{computed: true}, missUnknown)
 	case overloads.StartsWith, overloads.EndsWith, overloads.Contains, overloads.Matches, "pathWithin":
 		args[0].test(name, args[1], miss)
 	case "lowerAscii", "upperAscii":
@@ -213,8 +213,8 @@ func (t tracer) originOfCall(call ast.CallExpr, miss leaning) (result origin) {
 func isASCII(key string) bool { return utf8.RuneCountInString(key) == len(key) }
 
 // test records that o is tested against a prefix, a pattern or the like.
-func (o origin) test(function string, against origin, miss leaning) {
-	if miss == refuses {
+func (o origin) test(function string, against origin, miss missEffect) {
+	if miss == missRefuses {
 		return
 	}
 	compareKeys(against.keysOf, origin{computed: true}, miss)

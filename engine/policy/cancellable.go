@@ -14,9 +14,9 @@ import (
 	"github.com/writ/writ/engine/policy/internal/program"
 )
 
-// stoppable stand in for the built-ins whose time no bound on ordinary arguments
+// cancellable stand in for the built-ins whose time no bound on ordinary arguments
 // can limit. They give OPA's answers, and stop when the context is done.
-var stoppable = map[string]builtinFunc{
+var cancellable = map[string]builtinFunc{
 	"regex.is_valid": regexIsValid, "regex.match": regexMatch, "regex.split": regexSplit, "regex.replace": regexReplace,
 	"regex.find_n": regexFind(false), "regex.find_all_string_submatch_n": regexFind(true),
 	"glob.match": globMatch, "graph.reachable": graphReachable,

@@ -22,14 +22,14 @@ const (
 
 func readsFact(function string) bool { return function == seenFunction || function == factFunction }
 
-func recallFunction(name string, result *cel.Type) cel.EnvOption {
+func declareFactFunction(name string, result *cel.Type) cel.EnvOption {
 	return cel.Function(name,
 		cel.Overload(name+"_name", []*cel.Type{cel.StringType}, result, cel.LateFunctionBinding()),
 		cel.Overload(name+"_name_key", []*cel.Type{cel.StringType, cel.DynType}, result, cel.LateFunctionBinding()))
 }
 
-// recall notes which fact a call reads, and returns the shape of its result.
-func (t *typing) recall(call ast.CallExpr, args []*shape) *shape {
+// checkFactCall notes which fact a call reads, and returns the shape of its result.
+func (t *typeChecker) checkFactCall(call ast.CallExpr, args []*shape) *shape {
 	name, literal := call.Args()[0].AsLiteral().(types.String)
 	switch {
 	case !literal:
@@ -43,14 +43,14 @@ func (t *typing) recall(call ast.CallExpr, args []*shape) *shape {
 	return anyJSON
 }
 
-// A recallCall is a call of seen or fact.
-type recallCall struct{ interpreter.InterpretableCall }
+// A factCall is a call of seen or fact.
+type factCall struct{ interpreter.InterpretableCall }
 
-func (c recallCall) Eval(vars interpreter.Activation) ref.Val {
+func (c factCall) Eval(vars interpreter.Activation) ref.Val {
 	return c.Exec(interpreter.AsFrame(vars))
 }
 
-func (c recallCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+func (c factCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	var asked factKey
 	for i, arg := range c.Args() {
 		value := arg.Exec(frame)
@@ -59,14 +59,14 @@ func (c recallCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 		case types.IsError(value):
 			return value
 		case !ok:
-			return types.WrapErr(plainError(fmt.Sprintf("a key of the fact %q is %s, not a string or a number", asked.name, kindOf(value))))
+			return types.WrapErr(safeError(fmt.Sprintf("a key of the fact %q is %s, not a string or a number", asked.name, kindOf(value))))
 		case i == 0:
 			asked.name = text
 		default:
 			asked.key = text
 		}
 	}
-	value, err := evaluationOf(frame).recall(asked, c.Function() == factFunction)
+	value, err := evaluationOf(frame).lookUpFact(asked, c.Function() == factFunction)
 	if err != nil {
 		return types.WrapErr(err)
 	}
@@ -75,14 +75,14 @@ func (c recallCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 
 type factKey struct{ name, key string }
 
-// errUnread stands for a store's error, which is not for the caller.
-const errUnread plainError = "the mission's memory cannot be read"
+// errMemoryUnreadable stands for a store's error, which is not for the caller.
+const errMemoryUnreadable safeError = "the mission's memory cannot be read"
 
-// recall returns a fact's value, or else whether it is set.
-func (e *evaluation) recall(asked factKey, value bool) (ref.Val, error) {
-	switch known := e.recalled[asked]; {
+// lookUpFact returns a fact's value, or else whether it is set.
+func (e *evaluation) lookUpFact(asked factKey, value bool) (ref.Val, error) {
+	switch known := e.factValues[asked]; {
 	case e.Memory == nil:
-		return nil, plainError(errNoMemory.Error())
+		return nil, safeError(errNoMemory.Error())
 	case known != nil && value:
 		return known, nil
 	case !value:
@@ -94,21 +94,21 @@ func (e *evaluation) recall(asked factKey, value bool) (ref.Val, error) {
 	case err != nil:
 		return nil, memoryError(err)
 	case text == nil:
-		return nil, plainError(fmt.Sprintf("the fact %q is not set; test for it with seen() first", asked.name))
+		return nil, safeError(fmt.Sprintf("the fact %q is not set; test for it with seen() first", asked.name))
 	case !e.allocate(int64(finite.Weight(text))):
 		return nil, errTooLarge
-	case e.recalled == nil:
-		e.recalled = map[factKey]ref.Val{}
+	case e.factValues == nil:
+		e.factValues = map[factKey]ref.Val{}
 	}
-	e.recalled[asked] = valueOf(text)
-	return e.recalled[asked], nil
+	e.factValues[asked] = valueOf(text)
+	return e.factValues[asked], nil
 }
 
 func memoryError(err error) error {
 	if spoilt, ok := errors.AsType[engine.SpoiltFact](err); ok {
-		return plainError(spoilt)
+		return safeError(spoilt)
 	} else if err != nil {
-		return errUnread
+		return errMemoryUnreadable
 	}
 	return nil
 }
@@ -118,9 +118,9 @@ func (e *evaluation) resultValue() ref.Val {
 	switch {
 	case e.parsedResult != nil:
 	case e.result.Lost:
-		e.parsedResult = types.WrapErr(plainError("the result is not on record"))
+		e.parsedResult = types.WrapErr(safeError("the result is not on record"))
 	case len(e.result.Value) > engine.MaxResultBytes:
-		e.parsedResult = types.WrapErr(plainError(fmt.Sprintf("the result is longer than %d bytes", engine.MaxResultBytes)))
+		e.parsedResult = types.WrapErr(safeError(fmt.Sprintf("the result is longer than %d bytes", engine.MaxResultBytes)))
 	case len(e.result.Value) == 0:
 		e.parsedResult = types.NullValue
 	default:

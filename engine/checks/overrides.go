@@ -11,14 +11,14 @@ import (
 	"github.com/google/cel-go/interpreter"
 )
 
-// ownCalls takes over the parts of a CEL program that would round or confuse types, or that
+// overrideCalls takes over the parts of a CEL program that would round or confuse types, or that
 // could outgrow the payload or outlast the time limit. CEL lets no standard function be redefined.
-func ownCalls(env *cel.Env, seconds map[int64]int) cel.ProgramOption {
-	formulas := map[int64]*call{}
+func overrideCalls(env *cel.Env, seconds map[int64]int) cel.ProgramOption {
+	formulas := map[int64]*checkedCall{}
 	return cel.CustomDecoratorV2(func(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 		switch node := node.(type) {
 		case interpreter.InterpretableCall:
-			return ownCall(env, node, formulas, seconds)
+			return overrideCall(env, node, formulas, seconds)
 		case interpreter.InterpretableConstructor:
 			if slices.ContainsFunc(node.InitVals(), isComputed) {
 				return &collection{node}, nil
@@ -33,18 +33,18 @@ func isComputed(node interpreter.InterpretableV2) bool {
 	return !constant
 }
 
-// ownCall adds to formulas, by id, so that a step finds the one before it even where CEL has wrapped that.
-func ownCall(env *cel.Env, node interpreter.InterpretableCall, formulas map[int64]*call, seconds map[int64]int) (interpreter.InterpretableV2, error) {
+// overrideCall adds to formulas, by id, so that a step finds the one before it even where CEL has wrapped that.
+func overrideCall(env *cel.Env, node interpreter.InterpretableCall, formulas map[int64]*checkedCall, seconds map[int64]int) (interpreter.InterpretableV2, error) {
 	name := node.Function()
 	if name == overloads.Matches {
 		return newMatchCall(node)
 	}
 	if readsFact(name) {
-		return recallCall{node}, nil
+		return factCall{node}, nil
 	}
 	args := slices.Clone(node.Args())
 	for i, arg := range args {
-		if inner := formulas[arg.ID()]; inner != nil && steps[name] != nil {
+		if inner := formulas[arg.ID()]; inner != nil && exactOps[name] != nil {
 			args[i] = inner
 		}
 	}
@@ -55,7 +55,7 @@ func ownCall(env *cel.Env, node interpreter.InterpretableCall, formulas map[int6
 	if equalities[name] != nil {
 		return newEqualityCall(node, args), nil
 	}
-	if !inSeconds && steps[name] == nil && fits[name] == nil && !slices.Contains(copiers, name) {
+	if !inSeconds && exactOps[name] == nil && sizeChecks[name] == nil && !slices.Contains(copiers, name) {
 		return node, nil
 	}
 	bindings, err := env.Functions()[name].Bindings()
@@ -64,7 +64,7 @@ func ownCall(env *cel.Env, node interpreter.InterpretableCall, formulas map[int6
 	}
 	// The binding under the function's own name picks an overload by the arguments' types.
 	standard := bindings[slices.IndexFunc(bindings, func(o *functions.Overload) bool { return o.Operator == name })]
-	own := &call{node, args, steps[name], fits[name], standard}
+	own := &checkedCall{node, args, exactOps[name], sizeChecks[name], standard}
 	formulas[node.ID()] = own
 	return own, nil
 }
@@ -74,22 +74,26 @@ func evaluationOf(frame *interpreter.ExecutionFrame) *evaluation {
 	return e.(*evaluation)
 }
 
-type call struct {
+type checkedCall struct {
 	interpreter.InterpretableV2
 	args     []interpreter.InterpretableV2
-	step     step
+	exactOp  exactOp
 	fits     func(args []ref.Val) bool
 	standard *functions.Overload
 }
 
-func (c *call) Eval(vars interpreter.Activation) ref.Val { return c.Exec(interpreter.AsFrame(vars)) }
+func (c *checkedCall) Eval(vars interpreter.Activation) ref.Val {
+	return c.Exec(interpreter.AsFrame(vars))
+}
 
-func (c *call) Exec(frame *interpreter.ExecutionFrame) ref.Val { return rounded(c.unrounded(frame)) }
+func (c *checkedCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
+	return rounded(c.unrounded(frame))
+}
 
-func (c *call) unrounded(frame *interpreter.ExecutionFrame) ref.Val {
+func (c *checkedCall) unrounded(frame *interpreter.ExecutionFrame) ref.Val {
 	args := make([]ref.Val, len(c.args))
 	for i, arg := range c.args {
-		if inner, ok := arg.(*call); ok && c.step != nil {
+		if inner, ok := arg.(*checkedCall); ok && c.exactOp != nil {
 			args[i] = inner.unrounded(frame)
 		} else {
 			args[i] = arg.Exec(frame)
@@ -98,8 +102,8 @@ func (c *call) unrounded(frame *interpreter.ExecutionFrame) ref.Val {
 			return args[i]
 		}
 	}
-	if c.step != nil {
-		if result := c.step(args); result != nil {
+	if c.exactOp != nil {
+		if result := c.exactOp(args); result != nil {
 			return result
 		}
 	}
@@ -107,7 +111,7 @@ func (c *call) unrounded(frame *interpreter.ExecutionFrame) ref.Val {
 		return types.WrapErr(errTooLarge)
 	}
 	result := callStandard(c.standard, args)
-	size := madeBy(c.standard.Operator, result)
+	size := bytesAllocated(c.standard.Operator, result)
 	if size > 0 && !evaluationOf(frame).allocate(size) || length(result) > maxText {
 		return types.WrapErr(errTooLarge)
 	}
@@ -136,7 +140,7 @@ func (c *collection) Eval(vars interpreter.Activation) ref.Val {
 
 func (c *collection) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	result, e := c.InterpretableV2.Exec(frame), evaluationOf(frame)
-	if !e.allocate(weigh(result, maxAllocated-e.allocated)) {
+	if !e.allocate(estimateBytes(result, maxAllocated-e.allocated)) {
 		return types.WrapErr(errTooLarge)
 	}
 	return result

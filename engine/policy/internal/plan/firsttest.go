@@ -16,14 +16,14 @@ var (
 // excludes reports whether a body's first test fails where a field of the input has a value.
 // An empty value stands for any.
 func excludes(body ast.Body, field ast.Ref, value string) bool {
-	values, guarded := required(body, field)
-	return value != "" && guarded && !slices.Contains(values, value)
+	values, found := firstTestValues(body, field)
+	return value != "" && found && !slices.Contains(values, value)
 }
 
-// required returns the values of a field that a body's very first test lets
+// firstTestValues returns the values of a field that a body's very first test lets
 // through, if it is `FIELD == "…"` or `FIELD in {…}`.
 // For any other value nothing else in the body runs, so nothing else is read.
-func required(body ast.Body, field ast.Ref) (values []string, guarded bool) {
+func firstTestValues(body ast.Body, field ast.Ref) (values []string, found bool) {
 	isPlainCall := func(i int, operators ...*ast.Builtin) bool {
 		return i < len(body) && body[i].IsCall() && !body[i].Negated && len(body[i].With) == 0 && len(body[i].Operands()) == 2 &&
 			slices.ContainsFunc(operators, func(operator *ast.Builtin) bool { return body[i].Operator().Equal(operator.Ref()) })
@@ -41,7 +41,7 @@ func required(body ast.Body, field ast.Ref) (values []string, guarded bool) {
 	candidates := []*ast.Term{other}
 	// The compiler puts the left side of `in` in a variable first.
 	if _, isVar := other.Value.(ast.Var); isVar && isPlainCall(1, ast.Member) && body[1].Operand(0).Equal(other) {
-		if candidates, guarded = program.Elements(body[1].Operand(1).Value); !guarded {
+		if candidates, found = program.Elements(body[1].Operand(1).Value); !found {
 			return nil, false
 		}
 	}

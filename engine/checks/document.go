@@ -55,7 +55,7 @@ var hints = map[string]string{
 	"scope": `: "run", "requester" or "mission"`,
 }
 
-func (c *compiler) needs(in place, keys ...string) {
+func (c *compiler) requireKeys(in place, keys ...string) {
 	for _, key := range keys {
 		if _, present := in.record[key]; !present && in.record != nil {
 			c.fail(in.path, "needs %q%s", key, hints[key])
@@ -83,8 +83,8 @@ func (c *compiler) memoryName(in place, key string) string {
 	return name
 }
 
-// span reads an optional duration, rounded up to milliseconds.
-func (c *compiler) span(in place, key string) engine.Span {
+// duration reads an optional duration, rounded up to milliseconds.
+func (c *compiler) duration(in place, key string) engine.Span {
 	text, ok := member[string](c, in.record, in.path, key, `string, such as "24h"`)
 	if !ok {
 		return 0
@@ -97,8 +97,8 @@ func (c *compiler) span(in place, key string) engine.Span {
 	return engine.Span((total + time.Millisecond - 1) / time.Millisecond)
 }
 
-// otherwise returns the requirement under "else", or nil.
-func (c *compiler) otherwise(in place) *approvers.Requirement {
+// elseRequirement returns the requirement under "else", or nil.
+func (c *compiler) elseRequirement(in place) *approvers.Requirement {
 	value, present := in.record["else"]
 	if !present {
 		return nil

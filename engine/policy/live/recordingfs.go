@@ -9,8 +9,8 @@ import (
 	"github.com/writ/writ/bundle"
 )
 
-// A witness is a file system that notes how everything read from it looked.
-type witness struct {
+// A recordingFS is a file system that notes how everything read from it looked.
+type recordingFS struct {
 	fsys fs.FS
 	// A stamp is cheap enough to compare at each decision. A digest also shows a
 	// rewrite that keeps the size and the time.
@@ -18,26 +18,26 @@ type witness struct {
 	digests map[string]string
 }
 
-func newWitness(fsys fs.FS) *witness {
-	return &witness{fsys: fsys, stamps: map[string]stamp{}, digests: map[string]string{}}
+func newRecordingFS(fsys fs.FS) *recordingFS {
+	return &recordingFS{fsys: fsys, stamps: map[string]stamp{}, digests: map[string]string{}}
 }
 
-func (w *witness) Open(name string) (fs.File, error) {
-	w.stamps[name], w.digests[name] = w.stamp(name), w.digest(name)
-	return w.fsys.Open(name)
+func (r *recordingFS) Open(name string) (fs.File, error) {
+	r.stamps[name], r.digests[name] = r.stamp(name), r.digest(name)
+	return r.fsys.Open(name)
 }
 
 // Stat notes only a broken link: whatever else matters is then opened.
-func (w *witness) Stat(name string) (fs.FileInfo, error) {
-	info, err := fs.Stat(w.fsys, name)
+func (r *recordingFS) Stat(name string) (fs.FileInfo, error) {
+	info, err := fs.Stat(r.fsys, name)
 	if err != nil {
-		w.stamps[name] = w.stamp(name)
+		r.stamps[name] = r.stamp(name)
 	}
 	return info, err
 }
 
-func (w *witness) touched() bool { return differs(w.stamps, w.stamp) }
-func (w *witness) changed() bool { return w.touched() || differs(w.digests, w.digest) }
+func (r *recordingFS) stampsChanged() bool { return differs(r.stamps, r.stamp) }
+func (r *recordingFS) changed() bool       { return r.stampsChanged() || differs(r.digests, r.digest) }
 
 func differs[T comparable](seen map[string]T, look func(name string) T) bool {
 	for name, was := range seen {
@@ -55,22 +55,22 @@ type stamp struct {
 	failure    string
 }
 
-func (w *witness) stamp(name string) stamp {
-	info, err := fs.Stat(w.fsys, name)
+func (r *recordingFS) stamp(name string) stamp {
+	info, err := fs.Stat(r.fsys, name)
 	if err != nil {
 		return stamp{failure: err.Error()}
 	}
 	return stamp{mode: info.Mode(), size: info.Size(), time: info.ModTime().UnixNano()}
 }
 
-func (w *witness) digest(name string) string {
-	switch info, err := fs.Stat(w.fsys, name); {
+func (r *recordingFS) digest(name string) string {
+	switch info, err := fs.Stat(r.fsys, name); {
 	case err == nil && info.IsDir():
-		return fmt.Sprint(fs.ReadDir(w.fsys, name))
+		return fmt.Sprint(fs.ReadDir(r.fsys, name))
 	case err != nil || !info.Mode().IsRegular():
 		return ""
 	}
-	file, err := w.fsys.Open(name)
+	file, err := r.fsys.Open(name)
 	if err != nil {
 		return err.Error()
 	}

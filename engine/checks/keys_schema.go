@@ -10,15 +10,15 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// schemaNames holds the names worked out so far, by the locations of their
+// schemaKeys holds the names worked out so far, by the locations of their
 // schemas, so that a recursive schema ends.
-type schemaNames map[string]*names
+type schemaKeys map[string]*knownKeys
 
 // of returns the keys that the schemas of one place name, on any of their branches.
-func (done schemaNames) of(roots ...*jsonschema.Schema) *names {
+func (done schemaKeys) of(roots ...*jsonschema.Schema) *knownKeys {
 	byLocation := map[string]*jsonschema.Schema{}
 	for _, root := range roots {
-		for _, s := range closure(root, sameNames) {
+		for _, s := range closure(root, sameValueOrElement) {
 			byLocation[s.Location] = s
 		}
 	}
@@ -27,7 +27,7 @@ func (done schemaNames) of(roots ...*jsonschema.Schema) *names {
 	if n, ok := done[id]; ok {
 		return n
 	}
-	n := &names{}
+	n := &knownKeys{}
 	done[id] = n
 	members := map[string][]*jsonschema.Schema{}
 	var others []*jsonschema.Schema
@@ -85,8 +85,8 @@ func keyPatterns(s *jsonschema.Schema) (patterns []string) {
 	for pattern := range s.PatternProperties {
 		patterns = append(patterns, pattern.String())
 	}
-	for _, rule := range closure(s.PropertyNames, sameNames) {
-		for _, condition := range slices.Concat(closure(rule.Not, sameNames), closure(rule.If, sameNames)) {
+	for _, rule := range closure(s.PropertyNames, sameValueOrElement) {
+		for _, condition := range slices.Concat(closure(rule.Not, sameValueOrElement), closure(rule.If, sameValueOrElement)) {
 			if condition.Pattern != nil {
 				patterns = append(patterns, condition.Pattern.String())
 			}
@@ -105,7 +105,7 @@ func namedKeys(s *jsonschema.Schema) []string {
 		needed, _ := dependency.([]string)
 		keys = append(append(keys, key), needed...)
 	}
-	for _, rule := range closure(s.PropertyNames, sameNames) {
+	for _, rule := range closure(s.PropertyNames, sameValueOrElement) {
 		for _, value := range listedValues(rule) {
 			if key, ok := value.(string); ok {
 				keys = append(keys, key)
@@ -115,8 +115,8 @@ func namedKeys(s *jsonschema.Schema) []string {
 	return keys
 }
 
-// sameNames returns the schemas that may apply to the same value as s, or to its elements.
-func sameNames(s *jsonschema.Schema) []*jsonschema.Schema {
+// sameValueOrElement returns the schemas that may apply to the same value as s, or to its elements.
+func sameValueOrElement(s *jsonschema.Schema) []*jsonschema.Schema {
 	return schemasIn(sameValue(s), s.Items, s.Items2020, s.PrefixItems, s.AdditionalItems, s.UnevaluatedItems, s.Contains)
 }
 

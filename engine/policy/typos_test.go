@@ -7,8 +7,8 @@ import (
 	"github.com/writ/writ/internal/testkit"
 )
 
-// slipIn returns a policy with a CEL rule or the rest of a Rego body, for a tool with a closed schema.
-func slipIn(t *testing.T, cel, rego string) files {
+// policyWith returns a policy with a CEL rule or the rest of a Rego body, for a tool with a closed schema.
+func policyWith(t *testing.T, cel, rego string) files {
 	checks := `"a": {"schema": {"required": ["s"], "additionalProperties": false, "properties": {"s": {"type": "string"}, "force": {"type": "boolean"}}}`
 	if cel != "" {
 		checks += `, "rules": [{"require": "` + cel + `"}]`
@@ -21,7 +21,7 @@ func slipIn(t *testing.T, cel, rego string) files {
 	return source
 }
 
-func TestASlipInOnePartOfARuleStopsTheLoad(t *testing.T) {
+func TestATypoInOnePartOfARuleStopsTheLoad(t *testing.T) {
 	for _, c := range []struct{ cel, rego, want string }{
 		{`!payload.s.matches('drop|\\bdelete')`, "", "holds a backspace"},
 		{"", `regex.match("drop|\bdelete", p.s)`, "holds a backspace"},
@@ -32,18 +32,18 @@ func TestASlipInOnePartOfARuleStopsTheLoad(t *testing.T) {
 		{"", `object.get(p, "froce", false)`, "has no field input.action.payload.froce"},
 		{"", `not data.writ.own.enabled[input.action.capability]`, `the string "no", which counts as true`},
 	} {
-		wantError(t, testkit.ErrorOf(policy.Load(slipIn(t, c.cel, c.rego).fs())), c.want)
+		wantError(t, testkit.ErrorOf(policy.Load(policyWith(t, c.cel, c.rego).fs())), c.want)
 	}
 	schema := `"a": {"schema": {"properties": {"s": {"type": "string", "not": {"pattern": "\bdrop"}}}}}`
 	wantError(t, testkit.ErrorOf(policy.Load(tools(t, schema, "").fs())), "holds a backspace")
-	load(t, slipIn(t, `!payload.s.lowerAscii().matches('\\\\bDROP|\\\\D')`, "object.get(p, \"force\", false); regex.match(`\\b\\D`, lower(p.s))"))
+	load(t, policyWith(t, `!payload.s.lowerAscii().matches('\\\\bDROP|\\\\D')`, "object.get(p, \"force\", false); regex.match(`\\b\\D`, lower(p.s))"))
 }
 
 func TestTextDoesNotSlipPastItsNumberInAList(t *testing.T) {
 	for _, source := range []files{
-		slipIn(t, "!(payload.s in data.writ.own.blocked)", ""),
-		slipIn(t, "", "p.s in data.writ.own.blocked"),
-		slipIn(t, "", `p.s in {"A1", 12345}`),
+		policyWith(t, "!(payload.s in data.writ.own.blocked)", ""),
+		policyWith(t, "", "p.s in data.writ.own.blocked"),
+		policyWith(t, "", `p.s in {"A1", 12345}`),
 	} {
 		d := newDesk(t, source)
 		testkit.Check(t, d.call("a", `{"s": "123"}`, ""))

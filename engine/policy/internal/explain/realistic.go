@@ -12,12 +12,12 @@ import (
 	"github.com/writ/writ/engine/policy/internal/program"
 )
 
-// Impossible says why no query could have an input, of which any part may be left out. It returns "" if one could.
-func Impossible(given *ast.Term, data *document.Document) string {
+// WhyImpossible says why no query could have an input, of which any part may be left out. It returns "" if one could.
+func WhyImpossible(given *ast.Term, data *document.Document) string {
 	if given == nil {
 		return ""
 	}
-	if why := misshapen("input", given, input.Root); why != "" {
+	if why := whyWrongType("input", given, input.Root); why != "" {
 		return why
 	}
 	if command, ok := textAt(given, "command", "type"); ok {
@@ -31,10 +31,10 @@ func Impossible(given *ast.Term, data *document.Document) string {
 			}
 		}
 	}
-	return unlisted(given, document.MembersAt(data.Root, "writ", "permissions"))
+	return whyUnlisted(given, document.MembersAt(data.Root, "writ", "permissions"))
 }
 
-func misshapen(path string, term *ast.Term, field *input.Field) string {
+func whyWrongType(path string, term *ast.Term, field *input.Field) string {
 	var want string
 	switch field.Shape {
 	case input.TextShape:
@@ -61,7 +61,7 @@ func misshapen(path string, term *ast.Term, field *input.Field) string {
 		if !ok {
 			want = "an object"
 		} else if field.Shape != input.JSONShape {
-			return misshapenMember(path, object, field)
+			return whyWrongMember(path, object, field)
 		}
 	}
 	if want == "" {
@@ -70,22 +70,22 @@ func misshapen(path string, term *ast.Term, field *input.Field) string {
 	return fmt.Sprintf("%s is always %s, and never %s", path, want, shortened(term.String(), maxValueRunes))
 }
 
-func misshapenMember(path string, object ast.Object, field *input.Field) string {
+func whyWrongMember(path string, object ast.Object, field *input.Field) string {
 	for _, key := range object.Keys() {
 		name, isText := key.Value.(ast.String)
 		child := field.Child(string(name))
 		if child == nil || !isText {
 			return fmt.Sprintf("%s has no field %s", path, key)
 		}
-		if why := misshapen(path+"."+string(name), object.Get(key), child); why != "" {
+		if why := whyWrongType(path+"."+string(name), object.Get(key), child); why != "" {
 			return why
 		}
 	}
 	return ""
 }
 
-// unlisted finds a capability or a resource that the permissions, if there are any, let nobody use.
-func unlisted(given *ast.Term, permissions map[string]any) string {
+// whyUnlisted finds a capability or a resource that the permissions, if there are any, let nobody use.
+func whyUnlisted(given *ast.Term, permissions map[string]any) string {
 	if len(permissions) == 0 {
 		return ""
 	}
@@ -117,8 +117,8 @@ func unlisted(given *ast.Term, permissions map[string]any) string {
 // The years 2001 to 9999 in Unix milliseconds. A time of this century in seconds, microseconds or nanoseconds is outside them.
 const earliestNow, latestNow = 1_000_000_000_000, 253_402_300_799_999
 
-// Untimely says why an input's time is none at which a host runs, or returns "".
-func Untimely(given *ast.Term) string {
+// WhyUnrealisticTime says why an input's time is none at which a host runs, or returns "".
+func WhyUnrealisticTime(given *ast.Term) string {
 	now, ok := valueAt(given, "now").(ast.Number)
 	if millis, whole := now.Int64(); !ok || whole && earliestNow <= millis && millis <= latestNow {
 		return ""
@@ -141,8 +141,8 @@ func PayloadIn(given *ast.Term) (capability string, payload map[string]any) {
 	return capability, payload
 }
 
-// Ungated says why the approvals for an input would be ignored, or returns "".
-func Ungated(given *ast.Term) string {
+// WhyApprovalsIgnored says why the approvals for an input would be ignored, or returns "".
+func WhyApprovalsIgnored(given *ast.Term) string {
 	if command, ok := textAt(given, "command", "type"); ok && !input.IsCall(command) {
 		return fmt.Sprintf("only admit, retry and dispatch wait for approvals, and the command is %s", command)
 	}

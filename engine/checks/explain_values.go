@@ -22,14 +22,14 @@ const (
 
 // operands evaluates expr again, and returns the values that it compared.
 func (e *evaluation) operands(expr *expression) (values []Value) {
-	program, err := expr.watched()
+	program, err := expr.tracking()
 	if err != nil {
 		return nil
 	}
 	if e.paths, err = e.pathsOf(expr.paths); err != nil {
 		return nil
 	}
-	_, details, _ := program.ContextEval(e.timed(), e)
+	_, details, _ := program.ContextEval(e.startTimer(), e)
 	if details == nil || details.State() == nil {
 		return nil
 	}

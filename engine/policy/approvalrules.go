@@ -12,12 +12,12 @@ import (
 	"github.com/writ/writ/engine/policy/internal/plan"
 )
 
-// askers names the Rego that asks for a decision's approvals, since a standing approval covers only what
+// approvalRules names the Rego that asks for a decision's approvals, since a standing approval covers only what
 // the same rules ask about: the approvals rules that fire or, if there are none, the branch of the decision.
 // A name is a digest of the rule's text, so it outlasts changes to other rules.
-func (p *Policy) askers(ctx context.Context, planned *plan.Plan, asked *ast.Term) ([]string, error) {
+func (p *Policy) approvalRules(ctx context.Context, planned *plan.Plan, asked *ast.Term) ([]string, error) {
 	fired := map[string][]string{}
-	watch := watcher(func(event topdown.Event) {
+	watch := tracerFunc(func(event topdown.Event) {
 		if rule, ok := event.Node.(*ast.Rule); ok && event.Op == topdown.ExitOp && rule.Location != nil {
 			head, name := rule.Head.Ref()[0].String(), fmt.Sprintf("rego %.4x", sha256.Sum256(rule.Location.Text))
 			if !slices.Contains(fired[head], name) {

@@ -13,9 +13,9 @@ import (
 	"github.com/google/cel-go/common/types"
 )
 
-// A typing works out the shape of each part of an expression, and notes what cannot be meant.
+// A typeChecker works out the shape of each part of an expression, and notes what cannot be meant.
 // CEL's own checker cannot: it has no unions or closed sets, and would keep int and double apart.
-type typing struct {
+type typeChecker struct {
 	*scope
 	tree   *ast.AST
 	shapes map[int64]*shape
@@ -30,24 +30,24 @@ type typing struct {
 type bindings map[string]*shape
 
 // refuse returns a shape that leads to no more mistakes.
-func (t *typing) refuse(format string, args ...any) *shape {
+func (t *typeChecker) refuse(format string, args ...any) *shape {
 	t.mistakes = append(t.mistakes, fmt.Sprintf(format, args...))
 	return anything
 }
 
-func (t *typing) source(expr ast.Expr) string { return sourceOf(t.tree, expr) }
+func (t *typeChecker) source(expr ast.Expr) string { return sourceOf(t.tree, expr) }
 
 // of is for an expression whose whole value is used.
-func (t *typing) of(expr ast.Expr, vars bindings) *shape {
-	s := t.container(expr, vars)
-	if s.flaw != "" {
-		return t.refuse("%s has %s", t.source(expr), s.flaw)
+func (t *typeChecker) of(expr ast.Expr, vars bindings) *shape {
+	s := t.ofContainer(expr, vars)
+	if s.badNumber != "" {
+		return t.refuse("%s has %s", t.source(expr), s.badNumber)
 	}
 	return s
 }
 
-// container is for an expression of which only a part may be used.
-func (t *typing) container(expr ast.Expr, vars bindings) (s *shape) {
+// ofContainer is for an expression of which only a part may be used.
+func (t *typeChecker) ofContainer(expr ast.Expr, vars bindings) (s *shape) {
 	s = shapeOfType(t.tree.GetType(expr.ID()))
 	switch expr.Kind() {
 	case ast.LiteralKind:
@@ -59,7 +59,7 @@ func (t *typing) container(expr ast.Expr, vars bindings) (s *shape) {
 		}
 	case ast.SelectKind:
 		selection := expr.AsSelect()
-		member := t.field(selection.Operand(), t.container(selection.Operand(), vars), selection.FieldName())
+		member := t.field(selection.Operand(), t.ofContainer(selection.Operand(), vars), selection.FieldName())
 		if !selection.IsTestOnly() {
 			s = member
 		}
@@ -85,14 +85,14 @@ func (t *typing) container(expr ast.Expr, vars bindings) (s *shape) {
 	return s
 }
 
-func (t *typing) each(exprs []ast.Expr, vars bindings) (shapes []*shape) {
+func (t *typeChecker) each(exprs []ast.Expr, vars bindings) (shapes []*shape) {
 	for _, expr := range exprs {
 		shapes = append(shapes, t.of(expr, vars))
 	}
 	return shapes
 }
 
-func (t *typing) variable(name string, vars bindings) *shape {
+func (t *typeChecker) variable(name string, vars bindings) *shape {
 	if s := vars[name]; s != nil {
 		return s
 	}
@@ -104,7 +104,7 @@ func (t *typing) variable(name string, vars bindings) *shape {
 	return s
 }
 
-func (t *typing) field(operand ast.Expr, object *shape, name string) *shape {
+func (t *typeChecker) field(operand ast.Expr, object *shape, name string) *shape {
 	member := object.at(field(name))
 	switch {
 	case member.kinds != 0 || object.kinds == 0:
@@ -120,7 +120,7 @@ func (t *typing) field(operand ast.Expr, object *shape, name string) *shape {
 // keysOf is the shape of an object's keys, which under a closed schema are its fields.
 func keysOf(object *shape) *shape {
 	keys := *object.at(everyKey)
-	if !object.own && len(object.fields) > 0 {
+	if !object.fromData && len(object.fields) > 0 {
 		keys.accepts = func(key string) bool { return object.at(field(key)).kinds != 0 }
 		keys.hint = "the schema is closed; " + choices(object.fields)
 	}
@@ -128,9 +128,11 @@ func keysOf(object *shape) *shape {
 }
 
 // membersOf is the shape of what a loop visits, and of what `in` looks among.
-func membersOf(container *shape) *shape { return either(container.at(everyElement), keysOf(container)) }
+func membersOf(container *shape) *shape {
+	return either(container.at(everyElement), keysOf(container))
+}
 
-func (t *typing) loop(loop ast.ComprehensionExpr, vars bindings) *shape {
+func (t *typeChecker) loop(loop ast.ComprehensionExpr, vars bindings) *shape {
 	over := t.of(loop.IterRange(), vars)
 	if over.kinds != 0 && !over.may(listKind|objectKind) {
 		over = t.refuse("%s is %s, so there is nothing to loop over; test the value itself", t.source(loop.IterRange()), over.kinds)
@@ -147,18 +149,18 @@ func (t *typing) loop(loop ast.ComprehensionExpr, vars bindings) *shape {
 	return t.of(loop.Result(), inner)
 }
 
-func (t *typing) call(expr ast.Expr, vars bindings) *shape {
+func (t *typeChecker) call(expr ast.Expr, vars bindings) *shape {
 	name, operands := expr.AsCall().FunctionName(), arguments(expr.AsCall())
-	if reached := t.reached(name, operands, vars); reached != nil {
-		shapes := t.each(reached, vars)
+	if live := t.liveOperands(name, operands, vars); live != nil {
+		shapes := t.each(live, vars)
 		return shapes[len(shapes)-1]
 	}
 	if name == operators.Index {
-		return t.index(operands, t.container(operands[0], vars), t.of(operands[1], vars))
+		return t.index(operands, t.ofContainer(operands[0], vars), t.of(operands[1], vars))
 	}
 	args := t.each(operands, vars)
 	if readsFact(name) {
-		return t.recall(expr.AsCall(), args)
+		return t.checkFactCall(expr.AsCall(), args)
 	}
 	if slices.ContainsFunc(args, func(s *shape) bool { return s.kinds == 0 }) && name != operators.Conditional {
 		return shapeOfType(t.tree.GetType(expr.ID())) // A member of an empty list, so the call is never made.
@@ -173,9 +175,9 @@ func (t *typing) call(expr ast.Expr, vars bindings) *shape {
 	case name == operators.Add && result.may(listKind):
 		return either(&shape{kinds: result.kinds &^ listKind}, listOf(either(args[0].at(everyElement), args[1].at(everyElement))))
 	case name == "lowerAscii":
-		return &shape{kinds: stringKind, accepts: lacks('A', 'Z'), recased: true, hint: "write it in lower case"}
+		return &shape{kinds: stringKind, accepts: lacks('A', 'Z'), caseChanged: true, hint: "write it in lower case"}
 	case name == "upperAscii":
-		return &shape{kinds: stringKind, accepts: lacks('a', 'z'), recased: true, hint: "write it in upper case"}
+		return &shape{kinds: stringKind, accepts: lacks('a', 'z'), caseChanged: true, hint: "write it in upper case"}
 	}
 	if reading := clockReading(name, args); reading != nil {
 		return reading
@@ -190,7 +192,7 @@ func lacks(first, last rune) func(string) bool {
 }
 
 // overloaded returns what a call gives, by the overloads that its arguments can fit.
-func (t *typing) overloaded(expr ast.Expr, operands []ast.Expr, args []*shape) *shape {
+func (t *typeChecker) overloaded(expr ast.Expr, operands []ast.Expr, args []*shape) *shape {
 	var results []*shape
 	for _, overload := range t.functions[expr.AsCall().FunctionName()].OverloadDecls() {
 		fits := slices.EqualFunc(overload.ArgTypes(), args, func(wanted *cel.Type, arg *shape) bool { return arg.may(kindOfType(wanted)) })
@@ -214,7 +216,7 @@ func (t *typing) overloaded(expr ast.Expr, operands []ast.Expr, args []*shape) *
 	return t.refuse("%s cannot be evaluated where %s; %s", strings.Trim(name, "_"), strings.Join(found, " and "), useOneType)
 }
 
-func (t *typing) index(operands []ast.Expr, container, key *shape) *shape {
+func (t *typeChecker) index(operands []ast.Expr, container, key *shape) *shape {
 	var members []*shape
 	if key.may(numberKind) && container.may(listKind) {
 		members = append(members, container.at(everyElement))
@@ -232,15 +234,15 @@ func (t *typing) index(operands []ast.Expr, container, key *shape) *shape {
 	return either(members...)
 }
 
-// reached returns the operands of &&, || or ?: that matter, if a test of `capability` rules out the others.
+// liveOperands returns the operands of &&, || or ?: that matter, if a test of `capability` rules out the others.
 // So a shared rule may read a field that only some of its capabilities have.
-func (t *typing) reached(operator string, operands []ast.Expr, vars bindings) []ast.Expr {
+func (t *typeChecker) liveOperands(operator string, operands []ast.Expr, vars bindings) []ast.Expr {
 	if len(t.entry.served) < 2 || t.entry.capabilities == anyString || vars["capability"] != nil {
 		return nil
 	}
 	switch operator {
 	case operators.Conditional:
-		switch t.settled(operands[0]) {
+		switch t.constantValue(operands[0]) {
 		case types.True:
 			return operands[:2]
 		case types.False:
@@ -248,8 +250,8 @@ func (t *typing) reached(operator string, operands []ast.Expr, vars bindings) []
 		}
 	case operators.LogicalAnd, operators.LogicalOr:
 		for i, operand := range operands {
-			if t.settled(operand) == types.Bool(operator == operators.LogicalOr) {
-				t.contradiction(operator, operands)
+			if t.constantValue(operand) == types.Bool(operator == operators.LogicalOr) {
+				t.checkContradiction(operator, operands)
 				return operands[i : i+1]
 			}
 		}
@@ -257,8 +259,8 @@ func (t *typing) reached(operator string, operands []ast.Expr, vars bindings) []
 	return nil
 }
 
-// settled returns the value that a condition has for this capability whatever the call, or else no boolean.
-func (t *typing) settled(condition ast.Expr) any {
+// constantValue returns the value that a condition has for this capability whatever the call, or else no boolean.
+func (t *typeChecker) constantValue(condition ast.Expr) any {
 	var loops, tests bool
 	ast.PreOrderVisit(condition, ast.NewExprVisitor(func(expr ast.Expr) {
 		loops, tests = loops || expr.Kind() == ast.ComprehensionKind, tests || expr.AsIdent() == "capability"

@@ -8,9 +8,9 @@ import (
 	"github.com/writ/writ/engine/policy/internal/program"
 )
 
-// A proof is what is certain of a term. It looks only at literals, the input's own fields
+// A knownType is what is certain of a term. It looks only at literals, the input's own fields
 // and built-ins' results: whatever else is compared gets a guard.
-type proof struct {
+type knownType struct {
 	// kind and member name the type of the value and of all its members, or are empty.
 	kind, member string
 	// defaults are literals that stand in for a missing value, and may be of any type.
@@ -18,29 +18,29 @@ type proof struct {
 }
 
 // A scope has an entry for each variable that is bound.
-type scope map[ast.Var]proof
+type scope map[ast.Var]knownType
 
-var shapes = map[input.Shape]proof{
+var shapes = map[input.Shape]knownType{
 	input.TextShape: {kind: "string"}, input.QuantityShape: {kind: "number"}, input.IntegerShape: {kind: "number"},
 	input.FlagShape: {kind: "boolean"}, input.TextsShape: {kind: "array", member: "string"}, input.LabelsShape: {kind: "object", member: "string"},
 }
 
-func (r *rewriter) prove(term *ast.Term, bound scope) proof {
+func (r *rewriter) typeOf(term *ast.Term, bound scope) knownType {
 	switch value := term.Value.(type) {
 	case ast.Var:
 		return bound[value]
 	case ast.Ref:
-		return r.proveRef(value, bound)
+		return r.typeOfRef(value, bound)
 	case ast.Null, ast.Boolean, ast.Number, ast.String, ast.Object:
-		return proof{kind: ast.ValueName(value)}
+		return knownType{kind: ast.ValueName(value)}
 	}
 	members, ok := program.Elements(term.Value)
 	if !ok {
-		return proof{}
+		return knownType{}
 	}
-	p := proof{kind: ast.ValueName(term.Value)}
+	p := knownType{kind: ast.ValueName(term.Value)}
 	for i, member := range members {
-		if kind := r.prove(member, bound).kind; i == 0 {
+		if kind := r.typeOf(member, bound).kind; i == 0 {
 			p.member = kind
 		} else if kind != p.member {
 			p.member = ""
@@ -49,24 +49,24 @@ func (r *rewriter) prove(term *ast.Term, bound scope) proof {
 	return p
 }
 
-func (r *rewriter) proveRef(ref ast.Ref, bound scope) (p proof) {
+func (r *rewriter) typeOfRef(ref ast.Ref, bound scope) (p knownType) {
 	rest := ref[1:]
 	switch {
 	case ref.HasPrefix(ast.DefaultRootRef):
-		return proof{defaults: r.defaultsOf(ref)}
+		return knownType{defaults: r.defaultsOf(ref)}
 	case ref.HasPrefix(ast.InputRootRef):
 		f := input.Root
 		for _, key := range program.LeadingKeys(ref) {
 			if f, rest = f.Child(key), rest[1:]; f == nil {
-				return proof{}
+				return knownType{}
 			}
 		}
 		p = shapes[f.Shape]
 	default:
-		p = r.prove(ref[0], bound)
+		p = r.typeOf(ref[0], bound)
 	}
 	for range rest {
-		p = proof{kind: p.member}
+		p = knownType{kind: p.member}
 	}
 	return p
 }
@@ -87,21 +87,21 @@ func distinct(terms []*ast.Term) []*ast.Term {
 	return ast.NewSet(terms...).Slice()
 }
 
-func (r *rewriter) proveResult(call *ast.Expr) proof {
+func (r *rewriter) typeOfResult(call *ast.Expr) knownType {
 	builtin := ast.BuiltinMap[call.Operator().String()]
 	switch {
 	case builtin == nil:
-		return proof{defaults: r.defaultsOf(call.Operator())}
+		return knownType{defaults: r.defaultsOf(call.Operator())}
 	case builtin.Name == ast.ObjectGet.Name && ast.IsConstant(call.Operand(2).Value):
-		return proof{defaults: []*ast.Term{call.Operand(2)}}
+		return knownType{defaults: []*ast.Term{call.Operand(2)}}
 	}
 	switch builtin.Decl.Result().(type) {
 	case types.String:
-		return proof{kind: "string"}
+		return knownType{kind: "string"}
 	case types.Number:
-		return proof{kind: "number"}
+		return knownType{kind: "number"}
 	case types.Boolean:
-		return proof{kind: "boolean"}
+		return knownType{kind: "boolean"}
 	}
-	return proof{}
+	return knownType{}
 }

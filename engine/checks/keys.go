@@ -12,12 +12,12 @@ import (
 // Each stands, in a path, for every element of an array or value of an object.
 const Each = "\x00each"
 
-// names holds the keys that one schema or expression names at one place in a JSON
+// knownKeys holds the keys that one schema or expression names at one place in a JSON
 // value. The elements of an array share the array's names. A recursive schema makes cycles.
-type names struct {
-	fields   map[string]*names // by key, the names of what it holds
-	spelling map[string]string // the keys of fields, by their folded form
-	each     *names            // for the value under any key
+type knownKeys struct {
+	fields   map[string]*knownKeys // by key, the names of what it holds
+	spelling map[string]string     // the keys of fields, by their folded form
+	each     *knownKeys            // for the value under any key
 	tests    []keyTest
 	// computed says that a rule compares the keys with text that is known only when it runs.
 	computed bool
@@ -29,43 +29,43 @@ type keyTest struct {
 	passes func(key string) bool
 }
 
-func (n *names) empty() bool {
+func (n *knownKeys) empty() bool {
 	return n == nil || len(n.fields)+len(n.tests) == 0 && n.each == nil && !n.computed
 }
 
 // name names a key, and sets the names of what it holds.
-func (n *names) name(key string, inside *names) {
+func (n *knownKeys) name(key string, inside *knownKeys) {
 	if n.fields == nil {
-		n.fields, n.spelling = map[string]*names{}, map[string]string{}
+		n.fields, n.spelling = map[string]*knownKeys{}, map[string]string{}
 	}
 	n.fields[key], n.spelling[lettercase.Fold(key)] = inside, key
 }
 
 // child names a key, and returns the names of what it holds.
-func (n *names) child(key string) *names {
+func (n *knownKeys) child(key string) *knownKeys {
 	if key == Each {
 		if n.each == nil {
-			n.each = &names{}
+			n.each = &knownKeys{}
 		}
 		return n.each
 	}
 	if n.fields[key] == nil {
-		n.name(key, &names{})
+		n.name(key, &knownKeys{})
 	}
 	return n.fields[key]
 }
 
 // match names the keys that fit a pattern. One that does not compile denies when it is used.
-func (n *names) match(pattern string) {
+func (n *knownKeys) match(pattern string) {
 	if compiled, err := regexp.Compile(pattern); err == nil {
 		n.tests = append(n.tests, keyTest{lettercase.Words(pattern), compiled.MatchString})
 	}
 }
 
 // distinct leaves out the names that would refuse nothing more.
-func distinct(all []*names) (kept []*names) {
+func distinct(all []*knownKeys) (kept []*knownKeys) {
 	for _, n := range all {
-		if !n.empty() && !slices.ContainsFunc(kept, func(other *names) bool { return reflect.DeepEqual(n, other) }) {
+		if !n.empty() && !slices.ContainsFunc(kept, func(other *knownKeys) bool { return reflect.DeepEqual(n, other) }) {
 			kept = append(kept, n)
 		}
 	}
@@ -73,7 +73,7 @@ func distinct(all []*names) (kept []*names) {
 }
 
 // lookalike returns the spelling in which n would notice a key that it misses.
-func (n *names) lookalike(key string) (spelling string, found bool) {
+func (n *knownKeys) lookalike(key string) (spelling string, found bool) {
 	if n.fields[key] != nil {
 		return "", false
 	}
@@ -91,7 +91,7 @@ func (n *names) lookalike(key string) (spelling string, found bool) {
 
 // miscased returns a reason to deny if value has a key that a check would miss
 // and that a decoder which ignores case, as Go's does, would still read.
-func miscased(value any, known []*names) (reason string) {
+func miscased(value any, known []*knownKeys) (reason string) {
 	switch value := value.(type) {
 	case []any:
 		for _, element := range value {
@@ -110,28 +110,28 @@ func miscased(value any, known []*names) (reason string) {
 	return reason
 }
 
-func miscasedMember(key string, member any, known []*names) string {
+func miscasedMember(key string, member any, known []*knownKeys) string {
 	for _, n := range known {
 		if spelling, found := n.lookalike(key); found {
 			return lettercase.Reason(key, spelling)
 		}
-		if n.computed && !slices.ContainsFunc(known, func(n *names) bool { return n.fields[key] != nil }) {
+		if n.computed && !slices.ContainsFunc(known, func(n *knownKeys) bool { return n.fields[key] != nil }) {
 			return fmt.Sprintf("A check compares the key %.100q with text that it works out, and would miss it in another case. "+
 				"The policy must list the key in its schema, or compare both sides in lowerAscii().", key)
 		}
 	}
 	switch member.(type) {
 	case []any, map[string]any:
-		if inside := namesUnder(key, known); len(inside) > 0 {
+		if inside := keysUnder(key, known); len(inside) > 0 {
 			return miscased(member, inside)
 		}
 	}
 	return ""
 }
 
-func namesUnder(key string, known []*names) (inside []*names) {
+func keysUnder(key string, known []*knownKeys) (inside []*knownKeys) {
 	for _, n := range known {
-		for _, under := range [...]*names{n.each, n.fields[key]} {
+		for _, under := range [...]*knownKeys{n.each, n.fields[key]} {
 			if !under.empty() && !slices.Contains(inside, under) {
 				inside = append(inside, under)
 			}
