@@ -87,7 +87,8 @@ func Test(ctx context.Context, dir string, options ...policy.Option) (*Report, e
 
 func (c *CaseResult) play(ctx context.Context, player scenario.Player, seen *coverage) error {
 	return player.Play(ctx, c.Case, func(result scenario.Result) error {
-		if seen.addStep(result); len(result.Mismatches) > 0 {
+		seen.addStep(result)
+		if len(result.Mismatches) > 0 {
 			c.Failures = append(c.Failures, result)
 		}
 		return nil

@@ -132,7 +132,8 @@ type resultBuilder struct {
 }
 
 func (out *resultBuilder) add(kind, name string, expr *expression, outcome Outcome, reason string) {
-	if out.log.add(kind, name, expr, outcome, reason); outcome == Refused || outcome == Failed {
+	out.log.add(kind, name, expr, outcome, reason)
+	if outcome == Refused || outcome == Failed {
 		out.denials = append(out.denials, reason)
 	}
 }
@@ -157,7 +158,8 @@ func (c *capability) check(run *evaluation, log *stepLog) Result {
 	out := resultBuilder{log: log}
 	for _, paths := range c.paths {
 		_, err := run.pathsOf(paths)
-		if out.evaluated("paths", paths, err); err != nil {
+		out.evaluated("paths", paths, err)
+		if err != nil {
 			return Result{Reasons: out.denials}
 		}
 	}
@@ -167,18 +169,21 @@ func (c *capability) check(run *evaluation, log *stepLog) Result {
 	for i := range c.rules {
 		r := &c.rules[i]
 		outcome, reason := r.check(run)
-		if out.add("rule", r.name, r.require, outcome, reason); outcome == Asked {
+		out.add("rule", r.name, r.require, outcome, reason)
+		if outcome == Asked {
 			out.ask(r.ask, *r.approval)
 		}
 	}
 	var err error
 	out.Identity, err = run.optionalJSON(c.identity)
-	if out.evaluated("identity", c.identity, err); c.standing != nil {
+	out.evaluated("identity", c.identity, err)
+	if c.standing != nil {
 		out.Standing, err = c.standing.offerFor(run)
 		out.evaluated("standing", c.standing.same, err)
 	}
 	// Limits come last, so that nobody is told to wait for a call that is denied anyway.
-	if c.addBeginFacts(run, &out); out.denials == nil && len(c.limits) > 0 && !run.Counted {
+	c.addBeginFacts(run, &out)
+	if out.denials == nil && len(c.limits) > 0 && !run.Counted {
 		c.checkLimits(run, &out)
 	}
 	if out.denials != nil {

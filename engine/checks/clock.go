@@ -53,7 +53,8 @@ func clockReading(function string, args []*shape) *shape {
 		return calendar[function]
 	}
 	s := clockShape(firstSecond, lastSecond, "int() of a time is in seconds since 1970; compare times themselves, as in now < timestamp('2030-01-01T00:00:00Z')")
-	if s.numberRange.seconds = true; args[0] == nowShape {
+	s.numberRange.seconds = true
+	if args[0] == nowShape {
 		s.numberRange.low = earliestNow
 	}
 	return s

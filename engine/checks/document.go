@@ -129,7 +129,8 @@ func ParseRequirement(value any) (approvers.Requirement, error) {
 		}
 		number, _ := record[key].(json.Number)
 		count, ok := countOf(number)
-		if *counts[key] = count; !ok {
+		*counts[key] = count
+		if !ok {
 			return approvers.Requirement{}, fmt.Errorf("must have a %s that is a whole number from 1 to %d", key, math.MaxInt32)
 		}
 	}

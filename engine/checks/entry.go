@@ -33,7 +33,8 @@ type place struct {
 func (c *compiler) entry(key string, value any) *entry {
 	e := &entry{path: []string{key}}
 	e.record = c.record(value, e.path, entryKeys...)
-	if e.served = map[string]place{key: {e.path, e.record}}; key == unlisted {
+	e.served = map[string]place{key: {e.path, e.record}}
+	if key == unlisted {
 		c.fail(e.path, "an entry needs a name")
 	}
 	if listed, shared := e.record["capabilities"]; shared {
@@ -78,11 +79,13 @@ func (c *compiler) entriesByCapability(entries []*entry) map[string][]*entry {
 		}
 		var resources []*shape
 		for _, name := range e.names() {
-			if resources = append(resources, oneOf(c.config.Resources[name]...)); len(c.config.Resources[name]) == 0 {
+			resources = append(resources, oneOf(c.config.Resources[name]...))
+			if len(c.config.Resources[name]) == 0 {
 				resources = append(resources, anyString)
 			}
 		}
-		if e.capabilities, e.resources = oneOf(e.names()...), either(resources...); e.forAll && len(c.config.Resources) == 0 {
+		e.capabilities, e.resources = oneOf(e.names()...), either(resources...)
+		if e.forAll && len(c.config.Resources) == 0 {
 			e.capabilities, e.resources = anyString, anyString
 		}
 		for name := range e.served {

@@ -148,7 +148,8 @@ func hasKey(object traits.Mapper, key ref.Val) ref.Val {
 
 // absent is the answer for a value that is not among some of these kinds.
 func absent(sought, among kindSet) ref.Val {
-	if among &^= nullKind; sought != nullKind && among != 0 && sought&among == 0 {
+	among &^= nullKind
+	if sought != nullKind && among != 0 && sought&among == 0 {
 		return types.WrapErr(typeClash{sought, among})
 	}
 	return types.False
@@ -187,7 +188,8 @@ func (l *indexedList) index() {
 	l.scalars = map[ref.Val]bool{}
 	for i := range elements(l.Lister) {
 		element := l.Get(types.Int(i))
-		if l.kinds |= kindOf(element); kindOf(element)&^scalarKinds == 0 {
+		l.kinds |= kindOf(element)
+		if kindOf(element)&^scalarKinds == 0 {
 			l.scalars[hashKey(element)] = true
 		}
 	}

@@ -123,12 +123,14 @@ func otherFacts(facts map[string]FactInfo) string {
 
 // factOf returns a fact without keys if it is not to be set.
 func (s *setter) factOf(run *evaluation) (fact engine.Fact, err error) {
-	if fact = s.fact; s.when != nil {
+	fact = s.fact
+	if s.when != nil {
 		if wanted, err := run.boolean(s.when); !wanted {
 			return fact, err
 		}
 	}
-	if fact.Keys = []string{""}; s.key != nil {
+	fact.Keys = []string{""}
+	if s.key != nil {
 		if fact.Keys, err = run.keys(s.key); err != nil {
 			return fact, err
 		}
@@ -175,12 +177,14 @@ func (c *capability) addBeginFacts(run *evaluation, out *resultBuilder) {
 }
 
 func (out *resultBuilder) addFact(s *setter, keys []string, outcome Outcome, reason string) {
-	if out.add("fact", s.fact.Name, nil, outcome, reason); out.log == nil {
+	out.add("fact", s.fact.Name, nil, outcome, reason)
+	if out.log == nil {
 		return
 	}
 	step := &out.log.steps[len(out.log.steps)-1]
 	step.Path, step.Source = slices.Clone(s.path), "set for the "+string(s.fact.Scope)
-	if step.Fired = s.when != nil && len(keys) > 0; len(keys) == 0 {
+	step.Fired = s.when != nil && len(keys) > 0
+	if len(keys) == 0 {
 		step.Source = "not set"
 	} else if s.key != nil {
 		step.Values = []Value{{s.key.source, shortened(fmt.Sprintf("%q", keys[:min(len(keys), maxValues)]))}}

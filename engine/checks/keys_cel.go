@@ -173,7 +173,8 @@ func (t keyTracer) originOfCall(call ast.CallExpr, miss missEffect) (result orig
 		if operands[1].Kind() != ast.LiteralKind || len(args[1].literals) == 0 {
 			result = result.or(args[0])
 		}
-		if result.list = false; !result.listed && !result.computed && result.maps == 0 {
+		result.list = false
+		if !result.listed && !result.computed && result.maps == 0 {
 			result.keysOf = nil // What can be indexed is not a key.
 		}
 		return result

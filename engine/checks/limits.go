@@ -44,7 +44,8 @@ func (s *scope) limit(value any, path []string) (l limit) {
 	l.message, _ = member[string](s.compiler, record, path, "message", "string")
 	l.sum, l.per = s.member(at, "sum", wantNumber, withAmount), s.member(at, "per", wantPer, withAmount)
 	l.charge = engine.Charge{Limit: s.memoryName(at, "name"), Sum: one, Max: s.maximum(at), Within: s.duration(at, "within")}
-	if s.requireKeys(at, "name", "max", "within"); l.approval != nil {
+	s.requireKeys(at, "name", "max", "within")
+	if l.approval != nil {
 		l.charge.Else = l.approval.Name
 	}
 	l.charge.ByCost = l.sum != nil && l.sum.tree.Expr().AsIdent() == "amount"
@@ -102,7 +103,8 @@ func (c *compiler) checkSameAsFirst(l *limit) {
 }
 
 func (l *limit) chargeOf(run *evaluation) (charge engine.Charge, err error) {
-	if charge = l.charge; l.per != nil {
+	charge = l.charge
+	if l.per != nil {
 		if charge.Per, err = run.per(l.per); err != nil {
 			return charge, err
 		}
@@ -221,11 +223,13 @@ func (out *resultBuilder) waitFor(at finite.Quantity) {
 }
 
 func (out *resultBuilder) addLimit(l *limit, charge *engine.Charge, room engine.Room, outcome Outcome, reason string) {
-	if out.add("limit", l.charge.Limit, nil, outcome, reason); out.log == nil {
+	out.add("limit", l.charge.Limit, nil, outcome, reason)
+	if out.log == nil {
 		return
 	}
 	step := &out.log.steps[len(out.log.steps)-1]
-	if step.Path, step.Source = slices.Clone(l.path), l.String(); charge == nil {
+	step.Path, step.Source = slices.Clone(l.path), l.String()
+	if charge == nil {
 		return
 	}
 	step.Values = []Value{{"used", room.Used.String()}, {"this call", charge.Sum.String()}}

@@ -39,7 +39,8 @@ func compileSchema(document map[string]any, path []string) (*schema, []*Error) {
 	if err != nil {
 		return nil, []*Error{{path, "not a valid JSON Schema: " + strings.Join(strings.Fields(err.Error()), " ")}}
 	}
-	if keywords.checkReferences(full); keywords.mistakes != nil {
+	keywords.checkReferences(full)
+	if keywords.mistakes != nil {
 		return nil, keywords.mistakes
 	}
 	payload := keywords.checkConstraints(full)

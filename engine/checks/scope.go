@@ -62,7 +62,8 @@ func (s *scope) rule(value any, path []string) (r rule) {
 	}
 	r.require.path = path
 	why := cmp.Or(message, r.require.source+" is false.")
-	if r.reason = fmt.Sprintf("check %q failed: %s", r.name, why); r.approval != nil {
+	r.reason = fmt.Sprintf("check %q failed: %s", r.name, why)
+	if r.approval != nil {
 		r.reason = fmt.Sprintf("check %q asks for the approval %q: %s", r.name, r.approval.Name, why)
 		// A rule that is edited is another rule, which no standing approval covers.
 		r.ask = engine.Ask{

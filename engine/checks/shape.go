@@ -141,7 +141,8 @@ func oneOf[T any](values ...T) *shape {
 	s := &shape{values: map[any]bool{}}
 	for _, value := range values {
 		k := kindOf(value)
-		if s.kinds |= k; k&^scalarKinds == 0 {
+		s.kinds |= k
+		if k&^scalarKinds == 0 {
 			s.listed |= k
 			s.values[scalar(value)] = true
 		}

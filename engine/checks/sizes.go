@@ -94,7 +94,8 @@ func estimateBytes(value ref.Val, limit int64) int64 {
 	}
 	for each := container.Iterator(); weight <= limit && each.HasNext() == types.True; {
 		element := each.Next()
-		if weight += estimateBytes(element, limit-weight); isMap {
+		weight += estimateBytes(element, limit-weight)
+		if isMap {
 			weight += estimateBytes(members.Get(element), limit-weight)
 		}
 	}

@@ -37,7 +37,8 @@ func (s *scope) standing(in place) *standing {
 	}
 	if number, ok := member[json.Number](s.compiler, at.record, path, "uses", "number"); ok {
 		uses, valid := countOf(number)
-		if offered.offer.Uses = uint64(uses); !valid {
+		offered.offer.Uses = uint64(uses)
+		if !valid {
 			s.fail(extend(path, "uses"), "must be a whole number from 1 to %d", math.MaxInt32)
 		}
 	}

@@ -131,7 +131,8 @@ type guard struct {
 
 func (g *guard) Validate(ctx *jsonschema.ValidatorContext, value any) {
 	kept, width := g.kept, width(value)
-	if g.open += width; !g.step() {
+	g.open += width
+	if !g.step() {
 		return
 	}
 	err := ctx.Validate(&g.schema, value, nil)

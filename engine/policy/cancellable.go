@@ -61,7 +61,8 @@ func regexSplit(ctx topdown.BuiltinContext, args []*ast.Term) (*ast.Term, error)
 	var parts []*ast.Term
 	start, end := 0, 0
 	for _, match := range matches {
-		if end = match[0]; match[1] != 0 {
+		end = match[0]
+		if match[1] != 0 {
 			parts = append(parts, ast.StringTerm(text[start:end]))
 		}
 		start = match[1]
@@ -113,7 +114,8 @@ func regexFind(withGroups bool) builtinFunc {
 			for ; len(match) > 0; match = match[2:] {
 				groups = append(groups, ast.StringTerm(text[max(match[0], 0):max(match[1], 0)]))
 			}
-			if found[i] = groups[0]; withGroups {
+			found[i] = groups[0]
+			if withGroups {
 				found[i] = ast.ArrayTerm(groups...)
 			}
 		}

@@ -58,7 +58,8 @@ func newEvaluator(modules map[string]*ast.Module, data *document.Document, confi
 	schemas := ast.NewSchemaSet()
 	schemas.Put(ast.SchemaRootRef, input.Root.Schema())
 	e.compiler = newCompiler(config).WithSchemas(schemas).WithPathConflictsCheck(storage.NonEmpty(ctx, e.store, e.reading))
-	if e.compiler.Compile(modules); e.compiler.Failed() {
+	e.compiler.Compile(modules)
+	if e.compiler.Failed() {
 		return nil, withConflictingRules(regoMistakes("", e.compiler.Errors), modules).Err()
 	}
 	for _, f := range config.functions() {

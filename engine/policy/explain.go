@@ -97,7 +97,8 @@ func lazyExplainer(rego *evaluator, modules map[string]*ast.Module, data *docume
 		printing := sync.OnceValues(func() (*evaluator, error) {
 			e := *rego
 			e.compiler = newCompiler(config).WithEnablePrintStatements(true)
-			if e.compiler.Compile(modules); e.compiler.Failed() {
+			e.compiler.Compile(modules)
+			if e.compiler.Failed() {
 				return nil, regoMistakes("", e.compiler.Errors).Err()
 			}
 			return &e, nil

@@ -118,7 +118,8 @@ func (p *Policy) example(about hints) Example {
 	if roles := appendTexts(nil, permissions, example.Resource, "owners"); roles != nil {
 		example.Owner = roles[0]
 	}
-	if example.Requirement, _ = document.MembersAt(listed, "approval")["name"].(string); about.requirement.wanted != nil {
+	example.Requirement, _ = document.MembersAt(listed, "approval")["name"].(string)
+	if about.requirement.wanted != nil {
 		example.Requirement = about.requirement.wanted[0]
 	}
 	example.Payload = p.samplePayload(example.Capability)

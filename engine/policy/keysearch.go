@@ -77,7 +77,8 @@ func newKeySearch(known vocabulary, planned *plan.Plan, asked *ast.Term) *keySea
 		}
 	}
 	for folded, keys := range sent {
-		if s.spellings[folded] = slices.Clip(known[folded]); len(keys) > 1 { // One object's keys can be looked up in another.
+		s.spellings[folded] = slices.Clip(known[folded])
+		if len(keys) > 1 { // One object's keys can be looked up in another.
 			for _, key := range keys {
 				s.note(key)
 			}

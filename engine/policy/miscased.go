@@ -63,7 +63,8 @@ func (s *keySearch) readings() (_ []reading, all bool) {
 		for _, key := range object.keys {
 			var choices []reading
 			for _, spelling := range s.spellings[lettercase.Fold(key)] {
-				if choices = append(choices, nil); spelling != key {
+				choices = append(choices, nil)
+				if spelling != key {
 					choices[len(choices)-1] = reading{{object, key}: spelling}
 				}
 			}

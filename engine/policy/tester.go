@@ -80,7 +80,8 @@ func Test(ctx context.Context, fsys fs.FS, options ...Option) (*Report, error) {
 	coverage := cover.New()
 	tracer := &explain.TestTracer{Catalog: p.explainer().catalog, IsTest: map[string]bool{}, HostFunctions: config.hostNames(), Next: coverage}
 	for _, m := range src.modules {
-		if all[m.file], tracer.IsTest[m.file] = m.parsed, m.isTest(); !m.isTest() {
+		all[m.file], tracer.IsTest[m.file] = m.parsed, m.isTest()
+		if !m.isTest() {
 			production[m.file] = m.parsed
 		}
 	}

@@ -168,7 +168,8 @@ func (c *Catalog) require(compiled *program.Program, user *Branch, from helperUs
 					if next.branch == nil || next.branch.Kind != Helper || seen[next] {
 						continue
 					}
-					if seen[next] = true; !negated {
+					seen[next] = true
+					if !negated {
 						next.branch.Required, next.branch.User = true, user
 					}
 					c.require(compiled, user, next, seen)

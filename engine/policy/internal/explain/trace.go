@@ -118,7 +118,8 @@ func (t *tracer) reach(at position, event *topdown.Event) {
 	if !further && !t.failing {
 		return
 	}
-	if progress.last = at.branch.snapshotAt(at.index, event); further {
+	progress.last = at.branch.snapshotAt(at.index, event)
+	if further {
 		progress.furthest = progress.last
 	}
 }

@@ -149,7 +149,8 @@ func partAbsence(p place) absence {
 		},
 		remedy: func(known constraints) string {
 			sure, unsure := typesOf(known.forms()), typesOf(lacking(known))
-			if maps.DeleteFunc(sure, func(name string, _ bool) bool { return unsure[name] }); len(sure) == 0 {
+			maps.DeleteFunc(sure, func(name string, _ bool) bool { return unsure[name] })
+			if len(sure) == 0 {
 				return fmt.Sprintf("If the rule is only for those that have it, put the line %s before this one", p.name())
 			}
 			if calls := intersection(sure, newStringSet(input.CallTypes...)); len(calls) > 0 {

@@ -93,7 +93,8 @@ func (s *scope) expression(expr *ast.Expr) {
 		s.constraints, s.deferred = s.constraints.and(left.constraints.or(right.constraints)), merged(s.deferred, merged(left.deferred, right.deferred))
 	case *ast.Every:
 		domain, inner := s.value(terms.Domain), s.inner()
-		if inner.bind(terms.Value, s.membersOf(domain)); terms.Key != nil {
+		inner.bind(terms.Value, s.membersOf(domain))
+		if terms.Key != nil {
 			inner.bind(terms.Key, s.keysOf(domain))
 		}
 		s.applyDeferred(towardsFalse, domain)
@@ -203,7 +204,8 @@ func (s *scope) value(term *ast.Term) *value {
 	var keys, members []*value
 	eachEntry(term, func(key, member *ast.Term) {
 		k, m := s.value(key), s.value(member)
-		if keys, members = append(keys, k), append(members, m); k.only() == nil {
+		keys, members = append(keys, k), append(members, m)
+		if k.only() == nil {
 			built.fields = nil
 		} else if built.fields != nil {
 			built.fields[textOf(k.only())] = m

@@ -55,7 +55,8 @@ func (s *scope) builtin(name string, args []operand) *value {
 	holding := func(known constraints) *value { return result.with(func(v *value) { v.whenTrue = &known }) }
 	switch {
 	case strict.Comparisons[name].Test != nil:
-		if result.deferred = nil; name != ast.Equal.Name && name != ast.Member.Name {
+		result.deferred = nil
+		if name != ast.Equal.Name && name != ast.Member.Name {
 			result.absences = nil // They become doubts here.
 		}
 		return holding(s.compare(name, args[0], args[1]))

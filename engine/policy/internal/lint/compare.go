@@ -197,7 +197,8 @@ func (s *scope) compare(name string, a, b operand) constraints {
 		s.applyDeferred(towardsTrue, a.value, b.value)
 		known := s.member(a, b, s.membersOf(b.value), "members")
 		if key := a.only(); key != nil && b.keysOf != "" {
-			if known = known.and(knownOptional(b.keysOf + "." + textOf(key))); b.keysOf == "input.facts" {
+			known = known.and(knownOptional(b.keysOf + "." + textOf(key)))
+			if b.keysOf == "input.facts" {
 				s.checkFact(s.below(wholeInput.places[0], "facts", false), textOf(key))
 			}
 		}

@@ -19,7 +19,8 @@ func (a *analysis) membersOf(v *value) *value {
 		found = append(found, cmp.Or(v.members, anything))
 	}
 	return either(found...).with(func(members *value) {
-		if members.absences, members.fromInput = nil, members.fromInput || v.fromInput; v.name != "" {
+		members.absences, members.fromInput = nil, members.fromInput || v.fromInput
+		if v.name != "" {
 			members.name = v.name + "[_]"
 		}
 	})
@@ -29,7 +30,8 @@ func (a *analysis) membersOf(v *value) *value {
 func (a *analysis) keysOf(v *value) *value {
 	keys := &value{}
 	for _, p := range v.places {
-		if a.readFacts(p, checks.Each); p.kinds&objectKind != 0 {
+		a.readFacts(p, checks.Each)
+		if p.kinds&objectKind != 0 {
 			keys.computed |= stringKind
 		}
 		if p.kinds&arrayKind != 0 {

@@ -95,7 +95,8 @@ func (s *scope) step(r *refWalk, key operand) {
 	}
 	s.applyDeferred(towardsTrue, key.value)
 	to, when := s.lookUp(r, key)
-	if to.fromInput = from.fromInput || key.fromInput; len(to.places) != 1 && from.name != "" {
+	to.fromInput = from.fromInput || key.fromInput
+	if len(to.places) != 1 && from.name != "" {
 		to.name = from.name + suffix
 	}
 	if isText {
@@ -153,7 +154,8 @@ func (s *scope) lookUp(r *refWalk, key operand) (to *value, when func(constraint
 		}
 		for _, name := range names {
 			v := s.below(p, name, r.defaulted)
-			if found = append(found, v); len(v.places) == 0 || name == checks.Each && !key.fromInput {
+			found = append(found, v)
+			if len(v.places) == 0 || name == checks.Each && !key.fromInput {
 				continue
 			}
 			if child := v.places[0]; child.isPart() && !r.defaulted {
@@ -180,7 +182,8 @@ func (s *scope) lookUp(r *refWalk, key operand) (to *value, when func(constraint
 		when = s.missingEntry(from, key)
 	}
 	return either(found...).with(func(v *value) {
-		if v.whenTrue = nil; from.fields == nil || key.only() == nil {
+		v.whenTrue = nil
+		if from.fields == nil || key.only() == nil {
 			s.applyDeferred(towardsTrue, from)
 		}
 	}), when
@@ -189,7 +192,8 @@ func (s *scope) lookUp(r *refWalk, key operand) (to *value, when func(constraint
 // below returns what a place has under a key.
 func (a *analysis) below(p place, key string, defaulted bool) *value {
 	child := p.child(key)
-	switch a.readFacts(p, key); {
+	a.readFacts(p, key)
+	switch {
 	case child.field != nil:
 		child.defaulted = child.defaulted || defaulted
 		return &value{places: []place{a.typed(child)}, name: child.name(), unit: child.unit(), fromInput: true}
@@ -240,7 +244,8 @@ func (s *scope) checkField(from, to *value, name string, defaulted bool) {
 	case to.kinds() != 0 || len(to.defaults) > 0 || from.computed != 0 || from.kinds() == 0:
 	case len(from.places) > 0:
 		p := from.places[0]
-		if cause = fmt.Sprintf("%s.%s is never defined: %[1]s has no field %[2]q", p.name(), name); p.field.Shape == input.RecordShape {
+		cause = fmt.Sprintf("%s.%s is never defined: %[1]s has no field %[2]q", p.name(), name)
+		if p.field.Shape == input.RecordShape {
 			cause += fmt.Sprintf("; use one of %q", slices.Sorted(maps.Keys(document.MembersAt(p.field.Schema(), "properties"))))
 		}
 	case !defaulted && from.constants[0].isData && (!permissionKeys[name] || !strings.HasPrefix(from.name, "data.writ.permissions")):

@@ -58,7 +58,8 @@ func (a *analysis) document(name ast.Ref) outcome {
 		a.documents[name.String()] = outcome{value: anything, constraints: constraints{inexact: true}}
 		tested := a.typesTested
 		rules := slices.DeleteFunc(a.rego.RulesAt(name), func(rule *ast.Rule) bool { return len(rule.Head.Args) > 0 })
-		if a.typesTested = false; slices.ContainsFunc(rules, func(rule *ast.Rule) bool { return isPartOf(rule, name) }) {
+		a.typesTested = false
+		if slices.ContainsFunc(rules, func(rule *ast.Rule) bool { return isPartOf(rule, name) }) {
 			o = a.collection(name, rules)
 		} else {
 			o = a.single(rules, nil)
@@ -79,13 +80,15 @@ func (s *scope) function(name ast.Ref, args []operand) *value {
 	key := name.String()
 	values := make([]*value, len(args))
 	for i, arg := range args {
-		if values[i] = arg.value; s.calls[key] >= maxCalls {
+		values[i] = arg.value
+		if s.calls[key] >= maxCalls {
 			values[i] = anything
 		}
 	}
 	o, done := s.documents[key]
 	if !done {
-		if o = s.single(s.rego.RulesAt(name), values); s.calls[key] >= maxCalls {
+		o = s.single(s.rego.RulesAt(name), values)
+		if s.calls[key] >= maxCalls {
 			s.documents[key] = o
 		}
 		s.calls[key]++
@@ -114,7 +117,8 @@ func (a *analysis) single(rules []*ast.Rule, args []*value) outcome {
 			s := a.branch(branch, args)
 			v := s.value(branch.Head.Value)
 			v = v.with(func(v *value) {
-				if v.deferred = assuming(v.deferred, s.constraints); branch.Else != nil {
+				v.deferred = assuming(v.deferred, s.constraints)
+				if branch.Else != nil {
 					v.absences = nil
 				}
 			})
@@ -177,7 +181,8 @@ func (a *analysis) collection(name ast.Ref, rules []*ast.Rule) outcome {
 			switch {
 			case len(ref) == len(name) && rule.Head.Key != nil:
 				all.computed, key = setKind, s.value(rule.Head.Key)
-				if member = key; name.Equal(denyRef) {
+				member = key
+				if name.Equal(denyRef) {
 					s.deferAbsencesInReason(rule, key)
 				}
 			case len(ref) == len(name)+1 && len(rule.Head.Ref()) > 1 && rule.Head.RuleKind() == ast.SingleValue:

@@ -170,7 +170,8 @@ func (s *scope) match(name string, args []operand) constraints {
 	for _, call := range calls {
 		some := false
 		for _, text := range members {
-			if call[subject] = ast.StringTerm(text); s.holds(name, call) {
+			call[subject] = ast.StringTerm(text)
+			if s.holds(name, call) {
 				some, matching[text] = true, true
 			}
 		}

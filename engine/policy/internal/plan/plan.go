@@ -102,7 +102,8 @@ func (p *Plan) readInAnyCase(part []string) {
 		if !input.Overlaps(path, strings.Join(part, ".")) {
 			continue
 		}
-		if p.ReadsPayload = true; len(path) <= len(part) {
+		p.ReadsPayload = true
+		if len(path) <= len(part) {
 			return
 		}
 		inside = inside.with(path[len(part):])

@@ -56,7 +56,8 @@ func New(compiler *ast.Compiler) *Program {
 		for branch := rule; branch != nil; branch = branch.Else {
 			p.replacing[branch] = replacementIn(branch)
 			WalkRefs(branch, func(ref ast.Ref, _ *ast.Location) {
-				if p.refs[branch] = append(p.refs[branch], ref); ref.HasPrefix(ast.DefaultRootRef) {
+				p.refs[branch] = append(p.refs[branch], ref)
+				if ref.HasPrefix(ast.DefaultRootRef) {
 					p.uses[branch] = append(p.uses[branch], p.RulesAt(ref)...)
 				}
 			})

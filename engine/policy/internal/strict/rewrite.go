@@ -111,7 +111,8 @@ func (r *rewriter) closuresIn(expr *ast.Expr, bound scope) {
 				return rewrite(&terms.Lhs, &terms.Rhs)
 			case *ast.Every:
 				inner := maps.Clone(bound)
-				if inner.add(terms.Value); terms.Key != nil {
+				inner.add(terms.Value)
+				if terms.Key != nil {
 					inner.add(terms.Key)
 				}
 				terms.Body = r.body(terms.Body, inner)
