@@ -144,3 +144,14 @@ func (c *compiler) capability(name string, entries []*entry) *capability {
 	compiled.payload, compiled.preconditions = distinct(compiled.payload), distinct(compiled.preconditions)
 	return compiled
 }
+
+// An Error is a mistake in the checks' source.
+type Error struct {
+	// Path leads from the top of the document to the value at fault.
+	Path  []string
+	Cause string
+}
+
+func (e *Error) Error() string { return strings.Join(e.Path, ".") + ": " + e.Cause }
+
+func extend(path []string, keys ...string) []string { return slices.Concat(path, keys) }

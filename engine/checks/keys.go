@@ -9,9 +9,6 @@ import (
 	"github.com/writ/writ/engine/internal/lettercase"
 )
 
-// Each stands, in a path, for every element of an array or value of an object.
-const Each = "\x00each"
-
 // knownKeys holds the keys that one schema or expression names at one place in a JSON
 // value. The elements of an array share the array's names. A recursive schema makes cycles.
 type knownKeys struct {

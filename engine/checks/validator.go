@@ -2,9 +2,7 @@ package checks
 
 import (
 	"encoding/json"
-	"maps"
 	"regexp"
-	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -55,17 +53,6 @@ func newValidator(document any) (*validator, error) {
 		v.subschemas++
 	}
 	return v, nil
-}
-
-// subschemas returns root and every schema that it may apply.
-func subschemas(root *jsonschema.Schema) []*jsonschema.Schema {
-	return closure(root, func(s *jsonschema.Schema) []*jsonschema.Schema {
-		return schemasIn(append(slices.Collect(maps.Values(s.Dependencies)),
-			s.Ref, s.Not, s.If, s.Then, s.Else, s.AllOf, s.AnyOf, s.OneOf,
-			s.Items, s.Items2020, s.PrefixItems, s.AdditionalItems, s.UnevaluatedItems, s.Contains,
-			s.PropertyNames, s.AdditionalProperties, s.UnevaluatedProperties, slices.Collect(maps.Values(s.Properties)),
-			slices.Collect(maps.Values(s.PatternProperties)), slices.Collect(maps.Values(s.DependentSchemas)))...)
-	})
 }
 
 // validate returns the library's error, or the reason why it was stopped.

@@ -1,10 +1,15 @@
 package policy
 
 import (
+	"context"
 	"errors"
+	"slices"
 
+	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/checks"
+	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/policy/internal/document"
+	"github.com/writ/writ/engine/policy/internal/input"
 	"github.com/writ/writ/engine/policy/internal/mistake"
 )
 
@@ -30,4 +35,62 @@ func compileChecks(data *document.Document, config config) (*checks.Set, error) 
 		found = append(found, data.ErrorAt(append([]string{"writ", "checks"}, fault.Path...), fault.Cause))
 	}
 	return set, found.Err()
+}
+
+func (p *Policy) withChecks(ctx context.Context, verdict *verdict, query *engine.Query, explanation *Explanation) (_ engine.Decision, err error) {
+	checked := checks.Result{OK: true}
+	isCall := input.IsCall(query.Type)
+	switch {
+	case !isCall && (query.Result == nil || query.Action == nil || verdict.policy != finite.Allow):
+	case verdict.policy != finite.Allow: // Whoever is refused anyway gets no work done on a payload.
+		checked = checks.Result{}
+	case query.Action == nil:
+		checked = checks.Result{Reasons: []string{"There is no action to check."}}
+	default:
+		if isCall {
+			checked, err = p.checks.Check(ctx, callOf(query))
+		} else {
+			checked.Facts, err = p.checks.Learn(ctx, callOf(query), *query.Result)
+		}
+		if err != nil {
+			return engine.Decision{}, err
+		}
+		if explanation != nil {
+			p.explainChecks(ctx, explanation, query)
+		}
+	}
+	decision := engine.Decision{
+		Allowed: verdict.policy == finite.Allow && checked.OK, Policy: verdict.policy, MandatoryChecksOK: checked.OK,
+		Context:    finite.Context{Actor: query.Principal.ID, PolicyRevision: p.revision, DecisionClass: finite.Deterministic},
+		Repeatable: checked.Repeatable, Identity: checked.Identity, Standing: checked.Standing, Asks: checked.Asks,
+		LimitReached: checked.LimitReached, RoomAt: checked.RoomAt, Charges: checked.Charges, Facts: checked.Facts, Learns: checked.Learns,
+	}
+	decision.Reasons = joined(verdict.reasons, checked.Reasons)
+	if decision.Allowed && isCall {
+		decision.Approvals = strictest(joined(verdict.approvals, checked.Approvals))
+		for _, rule := range verdict.askedBy {
+			decision.Asks = append(decision.Asks, engine.Ask{Rule: rule, Remembers: p.plans.Any.ReadsFacts})
+		}
+	}
+	return decision, nil
+}
+
+func callOf(query *engine.Query) checks.Call {
+	return checks.Call{
+		Requester: query.Requester, Action: query.Action, Amount: query.Amount, Now: query.Now, Memory: query.Memory, Counted: query.Type == "dispatch",
+	}
+}
+
+// joined returns a slice that the caller may keep and change: own, or a copy.
+func joined[T any](shared, own []T) []T {
+	if len(shared) == 0 {
+		return own
+	}
+	return slices.Concat(shared, own)
+}
+
+// Cost returns the least amount that a query's requester must reserve for its action.
+// The error says why the cost cannot be worked out, in which case an admit would be denied.
+func (p *Policy) Cost(ctx context.Context, query *engine.Query) (finite.Quantity, error) {
+	return p.checks.Cost(ctx, callOf(query))
 }

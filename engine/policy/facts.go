@@ -88,10 +88,3 @@ func (p *Policy) unreadableFactVerdict(ctx context.Context, planned *plan.Plan, 
 	}
 	return nil, err
 }
-
-// A tracerFunc is told of each step of an evaluation.
-type tracerFunc func(topdown.Event)
-
-func (tracerFunc) Enabled() bool                    { return true }
-func (tracerFunc) Config() topdown.TraceConfig      { return topdown.TraceConfig{} }
-func (w tracerFunc) TraceEvent(event topdown.Event) { w(event) }

@@ -152,3 +152,5 @@ func (v *verdict) size() (bytes int) {
 
 // maxVerdictBytes keeps long reasons out of the memo.
 const maxVerdictBytes = 1024
+
+func denial(reasons ...string) *verdict { return &verdict{policy: finite.Deny, reasons: reasons} }

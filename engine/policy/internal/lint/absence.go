@@ -28,66 +28,6 @@ type absence struct {
 	quoted bool
 }
 
-// A direction is the way in which a doubt moves the Rego around it.
-type direction int8
-
-const (
-	towardsFalse direction = -1
-	eitherWay    direction = 0
-	towardsTrue  direction = 1
-)
-
-// A deferredMistake is a mistake or not, depending on the rules that use its own: on what they
-// have tested, and on whether it leans them towards permitting.
-type deferredMistake struct {
-	location    *ast.Location
-	subject     string
-	direction   direction
-	constraints constraints
-	// minor says that any other mistake on its line says more.
-	minor bool
-	// cause is empty if the facts dispel the doubt.
-	cause func(constraints) string
-}
-
-func merged(a, b []deferredMistake) []deferredMistake {
-	if len(b) == 0 {
-		return a
-	}
-	type key struct {
-		location  *ast.Location
-		subject   string
-		direction direction
-	}
-	var all []deferredMistake
-	index := map[key]int{}
-	for _, d := range slices.Concat(a, b) {
-		if i, seen := index[key{d.location, d.subject, d.direction}]; seen {
-			all[i].constraints = all[i].constraints.or(d.constraints)
-		} else {
-			index[key{d.location, d.subject, d.direction}], all = len(all), append(all, d)
-		}
-	}
-	return all
-}
-
-// withDirection turns doubts round with towardsFalse, and leaves them with towardsTrue.
-func withDirection(deferred []deferredMistake, by direction) []deferredMistake {
-	deferred = slices.Clone(deferred)
-	for i := range deferred {
-		deferred[i].direction *= by
-	}
-	return deferred
-}
-
-func assuming(deferred []deferredMistake, known constraints) []deferredMistake {
-	deferred = slices.Clone(deferred)
-	for i := range deferred {
-		deferred[i].constraints = deferred[i].constraints.and(known)
-	}
-	return deferred
-}
-
 // deferAbsences notes that the present expression, which reads as if it would hold for
 // a missing field, fails for one. Against is the type that the field is compared with.
 func (s *scope) deferAbsences(absences []absence, against kinds) {

@@ -82,21 +82,6 @@ func interpret(p Policy) mistake.List {
 	return slices.Concat(a.found, a.unknownValueMistakes(), a.unreadFacts())
 }
 
-// reportDeferred reports the doubts that nothing dispels, unless they lean the safe way. One a line is enough.
-func (a *analysis) reportDeferred(deferred []deferredMistake, safe direction) {
-	for _, minor := range []bool{false, true} {
-		for _, d := range deferred {
-			if d.minor != minor || d.direction == safe || d.constraints.contradiction() != "" {
-				continue
-			}
-			fault := mistake.At(d.location, "%s", d.cause(d.constraints))
-			if at := (line{fault.File, fault.Line}); fault.Cause != "" && !a.reportedLines[at] {
-				a.found, a.reportedLines[at] = append(a.found, fault), true
-			}
-		}
-	}
-}
-
 // checkDecision interprets the decision, and judges each doubt by whether it leans towards permitting.
 func (a *analysis) checkDecision() {
 	ofCalls := constraints{among: map[string]stringSet{commandType: newStringSet(input.CallTypes...)}}

@@ -246,22 +246,3 @@ func (s *scope) differs(v, other operand) constraints {
 func knownOptional(name string) constraints {
 	return presenceOf(name).and(constraints{optional: newStringSet(name)})
 }
-
-// applyDeferred lets the doubts about values bear on the body.
-func (s *scope) applyDeferred(by direction, values ...*value) {
-	for _, v := range values {
-		s.deferred = append(s.deferred, withDirection(v.deferred, by)...)
-	}
-}
-
-// applyDeferredOfEquality turns doubts round where a value is tested for being false, zero or empty.
-func (s *scope) applyDeferredOfEquality(a, b operand, by direction) {
-	for _, sides := range [][2]operand{{a, b}, {b, a}} {
-		switch other := sides[1].only(); {
-		case isEmpty(other) || isFalse(other) || ast.InternedTerm(0).Equal(other):
-			s.applyDeferred(-by, sides[0].value)
-		default:
-			s.applyDeferred(by, sides[0].value)
-		}
-	}
-}

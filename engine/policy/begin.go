@@ -1,0 +1,51 @@
+package policy
+
+import (
+	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/finite"
+)
+
+// decideEachCommand returns the verdict on a query and, if it begins a call, on the dispatch too.
+// A call that is tried again is also judged as a new one, so no rule about admits misses it.
+func decideEachCommand(query *engine.Query, decide func(*engine.Query) (*verdict, error)) (*verdict, error) {
+	first, err := decide(query)
+	if err != nil || !query.Dispatches || first.policy != finite.Allow {
+		return first, err
+	}
+	if retry, again := query.Command.(*finite.Retry); again && query.Action != nil {
+		anew, err := decide(asAdmit(query, retry))
+		if err != nil || anew.policy != finite.Allow {
+			return anew, err
+		}
+		first = first.and(anew)
+	}
+	second, err := decide(asDispatch(query))
+	if err != nil {
+		return nil, err
+	}
+	return first.and(second), nil
+}
+
+func asAdmit(query *engine.Query, retry *finite.Retry) *engine.Query {
+	admit := &finite.Admit{OperationID: retry.OperationID, AttemptID: retry.AttemptID, Subject: query.Subject, Action: *query.Action, Amount: query.Amount}
+	if query.Run != nil && query.Grant != nil {
+		admit.RunID, admit.GrantID = query.Run.ID, query.Grant.ID
+	}
+	single := *query
+	single.Type, single.Command, single.Dispatches = admit.Type(), admit, false
+	return &single
+}
+
+// asDispatch returns what a bare dispatch would ask right after an admit or retry.
+func asDispatch(query *engine.Query) *engine.Query {
+	dispatch, single := &finite.Dispatch{}, *query
+	switch c := query.Command.(type) {
+	case *finite.Admit:
+		dispatch.AttemptID = c.AttemptID
+	case *finite.Retry:
+		dispatch.AttemptID = c.AttemptID
+	}
+	single.Type, single.Command, single.Dispatches = dispatch.Type(), dispatch, false
+	single.Mission.Reserved = single.Mission.Reserved.Add(query.Amount)
+	return &single
+}
