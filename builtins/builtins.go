@@ -16,7 +16,7 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-var object = types.NewObject(nil, types.NewDynamicProperty(types.S, types.A))
+var objectType = types.NewObject(nil, types.NewDynamicProperty(types.S, types.A))
 
 // All returns Writ's own functions.
 func All() []Function { return []Function{fingerprint(), grantContains(), PathWithin()} }
@@ -35,7 +35,7 @@ func fingerprint() Function {
 	return Function{
 		Name:        "writ.fingerprint",
 		Description: "Returns the finite-v1 fingerprint of an action.",
-		Type:        types.NewFunction(types.Args(types.Named("action", object)), types.Named("fingerprint", types.S)),
+		Type:        types.NewFunction(types.Args(types.Named("action", objectType)), types.Named("fingerprint", types.S)),
 		Call: func(_ rego.BuiltinContext, args []*ast.Term) (*ast.Term, error) {
 			action, err := parse(args[0].Value, finite.ParseAction)
 			if err != nil {
@@ -52,7 +52,7 @@ func grantContains() Function {
 	return Function{
 		Name:        "writ.grant_contains",
 		Description: "Returns CONTAINED, NOT_CONTAINED or INDETERMINATE: whether the child grant only narrows its parent.",
-		Type:        types.NewFunction(types.Args(types.Named("parent", object), types.Named("child", object)), types.Named("result", types.S)),
+		Type:        types.NewFunction(types.Args(types.Named("parent", objectType), types.Named("child", objectType)), types.Named("result", types.S)),
 		Call: func(_ rego.BuiltinContext, args []*ast.Term) (*ast.Term, error) {
 			parent, err := parseGrant(args[0].Value)
 			if err != nil {

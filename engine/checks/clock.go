@@ -2,7 +2,6 @@ package checks
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/google/cel-go/common/operators"
@@ -90,7 +89,7 @@ func shifted(function string, args []*shape) *shape {
 
 // numbers returns the numbers that an expression or the data spells, in order.
 func (s *shape) numbers() (numbers []float64) {
-	for value := range maps.Keys(s.values) {
+	for value := range s.values {
 		if number, ok := value.(float64); ok && (s.literal || s.fromData) {
 			numbers = append(numbers, number)
 		}

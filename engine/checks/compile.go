@@ -43,9 +43,9 @@ func Compile(document map[string]any, config Config) (*Set, error) {
 	for _, key := range slices.Sorted(maps.Keys(document)) {
 		entries = append(entries, c.entry(key, document[key]))
 	}
-	entriesByCapability := c.entriesByCapability(entries)
-	for _, name := range slices.Sorted(maps.Keys(entriesByCapability)) {
-		c.set.capabilities[name] = c.capability(name, entriesByCapability[name])
+	served := c.entriesByCapability(entries)
+	for _, name := range slices.Sorted(maps.Keys(served)) {
+		c.set.capabilities[name] = c.capability(name, served[name])
 	}
 	if c.mistakes == nil {
 		// An expression that does not compile hides what it reads.
@@ -55,25 +55,30 @@ func Compile(document map[string]any, config Config) (*Set, error) {
 		return nil, c.err()
 	}
 	for _, e := range entries {
-		names := e.names()
-		served := c.set.of(append(names, unlisted)[0])
-		for _, r := range served.rules {
-			if r.require.path[0] == e.path[0] {
-				c.set.rules = append(c.set.rules, RuleInfo{r.require.path, r.name, r.require.source, names, r.approval != nil, "rule"})
-			}
-		}
-		for _, l := range served.limits {
-			if l.path[0] == e.path[0] {
-				c.set.rules = append(c.set.rules, RuleInfo{l.path, l.charge.Limit, l.String(), names, l.approval != nil, "limit"})
-			}
-		}
-		for _, set := range slices.Concat(served.atBegin, served.onceApplied) {
-			if set.when != nil && set.path[0] == e.path[0] {
-				c.set.rules = append(c.set.rules, RuleInfo{set.path, set.fact.Name, set.when.source, names, false, "fact"})
-			}
-		}
+		c.set.rules = append(c.set.rules, c.rulesOf(e)...)
 	}
 	return c.set, nil
+}
+
+// rulesOf lists the rules, limits and conditional facts that an entry declares.
+func (c *compiler) rulesOf(e *entry) (rules []RuleInfo) {
+	// Each capability that the entry serves has a copy of them, so any one will do.
+	names, served := e.names(), c.set.of(unlisted)
+	if len(names) > 0 {
+		served = c.set.of(names[0])
+	}
+	for _, r := range served.rules {
+		rules = append(rules, RuleInfo{r.require.path, r.name, r.require.source, names, r.approval != nil, "rule"})
+	}
+	for _, l := range served.limits {
+		rules = append(rules, RuleInfo{l.path, l.charge.Limit, l.String(), names, l.approval != nil, "limit"})
+	}
+	for _, set := range slices.Concat(served.atBegin, served.onceApplied) {
+		if set.when != nil {
+			rules = append(rules, RuleInfo{set.path, set.fact.Name, set.when.source, names, false, "fact"})
+		}
+	}
+	return slices.DeleteFunc(rules, func(r RuleInfo) bool { return r.Path[0] != e.path[0] })
 }
 
 type compiler struct {

@@ -62,18 +62,18 @@ const unlisted = ""
 
 // entriesByCapability returns each capability's entries, and completes what the entries know of their capabilities.
 func (c *compiler) entriesByCapability(entries []*entry) map[string][]*entry {
-	entriesByCapability := map[string][]*entry{unlisted: nil}
+	byName := map[string][]*entry{unlisted: nil}
 	for name := range c.config.Resources {
-		entriesByCapability[name] = nil
+		byName[name] = nil
 	}
 	for _, e := range entries {
 		for name := range e.served {
-			entriesByCapability[name] = nil
+			byName[name] = nil
 		}
 	}
 	for _, e := range entries {
 		if e.forAll {
-			for name := range entriesByCapability {
+			for name := range byName {
 				e.served[name] = place{}
 			}
 		}
@@ -89,10 +89,10 @@ func (c *compiler) entriesByCapability(entries []*entry) map[string][]*entry {
 			e.capabilities, e.resources = anyString, anyString
 		}
 		for name := range e.served {
-			entriesByCapability[name] = append(entriesByCapability[name], e)
+			byName[name] = append(byName[name], e)
 		}
 	}
-	return entriesByCapability
+	return byName
 }
 
 func (e *entry) names() []string {

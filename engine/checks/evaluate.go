@@ -146,10 +146,7 @@ func (e *evaluation) pathsOf(expr *expression) (ref.Val, error) {
 	if err != nil {
 		return nil, err
 	}
-	list, isList := value.(traits.Lister)
-	if !isList {
-		list = types.NewRefValList(types.DefaultTypeAdapter, []ref.Val{value})
-	}
+	list := asList(value)
 	for i := range elements(list) {
 		if found := kindOf(list.Get(types.Int(i))); found != stringKind {
 			return nil, fmt.Errorf("%s gives %s for a path, not a string", expr.source, found)
@@ -160,6 +157,14 @@ func (e *evaluation) pathsOf(expr *expression) (ref.Val, error) {
 	}
 	e.allPaths[expr] = list
 	return list, nil
+}
+
+// asList puts a value that is not a list in one.
+func asList(value ref.Val) traits.Lister {
+	if list, ok := value.(traits.Lister); ok {
+		return list
+	}
+	return types.NewRefValList(types.DefaultTypeAdapter, []ref.Val{value})
 }
 
 // A safeError holds nothing from the payload, so a reason may repeat it.

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/google/cel-go/common/types"
-	"github.com/google/cel-go/common/types/ref"
-	"github.com/google/cel-go/common/types/traits"
 
 	"github.com/writ/writ/engine"
 )
@@ -148,10 +146,7 @@ func (e *evaluation) keys(expr *expression) (keys []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	list, isList := value.(traits.Lister)
-	if !isList {
-		list = types.NewRefValList(types.DefaultTypeAdapter, []ref.Val{value})
-	}
+	list := asList(value)
 	for i := range elements(list) {
 		key, ok := keyOf(list.Get(types.Int(i)))
 		if !ok {

@@ -62,16 +62,12 @@ func keyOf(value ref.Val) (key string, ok bool) {
 	return "", false
 }
 
+// json writes an expression's value so that equal ones, such as 1 and 1.0, give equal text.
 func (e *evaluation) json(expr *expression, limit int) (jsontext.Value, error) {
 	value, err := e.value(expr)
 	if err != nil {
 		return nil, err
 	}
-	return jsonOf(expr, value, limit)
-}
-
-// jsonOf spells a value so that equal ones, such as 1 and 1.0, give equal text.
-func jsonOf(expr *expression, value ref.Val, limit int) (jsontext.Value, error) {
 	text, ok := appendJSON(nil, value, limit)
 	if len(text) > limit {
 		return nil, fmt.Errorf("%s gives more than %d bytes", expr.source, limit)

@@ -3,7 +3,6 @@ package checks
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math/big"
 	"slices"
@@ -31,8 +30,8 @@ type limit struct {
 }
 
 var (
-	one, _  = engine.ParseDecimal("1")
-	wantPer = want{perKinds | listKind, perKinds, "a string, a number, a boolean or a list of those in brackets"}
+	defaultSum, _ = engine.ParseDecimal("1")
+	wantPer       = want{perKinds | listKind, perKinds, "a string, a number, a boolean or a list of those in brackets"}
 )
 
 const perKinds = stringKind | numberKind | booleanKind
@@ -43,7 +42,7 @@ func (s *scope) limit(value any, path []string) (l limit) {
 	l.path, l.approval = path, s.elseRequirement(at)
 	l.message, _ = member[string](s.compiler, record, path, "message", "string")
 	l.sum, l.per = s.member(at, "sum", wantNumber, withAmount), s.member(at, "per", wantPer, withAmount)
-	l.charge = engine.Charge{Limit: s.memoryName(at, "name"), Sum: one, Max: s.maximum(at), Within: s.duration(at, "within")}
+	l.charge = engine.Charge{Limit: s.memoryName(at, "name"), Sum: defaultSum, Max: s.maximum(at), Within: s.duration(at, "within")}
 	s.requireKeys(at, "name", "max", "within")
 	if l.approval != nil {
 		l.charge.Else = l.approval.Name
@@ -164,7 +163,7 @@ func (e *evaluation) decimal(expr *expression) (engine.Decimal, error) {
 	return sum, nil
 }
 
-var errNoMemory = errors.New("the host gives the checks no memory")
+const errNoMemory safeError = "the host gives the checks no memory"
 
 // checkLimits reads all the counts at once, which is one trip to the store.
 func (c *capability) checkLimits(run *evaluation, out *resultBuilder) {

@@ -80,13 +80,13 @@ type factKey struct{ name, key string }
 const errMemoryUnreadable safeError = "the mission's memory cannot be read"
 
 // lookUpFact returns a fact's value, or else whether it is set.
-func (e *evaluation) lookUpFact(asked factKey, value bool) (ref.Val, error) {
+func (e *evaluation) lookUpFact(asked factKey, needsValue bool) (ref.Val, error) {
 	switch known := e.factValues[asked]; {
 	case e.Memory == nil:
-		return nil, safeError(errNoMemory.Error())
-	case known != nil && value:
+		return nil, errNoMemory
+	case known != nil && needsValue:
 		return known, nil
-	case !value:
+	case !needsValue:
 		seen, err := e.Memory.Seen(e.facts[asked.name].FactType, asked.key)
 		return types.Bool(seen), memoryError(err)
 	}
@@ -106,8 +106,8 @@ func (e *evaluation) lookUpFact(asked factKey, value bool) (ref.Val, error) {
 }
 
 func memoryError(err error) error {
-	if spoilt, ok := errors.AsType[engine.SpoiltFact](err); ok {
-		return safeError(spoilt)
+	if unreadable, ok := errors.AsType[engine.SpoiltFact](err); ok {
+		return safeError(unreadable)
 	} else if err != nil {
 		return errMemoryUnreadable
 	}

@@ -99,8 +99,7 @@ func (s *scope) variable(name string) (_ *shape, lack string) {
 			return listOf(anyString), ""
 		}
 		return nil, `paths is not defined; give the capability a "paths" in this entry, such as "payload.path"`
-	}
-	if name == "result" {
+	case "result":
 		return nil, `result can be read only by a fact with "on": "applied", since there is none before the call has run`
 	}
 	return nil, name + " cannot be read in this kind of expression"

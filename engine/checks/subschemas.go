@@ -14,12 +14,8 @@ func sameValueOrElement(s *jsonschema.Schema) []*jsonschema.Schema {
 
 // sameValue returns the schemas that may apply to the same value as s.
 func sameValue(s *jsonschema.Schema) []*jsonschema.Schema {
-	related := schemasIn(s.Ref, s.RecursiveRef, s.Not, s.If, s.Then, s.Else, s.AllOf, s.AnyOf, s.OneOf)
-	if s.DynamicRef != nil {
-		related = append(related, s.DynamicRef.Ref)
-	}
-	related = slices.AppendSeq(related, maps.Values(s.DependentSchemas))
-	return append(related, schemasIn(slices.Collect(maps.Values(s.Dependencies))...)...)
+	return schemasIn(append(slices.Collect(maps.Values(s.Dependencies)),
+		s.Ref, s.Not, s.If, s.Then, s.Else, s.AllOf, s.AnyOf, s.OneOf, slices.Collect(maps.Values(s.DependentSchemas)))...)
 }
 
 // alwaysApplied returns the schemas that apply whenever s does.
@@ -53,10 +49,7 @@ func closure(root *jsonschema.Schema, related func(*jsonschema.Schema) []*jsonsc
 // subschemas returns root and every schema that it may apply.
 func subschemas(root *jsonschema.Schema) []*jsonschema.Schema {
 	return closure(root, func(s *jsonschema.Schema) []*jsonschema.Schema {
-		return schemasIn(append(slices.Collect(maps.Values(s.Dependencies)),
-			s.Ref, s.Not, s.If, s.Then, s.Else, s.AllOf, s.AnyOf, s.OneOf,
-			s.Items, s.Items2020, s.PrefixItems, s.AdditionalItems, s.UnevaluatedItems, s.Contains,
-			s.PropertyNames, s.AdditionalProperties, s.UnevaluatedProperties, slices.Collect(maps.Values(s.Properties)),
-			slices.Collect(maps.Values(s.PatternProperties)), slices.Collect(maps.Values(s.DependentSchemas)))...)
+		return schemasIn(sameValueOrElement(s), s.PropertyNames, s.AdditionalProperties, s.UnevaluatedProperties,
+			slices.Collect(maps.Values(s.Properties)), slices.Collect(maps.Values(s.PatternProperties)))
 	})
 }

@@ -37,27 +37,10 @@ func compileChecks(data *document.Document, config config) (*checks.Set, error) 
 	return set, found.Err()
 }
 
-func (p *Policy) withChecks(ctx context.Context, verdict *verdict, query *engine.Query, explanation *Explanation) (_ engine.Decision, err error) {
-	checked := checks.Result{OK: true}
-	isCall := input.IsCall(query.Type)
-	switch {
-	case !isCall && (query.Result == nil || query.Action == nil || verdict.policy != finite.Allow):
-	case verdict.policy != finite.Allow: // Whoever is refused anyway gets no work done on a payload.
-		checked = checks.Result{}
-	case query.Action == nil:
-		checked = checks.Result{Reasons: []string{"There is no action to check."}}
-	default:
-		if isCall {
-			checked, err = p.checks.Check(ctx, callOf(query))
-		} else {
-			checked.Facts, err = p.checks.Learn(ctx, callOf(query), *query.Result)
-		}
-		if err != nil {
-			return engine.Decision{}, err
-		}
-		if explanation != nil {
-			p.explainChecks(ctx, explanation, query)
-		}
+func (p *Policy) withChecks(ctx context.Context, verdict *verdict, query *engine.Query, explanation *Explanation) (engine.Decision, error) {
+	checked, err := p.runChecks(ctx, verdict.policy == finite.Allow, query, explanation)
+	if err != nil {
+		return engine.Decision{}, err
 	}
 	decision := engine.Decision{
 		Allowed: verdict.policy == finite.Allow && checked.OK, Policy: verdict.policy, MandatoryChecksOK: checked.OK,
@@ -66,13 +49,35 @@ func (p *Policy) withChecks(ctx context.Context, verdict *verdict, query *engine
 		LimitReached: checked.LimitReached, RoomAt: checked.RoomAt, Charges: checked.Charges, Facts: checked.Facts, Learns: checked.Learns,
 	}
 	decision.Reasons = joined(verdict.reasons, checked.Reasons)
-	if decision.Allowed && isCall {
+	if decision.Allowed && input.IsCall(query.Type) {
 		decision.Approvals = strictest(joined(verdict.approvals, checked.Approvals))
 		for _, rule := range verdict.askedBy {
 			decision.Asks = append(decision.Asks, engine.Ask{Rule: rule, Remembers: p.plans.Any.ReadsFacts})
 		}
 	}
 	return decision, nil
+}
+
+// runChecks checks a call that the Rego allows, and works out the facts of a settlement that it allows.
+// Someone who is refused anyway gets no work done on a payload.
+func (p *Policy) runChecks(ctx context.Context, allowed bool, query *engine.Query, explanation *Explanation) (checked checks.Result, err error) {
+	switch isCall := input.IsCall(query.Type); {
+	case isCall && !allowed:
+		return checks.Result{}, nil
+	case isCall && query.Action == nil:
+		return checks.Result{Reasons: []string{"There is no action to check."}}, nil
+	case isCall:
+		checked, err = p.checks.Check(ctx, callOf(query))
+	case allowed && query.Action != nil && query.Result != nil:
+		checked.OK = true
+		checked.Facts, err = p.checks.Learn(ctx, callOf(query), *query.Result)
+	default:
+		return checks.Result{OK: true}, nil
+	}
+	if err == nil && explanation != nil {
+		p.explainChecks(ctx, explanation, query)
+	}
+	return checked, err
 }
 
 func callOf(query *engine.Query) checks.Call {

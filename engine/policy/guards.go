@@ -16,7 +16,6 @@ import (
 // OPA's built-ins cannot be replaced, so compiled calls are redirected to guarded
 // copies. A guard refuses the arguments over which the original would run long or
 // use the machine's time zone, and shows the call to a search for miscased keys.
-const guardPrefix = program.GuardPrefix
 
 type guard struct {
 	declaration *ast.Builtin
@@ -35,11 +34,11 @@ func (e argumentError) Error() string { return string(e) }
 var guards = sync.OnceValue(func() map[string]guard {
 	all := map[string]guard{}
 	for _, name := range guardedBuiltins {
-		declaration := &ast.Builtin{Name: guardPrefix + name, Decl: ast.BuiltinMap[name].Decl}
+		declaration := &ast.Builtin{Name: program.GuardPrefix + name, Decl: ast.BuiltinMap[name].Decl}
 		all[name] = guard{declaration, guarded(name, declaration.Decl.Arity())}
 	}
 	for name, comparison := range strict.Comparisons {
-		declaration := &ast.Builtin{Name: guardPrefix + name, Decl: comparison.Type}
+		declaration := &ast.Builtin{Name: program.GuardPrefix + name, Decl: comparison.Type}
 		all[name] = guard{declaration, func(_ topdown.BuiltinContext, args []*ast.Term) (*ast.Term, error) {
 			holds, err := comparison.Test(args[0], args[1])
 			return ast.InternedTerm(holds), err

@@ -11,6 +11,7 @@ import (
 	"github.com/writ/writ/engine/internal/lettercase"
 	"github.com/writ/writ/engine/policy/internal/input"
 	"github.com/writ/writ/engine/policy/internal/plan"
+	"github.com/writ/writ/engine/policy/internal/program"
 )
 
 // A keySearch finds, for the keys that one input's action holds, the spellings that
@@ -72,7 +73,7 @@ func newKeySearch(known vocabulary, planned *plan.Plan, asked *ast.Term) *keySea
 		}
 	}
 	for _, path := range input.PayloadPaths {
-		if part := termAt(asked, path); part != nil {
+		if part := program.TermAt(asked, path); part != nil {
 			index(s.parts, path[len(path)-1], path[len(path)-1], part)
 		}
 	}
@@ -94,7 +95,7 @@ func newKeySearch(known vocabulary, planned *plan.Plan, asked *ast.Term) *keySea
 func readOutsidePayload(p *plan.Plan, asked *ast.Term) (terms []*ast.Term) {
 	var add func(path []string)
 	add = func(path []string) {
-		term := termAt(asked, path)
+		term := program.TermAt(asked, path)
 		switch i := slices.IndexFunc(input.PayloadPaths, func(part []string) bool { return input.Overlaps(path, strings.Join(part, ".")) }); {
 		case term == nil:
 		case i < 0:
@@ -181,7 +182,7 @@ func (s *keySearch) noteSought(ctx topdown.BuiltinContext, test builtinFunc, arg
 func (s *keySearch) respelled(r reading) *ast.Term {
 	asked := s.asked
 	for _, path := range input.PayloadPaths {
-		if part := termAt(asked, path); part != nil {
+		if part := program.TermAt(asked, path); part != nil {
 			asked = replaced(asked, path, s.parts[path[len(path)-1]].respelled(part, r))
 		}
 	}

@@ -63,10 +63,11 @@ func (s *keySearch) readings() (_ []reading, all bool) {
 		for _, key := range object.keys {
 			var choices []reading
 			for _, spelling := range s.spellings[lettercase.Fold(key)] {
-				choices = append(choices, nil)
+				var choice reading
 				if spelling != key {
-					choices[len(choices)-1] = reading{{object, key}: spelling}
+					choice = reading{{object, key}: spelling}
 				}
+				choices = append(choices, choice)
 			}
 			if slices.ContainsFunc(choices, func(r reading) bool { return r != nil }) {
 				if folded = combined(folded, choices); len(folded) > maxReadings {

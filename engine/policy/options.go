@@ -9,6 +9,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/writ/writ/builtins"
+	"github.com/writ/writ/engine/policy/internal/program"
 )
 
 // defaultTimeLimit is how long Rego may take over one decision, and so may the checks.
@@ -62,7 +63,7 @@ func configure(options []Option) (config, error) {
 		if _, err := ast.ParseTerm(f.Name); err != nil || f.Type == nil || f.Type.Result() == nil || f.Call == nil {
 			return c, fmt.Errorf("policy: the built-in %q needs a name that Rego can call, a Type with a result, and a Call", f.Name)
 		}
-		if ast.BuiltinMap[f.Name] != nil || strings.HasPrefix(f.Name, guardPrefix) || hasFunction(taken, f.Name) {
+		if ast.BuiltinMap[f.Name] != nil || strings.HasPrefix(f.Name, program.GuardPrefix) || hasFunction(taken, f.Name) {
 			return c, fmt.Errorf("policy: there is already a built-in named %q", f.Name)
 		}
 		taken = append(taken, f)

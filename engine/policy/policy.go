@@ -107,16 +107,17 @@ func load(src *source, config config) (*Policy, error) {
 	if err := src.outsideRoots().Err(); err != nil {
 		return nil, err
 	}
+	hostNames := config.hostNames()
 	p := &Policy{
 		revision: src.revision(config), manifest: src.manifest, rego: rego, checks: set,
-		plans: plan.NewSet(compiled, config.hostNames()), memoCosts: plan.MemoCosts(compiled, config.hostNames()), roles: listedRoles(src.data),
+		plans: plan.NewSet(compiled, hostNames), mayCall: plan.ForMayCall(compiled, hostNames), memoCosts: plan.MemoCosts(compiled, hostNames),
+		capabilities: capabilities, resources: resources, roles: listedRoles(src.data),
+		keylessFactNames: keylessFacts(set), offersStanding: set.Offers(),
+		explainer: lazyExplainer(rego, modules, src.data, config),
 	}
-	p.capabilities, p.resources, p.keylessFactNames, p.offersStanding = capabilities, resources, keylessFacts(set), set.Offers()
-	p.mayCall = plan.ForMayCall(compiled, config.hostNames())
 	if p.plans.Any.ReadsPayload {
 		p.words = newVocabulary(compiled, src.data)
 	}
-	p.explainer = lazyExplainer(rego, modules, src.data, config)
 	if !config.withoutMemo {
 		p.memo = plan.NewMemo[verdict]()
 	}

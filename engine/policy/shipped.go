@@ -12,8 +12,6 @@ import (
 
 const shippedFolder = "writ/shipped/"
 
-var shippedRef = ast.MustParseRef("data.writ.shipped")
-
 // additionsToShipped finds what adds to the shipped packages from outside their
 // folder. An author's rules can only refuse more, but one more `permitted` would
 // widen access with no change to the files that say who has it.
@@ -32,10 +30,10 @@ func (s *source) additionsToShipped() (found mistake.List) {
 }
 
 func (m module) addsToShipped() *ast.Location {
-	if m.parsed.Package.Path.HasPrefix(shippedRef) {
+	if m.parsed.Package.Path.HasPrefix(program.ShippedRef) {
 		return m.parsed.Package.Location
 	}
-	if i := slices.IndexFunc(m.parsed.Rules, func(rule *ast.Rule) bool { return program.NameOf(rule).HasPrefix(shippedRef) }); i >= 0 {
+	if i := slices.IndexFunc(m.parsed.Rules, func(rule *ast.Rule) bool { return program.NameOf(rule).HasPrefix(program.ShippedRef) }); i >= 0 {
 		return m.parsed.Rules[i].Location
 	}
 	return nil

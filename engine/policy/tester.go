@@ -95,6 +95,7 @@ func Test(ctx context.Context, fsys fs.FS, options ...Option) (*Report, error) {
 		return nil, regoMistakes("", err).Err()
 	}
 	report := &Report{Policy: p}
+	// The tracer may be read only once every test has ended.
 	var ended []*tester.Result
 	for result := range results {
 		ended = append(ended, result)

@@ -43,7 +43,7 @@ func newVocabulary(compiled *program.Program, data *document.Document) vocabular
 			case ast.Ref:
 				keys := program.LeadingKeys(node)
 				if node.HasPrefix(ast.DefaultRootRef) {
-					add(termAt(root, keys))
+					add(program.TermAt(root, keys))
 					for _, rule := range compiled.RulesAt(node) { // The names of rules are the keys of their package.
 						for _, name := range rule.Ref()[min(len(keys)+1, len(rule.Ref())):] {
 							add(name)
@@ -70,16 +70,6 @@ func countOwnFields(path []string) (count int) {
 		f = f.Child(path[count])
 	}
 	return count
-}
-
-func termAt(term *ast.Term, path []string) *ast.Term {
-	for _, key := range path {
-		if term == nil {
-			break
-		}
-		term = term.Get(ast.StringTerm(key))
-	}
-	return term
 }
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")

@@ -13,8 +13,6 @@ import (
 	"github.com/writ/writ/policies"
 )
 
-var shippedRef = ast.MustParseRef("data.writ.shipped")
-
 // A Catalog has the branches of a program that an explanation tells of.
 type Catalog struct {
 	// Branches are in source order.
@@ -67,7 +65,7 @@ func NewCatalog(compiled *program.Program, modules map[string]*ast.Module) *Cata
 		reached[branch] = true
 	}
 	for _, rule := range compiled.Rules {
-		if !reached[rule] || rule.Default || rule.Module.Package.Path.HasPrefix(shippedRef) {
+		if !reached[rule] || rule.Default || rule.Module.Package.Path.HasPrefix(program.ShippedRef) {
 			continue
 		}
 		for branch := rule; branch != nil; branch = branch.Else {

@@ -150,12 +150,7 @@ func WhyApprovalsIgnored(given *ast.Term) string {
 }
 
 func valueAt(term *ast.Term, path ...string) ast.Value {
-	for _, key := range path {
-		if term != nil {
-			term = term.Get(ast.StringTerm(key))
-		}
-	}
-	if term == nil {
+	if term = program.TermAt(term, path); term == nil {
 		return nil
 	}
 	return term.Value

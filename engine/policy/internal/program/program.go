@@ -16,6 +16,9 @@ var (
 	ProblemsRef = ast.MustParseRef("data.writ.problems")
 )
 
+// ShippedRef is the package above all the Rego in writ/shipped.
+var ShippedRef = ast.MustParseRef("data.writ.shipped")
+
 // GuardPrefix starts the name of the guarded copy of a built-in, to which compiled calls go.
 const GuardPrefix = "guarded_"
 
@@ -140,6 +143,17 @@ func LeadingKeys(ref ast.Ref) (keys []string) {
 		keys = append(keys, string(key))
 	}
 	return keys
+}
+
+// TermAt returns the term at a path of keys, or nil.
+func TermAt(term *ast.Term, path []string) *ast.Term {
+	for _, key := range path {
+		if term == nil {
+			break
+		}
+		term = term.Get(ast.StringTerm(key))
+	}
+	return term
 }
 
 // Elements returns those of a set or an array.
