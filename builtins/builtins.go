@@ -1,5 +1,11 @@
 // Package builtins holds the writ.* functions that every policy's Rego may call.
 // They run the same code as the engine, so a rule and the core never disagree.
+//
+//   - writ.fingerprint(action) is the action's fingerprint.
+//   - writ.grant_contains(parent, child) is "CONTAINED", "NOT_CONTAINED" or "INDETERMINATE".
+//   - writ.path_within(path, root) is [checks.PathWithin].
+//
+// A host adds a [Function] of its own with policy.WithBuiltins.
 package builtins
 
 import (

@@ -1,7 +1,26 @@
 // Package authoring starts and tests a policy's source directory.
 //
 // The directory is a bundle source, as package policy loads it, with scenarios
-// in the folder "scenarios". A release leaves those out.
+// in the folder "scenarios". A release leaves those out. [Init] writes a new one,
+// and [Test] is what `writ test` runs.
+//
+// # Every rule must fire
+//
+// A rule with a typo in it, such as a misspelt role, refuses nothing and says nothing. So a report fails
+// until each of the author's rules fires in some test. In a scenario, the step must pass, and:
+//
+//   - for a deny body or a CEL rule, expect AUTHORITY_DENIED, where the permissions and the schema
+//     would not refuse anyway;
+//   - for a limit, expect LIMIT_REACHED;
+//   - for an approvals body, or a CEL rule or limit with else, expect APPROVAL_REQUIRED;
+//   - for a remember with when, set the fact;
+//   - for each body and else of a helper that those use, unless under not, make it hold. The same goes for
+//     each conditional branch of a decision of the author's own design, and for all its helpers.
+//
+// An error is not a firing. A rule that reads now needs a step whose clock is set to 2001 or later.
+// A Rego rule also counts in a passing Rego test that replaces no data, rule or built-in but the host's.
+// That test's input may be partial, but must be one that could occur: with the right types, listed
+// capabilities and resources, and roles that the permissions or a scenario have.
 package authoring
 
 import (
@@ -95,7 +114,8 @@ func (c *CaseResult) play(ctx context.Context, player scenario.Player, seen *cov
 	})
 }
 
-// scenarioFiles follows links, in which loading the policy has found no loop.
+// scenarioFiles lists the JSON and YAML files under dir. It follows links: loading the policy has already
+// refused any loop.
 func scenarioFiles(dir string) (files []string, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

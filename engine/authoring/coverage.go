@@ -20,7 +20,7 @@ type UnfiredRule struct {
 	Draft, DraftFile string
 }
 
-// maxDiscounted is how many firings that do not count are told of for one rule.
+// maxDiscounted is how many firings that do not count are reported for one rule.
 const maxDiscounted = 3
 
 // A coverage adds up the firings in tests, by the rule's ID.
@@ -70,7 +70,8 @@ func (c *coverage) addStep(result scenario.Result) {
 	}
 }
 
-// addTest counts a role as real if a scenario's principal has it, since a Rego test can repeat a rule's slip unnoticed.
+// addTest adds the firings of a Rego test. A test can repeat a rule's typo in a role, so a role counts only if
+// the permissions or a scenario have it.
 func (c *coverage) addTest(dir string, test policy.TestResult, scenarioRoles map[string]bool) {
 	if strings.HasPrefix(test.Package+".", "writ.shipped.") {
 		return
@@ -86,7 +87,8 @@ func (c *coverage) addTest(dir string, test policy.TestResult, scenarioRoles map
 	}
 }
 
-// unfired leaves out the helpers of a rule that is listed itself.
+// unfired returns the rules that no test fired, and counts the others. It leaves out the helpers of an unfired
+// rule.
 func (c *coverage) unfired(rules []policy.OwnRule) (unfired []UnfiredRule, fired int) {
 	required := map[string]bool{}
 	for _, rule := range rules {

@@ -24,13 +24,14 @@ const (
 	errInexact     safeError = "a number is too large to be worked out exactly"
 )
 
-// A fraction passes from one step of a formula to the next. CEL sees only what [rounded] makes of it.
+// A fraction is an exact intermediate result of a formula. CEL sees only the double that [rounded] makes of
+// it.
 type fraction struct {
 	types.Double // unused, but for its type
 	exact        *big.Rat
 }
 
-// A exactOp is one operation of a formula. It gives nil for what CEL does rightly.
+// An exactOp is one operation of a formula. It returns nil to leave the call to CEL's own function.
 type exactOp func(args []ref.Val) ref.Val
 
 var exactOps = map[string]exactOp{
@@ -46,7 +47,7 @@ var exactOps = map[string]exactOp{
 
 func isDouble(value ref.Val) bool { return value.Type() == types.DoubleType }
 
-// toRat returns nil for what is no number.
+// toRat returns a number as the exact decimal that it is written as, and nil for any other value.
 func toRat(value ref.Val) (exact *big.Rat) {
 	switch n := value.(type) {
 	case fraction:
@@ -154,7 +155,7 @@ func rounded(value ref.Val) ref.Val {
 	return types.Double(nearest)
 }
 
-// truncationMistake describes a call that would round down without a word.
+// truncationMistake describes a call that would silently drop a remainder, or returns "".
 func truncationMistake(checked *ast.AST, expr ast.Expr) string {
 	switch call := expr.AsCall(); {
 	case call.FunctionName() == operators.Divide && !checked.GetType(expr.ID()).IsExactType(types.DoubleType):

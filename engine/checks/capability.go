@@ -8,6 +8,7 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
+// A capability holds the compiled checks of all the entries that serve it.
 type capability struct {
 	schema        *schema
 	cost          *expression
@@ -32,7 +33,7 @@ type rule struct {
 	ask      engine.Ask
 }
 
-// A resultBuilder is a result in the making.
+// A resultBuilder collects the outcomes of a call's checks.
 type resultBuilder struct {
 	Result
 	denials []string
@@ -46,7 +47,7 @@ func (out *resultBuilder) add(kind, name string, expr *expression, outcome Outco
 	}
 }
 
-// evaluated adds the step of an expression that only has to have a value.
+// evaluated records an optional expression, which passes if it gave any value.
 func (out *resultBuilder) evaluated(kind string, expr *expression, err error) {
 	if err != nil {
 		out.add(kind, "", expr, Failed, fmt.Sprintf("%s cannot be evaluated: %v.", kind, err))
@@ -59,6 +60,7 @@ func (out *resultBuilder) ask(ask engine.Ask, approval approvers.Requirement) {
 	out.Reasons, out.Asks, out.Approvals = append(out.Reasons, ask.Reason), append(out.Asks, ask), append(out.Approvals, approval)
 }
 
+// check runs all of a capability's checks. The log may be nil.
 func (c *capability) check(run *evaluation, log *stepLog) Result {
 	if reasons := c.schemaViolations(run, log); reasons != nil {
 		return Result{Reasons: reasons}
@@ -113,7 +115,6 @@ func (r *rule) check(run *evaluation) (_ Outcome, reason string) {
 	return Asked, r.reason
 }
 
-// checkCost checks the amount against the cost.
 func (c *capability) checkCost(run *evaluation) (_ Outcome, reason string) {
 	switch least, err := c.minimumAmount(run); {
 	case err != nil:
@@ -146,6 +147,7 @@ func (c *capability) schemaViolations(run *evaluation, log *stepLog) (reasons []
 	return reasons
 }
 
+// miscased returns a reason if a key differs only by case from one that the checks name.
 func (c *capability) miscased(action *finite.Action) []string {
 	if c.payload != nil {
 		if reason := miscased(action.Payload.Value(), c.payload); reason != "" {

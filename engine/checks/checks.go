@@ -1,8 +1,3 @@
-// Package checks evaluates a bundle's mandatory checks: for each capability, a
-// JSON Schema for the payload, CEL rules, the least amount that a call must reserve,
-// what makes two calls the same, limits over time and facts to remember.
-// Package policy runs them on every call; a host
-// with an Authorizer of its own can [Compile] them and call [Set.Check].
 package checks
 
 import (
@@ -61,6 +56,7 @@ type Result struct {
 	Learns       bool
 }
 
+// of returns a capability's checks. One that nothing names gets those of the entries for "*".
 func (s *Set) of(name string) *capability {
 	if c, ok := s.capabilities[name]; ok {
 		return c
@@ -73,7 +69,8 @@ func (s *Set) Offers() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.capabilities)), func(c *capability) bool { return c.standing != nil })
 }
 
-// Misshapen returns what a capability's schema has against an action, or nil. The error is as for [Set.Check].
+// Misshapen returns why an action does not fit its capability's schema or has a key in another case, or nil.
+// The error is as for [Set.Check].
 func (s *Set) Misshapen(ctx context.Context, action *finite.Action) (reasons []string, err error) {
 	run := s.start(ctx, Call{Action: action})
 	reasons = s.of(action.Capability).schemaViolations(run, nil)

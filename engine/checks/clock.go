@@ -26,6 +26,7 @@ func clockShape(low, high float64, hint string) *shape {
 	return &shape{kinds: numberKind, numberRange: &numberRange{low: low, high: high}, hint: hint}
 }
 
+// calendar has the range of each function that reads a part of a timestamp.
 var calendar = map[string]*shape{
 	overloads.TimeGetFullYear:     clockShape(1, 9999, "years have four digits"),
 	overloads.TimeGetMonth:        clockShape(0, 11, "months count from 0 for January to 11 for December"),
@@ -39,7 +40,8 @@ var calendar = map[string]*shape{
 	overloads.TimeGetMilliseconds: clockShape(0, 999, "getMilliseconds counts from 0 to 999 within the second"),
 }
 
-// clockReading returns the shape of a call that reads a timestamp or shifts such a reading, or nil.
+// clockReading returns the shape of a call that reads a timestamp, or does arithmetic on such a reading. It is
+// nil for any other call.
 func clockReading(function string, args []*shape) *shape {
 	switch {
 	case len(args) == 0:
@@ -59,6 +61,7 @@ func clockReading(function string, args []*shape) *shape {
 	return s
 }
 
+// shifted returns the range of a clock reading plus, minus or times a literal, or nil.
 func shifted(function string, args []*shape) *shape {
 	if len(args) != 2 {
 		return nil
@@ -87,7 +90,7 @@ func shifted(function string, args []*shape) *shape {
 	return s
 }
 
-// numbers returns the numbers that an expression or the data spells, in order.
+// numbers returns, in order, the numbers that are written in the expression or the data.
 func (s *shape) numbers() (numbers []float64) {
 	for value := range s.values {
 		if number, ok := value.(float64); ok && (s.literal || s.fromData) {
@@ -98,7 +101,7 @@ func (s *shape) numbers() (numbers []float64) {
 	return numbers
 }
 
-// constantOrdering describes an ordering of a reading against a bound that every reading is on one side of.
+// constantOrdering describes a comparison that every clock reading passes or every one fails, or returns "".
 func constantOrdering(operator string, reading, bound *shape) string {
 	if reading.numberRange == nil {
 		return ""
@@ -113,7 +116,8 @@ func constantOrdering(operator string, reading, bound *shape) string {
 	return ""
 }
 
-// A secondsOperand is a number, not known at load, that is set against a time in seconds.
+// A secondsOperand is a number, not known at load, that is compared with a time in seconds. It is an error if
+// it is so large that it must be in milliseconds.
 type secondsOperand struct{ interpreter.InterpretableV2 }
 
 func (o secondsOperand) Eval(vars interpreter.Activation) ref.Val {

@@ -37,7 +37,7 @@ type side struct {
 
 func (s side) member(members *shape) side { return side{"a member of " + s.source, members} }
 
-// compare notes a comparison whose answer does not depend on the call as its author thinks.
+// compare refuses a comparison that always gives the same answer.
 func (t *typeChecker) compare(expr ast.Expr, operands []ast.Expr, args []*shape) {
 	if len(args) != 2 {
 		return
@@ -91,7 +91,7 @@ func (t *typeChecker) checkEquality(a, b side, nesting int) {
 	}
 }
 
-// canOccur reports whether subject can be each value that the other side spells.
+// canOccur refuses a literal that subject can never be, and reports whether there was none.
 func (t *typeChecker) canOccur(subject, written side) bool {
 	if subject.literal || !written.literal && (!written.fromData || subject.numberRange == nil) {
 		return true
@@ -110,7 +110,7 @@ func (t *typeChecker) canOccur(subject, written side) bool {
 	return true
 }
 
-// checkTextTest notes a prefix, a pattern or the like that no possible string has.
+// checkTextTest refuses a prefix, suffix, substring or pattern that no possible string has.
 func (t *typeChecker) checkTextTest(function string, subject, against side) {
 	if !against.literal || against.kinds != stringKind || subject.literal {
 		return
@@ -139,7 +139,7 @@ type test struct {
 	value    any
 }
 
-// checkContradiction notes tests of one value that && makes false for all, or || true for all.
+// checkContradiction refuses tests of one value that, joined by && or ||, always give the same answer.
 func (t *typeChecker) checkContradiction(operator string, operands []ast.Expr) {
 	tests := map[string][]test{}
 	for operands = slices.Clone(operands); len(operands) > 0; operands = operands[1:] {
@@ -232,7 +232,7 @@ func formatScalar(value any) string {
 	return fmt.Sprint(value)
 }
 
-// choices words the way forward from a name or value that cannot occur.
+// choices lists the names or values that could stand in place of a wrong one.
 func choices[T any](values []T) string {
 	if len(values) == 0 {
 		return "there are none to choose from"

@@ -92,7 +92,8 @@ type compiler struct {
 	mistakes  []*mistake
 }
 
-// A mistake is reported once, though a shared entry is compiled for each of its capabilities.
+// A mistake collects the repeats of one Error, since a shared entry is compiled once for each of its
+// capabilities.
 type mistake struct {
 	Error
 	// capabilities are those that it was found for, out of served.

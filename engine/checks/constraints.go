@@ -48,7 +48,8 @@ func (c *keywordChecker) checkConstraints(root *jsonschema.Schema) *shape {
 	return both(anyObject, checker.shapes.of(root))
 }
 
-// apply checks s as applied to a value. In a condition, s only asks about the value.
+// apply checks s against what is known of the value that it is applied to. Under "if" or "not", s is a
+// condition: it tests the value and does not constrain it.
 func (c constraintChecker) apply(s *jsonschema.Schema, outer *shape, condition bool) {
 	if s == nil {
 		return

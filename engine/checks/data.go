@@ -71,7 +71,6 @@ func dataShape(values ...any) *shape {
 	return s
 }
 
-// noteDepthAndBadNumber sets the depth and the flaw.
 func (s *shape) noteDepthAndBadNumber(value any, depth int) {
 	switch value := value.(type) {
 	case *types.Err:

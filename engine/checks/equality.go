@@ -15,7 +15,7 @@ import (
 // In CEL "150" != 150 is true, though a tool may well read the two alike. Here values
 // of different types are neither equal nor unequal, but an error. Null compares with anything.
 
-// A typeClash is that error. It holds nothing from the payload.
+// A typeClash is the error of comparing two types. It holds nothing from the payload.
 type typeClash struct{ a, b kindSet }
 
 func (c typeClash) Error() string { return fmt.Sprintf("%s is compared with %s", c.a, c.b) }
@@ -146,7 +146,7 @@ func hasKey(object traits.Mapper, key ref.Val) ref.Val {
 	return absent(sought, keys)
 }
 
-// absent is the answer for a value that is not among some of these kinds.
+// absent is the result of a search that found nothing: false, or an error if no member had the right type.
 func absent(sought, among kindSet) ref.Val {
 	among &^= nullKind
 	if sought != nullKind && among != 0 && sought&among == 0 {
@@ -155,14 +155,14 @@ func absent(sought, among kindSet) ref.Val {
 	return types.False
 }
 
-// An indexedList is one that the policy spells, in an expression or in its data. It is
-// searched by hash, and may mix types on purpose.
+// An indexedList is a list written in an expression or in the data. It is searched by hash, and may mix types,
+// since its author chose them.
 type indexedList struct {
 	traits.Lister
 	once    sync.Once
 	kinds   kindSet
 	scalars map[ref.Val]bool
-	// asText has the strings and numbers as text, if there are both: "150" must not slip past 150.
+	// asText has the strings and numbers as text, if there are both, so that "150" is not missed beside 150.
 	asText map[string]bool
 }
 

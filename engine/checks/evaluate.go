@@ -56,7 +56,8 @@ func (e *evaluation) startTimer() context.Context {
 	return e.ctx
 }
 
-// finish reports an interruption, which `|| true` in an expression would have absorbed.
+// finish ends the evaluation and returns it to the pool. It reports a time-out or cancellation, since `||
+// true` in an expression would have hidden that.
 func (e *evaluation) finish() error {
 	err := e.ctx.Err()
 	if e.stopTimer != nil {
@@ -172,7 +173,7 @@ type safeError string
 
 func (e safeError) Error() string { return string(e) }
 
-// safeMessage words an evaluation error afresh, since CEL's own may quote the payload.
+// safeMessage returns an evaluation error in Writ's own words, since CEL's may quote the payload.
 func (e *expression) safeMessage(err error) string {
 	if safe, ok := errors.AsType[safeError](err); ok {
 		return safe.Error()

@@ -83,7 +83,7 @@ func (s *Set) Explain(ctx context.Context, call Call) (Result, []Step, error) {
 	return result, log.steps, nil
 }
 
-// A stepLog collects the steps of a call's checks. A nil one collects nothing.
+// A stepLog collects the steps of a call's checks for an explanation. A nil one collects nothing.
 type stepLog struct {
 	steps       []Step
 	expressions []*expression // of each step, or nil

@@ -23,7 +23,7 @@ type expression struct {
 	path    []string // of its step
 	tree    *ast.AST
 	program cel.Program
-	// tracking gives a slower program, which keeps the value of each part.
+	// tracking gives a slower program that keeps the value of each part, for explanations.
 	tracking func() (cel.Program, error)
 	// paths gives the variable of that name, if the expression reads it.
 	paths *expression
@@ -145,6 +145,7 @@ var briefFunctions = []string{
 	operators.Conditional, operators.Index, "size", "startsWith", "endsWith", "pathWithin", "int", "double", "string", seenFunction, factFunction,
 }
 
+// note records what one part of the expression costs, and the words in it.
 func (e *expression) note(expr ast.Expr) {
 	switch expr.Kind() {
 	case ast.ComprehensionKind:

@@ -16,7 +16,7 @@ import (
 // A setter is one member of "remember": how a call sets a fact.
 type setter struct {
 	path []string
-	// fact lacks only what depends on the call.
+	// fact is the template, which each call completes with keys and a value.
 	fact             engine.Fact
 	when, key, value *expression
 }
@@ -27,8 +27,7 @@ type FactInfo struct {
 	// Read says that some CEL reads it.
 	Read bool
 	// Path leads to the first place that sets it.
-	Path []string
-	// firstWithoutValue is the first setter that gives no value.
+	Path              []string
 	firstWithoutValue *setter
 }
 
@@ -60,7 +59,7 @@ func (s *scope) remember(value any, path []string) {
 	s.declareFact(&set)
 }
 
-// declareFact holds a setter to the others of its fact.
+// declareFact adds a setter's fact to the set, and refuses a setter that disagrees with an earlier one.
 func (s *scope) declareFact(set *setter) {
 	name, path := set.fact.Name, set.path
 	info := FactInfo{FactType: engine.FactType{Name: name, Scope: set.fact.Scope, Keyed: set.fact.Keyed}, Path: path}
@@ -119,7 +118,7 @@ func otherFacts(facts map[string]FactInfo) string {
 	return ", or " + choices(slices.Sorted(maps.Keys(facts)))
 }
 
-// factOf returns a fact without keys if it is not to be set.
+// factOf returns the fact that a call sets. It has no keys if it is not to be set.
 func (s *setter) factOf(run *evaluation) (fact engine.Fact, err error) {
 	fact = s.fact
 	if s.when != nil {
@@ -158,7 +157,7 @@ func (e *evaluation) keys(expr *expression) (keys []string, err error) {
 	return slices.Compact(keys), nil
 }
 
-// addBeginFacts works out the facts of a call's beginning, any of which denies the call if it fails.
+// addBeginFacts works out the facts with "on": "begin". One that fails denies the call.
 func (c *capability) addBeginFacts(run *evaluation, out *resultBuilder) {
 	for i := range c.atBegin {
 		s := &c.atBegin[i]
@@ -189,8 +188,8 @@ func (out *resultBuilder) addFact(s *setter, keys []string, outcome Outcome, rea
 // Learns reports whether a call of the capability may set facts once it is applied.
 func (s *Set) Learns(capability string) bool { return len(s.of(capability).onceApplied) > 0 }
 
-// Learn returns the facts that a call sets by having been applied. One that cannot be worked
-// out, even for lack of time, is returned as spoilt. The error is for a cancelled context.
+// Learn returns the facts that a call sets by having been applied. One that cannot be worked out, even for
+// lack of time, is returned with Spoilt set. The error is for a cancelled context.
 func (s *Set) Learn(ctx context.Context, call Call, result engine.QueryResult) ([]engine.Fact, error) {
 	return s.learn(ctx, call, result, nil)
 }
@@ -223,6 +222,6 @@ func (s *Set) learn(ctx context.Context, call Call, result engine.QueryResult, l
 			facts = append(facts, fact)
 		}
 	}
-	_ = run.finish() // What ran out of time is spoilt.
+	_ = run.finish() // A fact that ran out of time is already marked.
 	return facts, ctx.Err()
 }

@@ -68,8 +68,8 @@ func (c *capability) guaranteed(path []string) []*jsonschema.Schema {
 	return guaranteed(closure(c.schema.full, alwaysApplied), path)
 }
 
-// guaranteed returns the schemas of the field at path, or nil unless every value
-// that fits all the schemas has that field, with a type.
+// guaranteed returns the schemas of the field at path, or nil unless every value that fits all the given
+// schemas has that field, with a type.
 func guaranteed(schemas []*jsonschema.Schema, path []string) []*jsonschema.Schema {
 	if len(path) == 0 {
 		return schemas

@@ -9,10 +9,10 @@ import (
 	"github.com/writ/writ/engine/internal/lettercase"
 )
 
-// knownKeys holds the keys that one schema or expression names at one place in a JSON
-// value. The elements of an array share the array's names. A recursive schema makes cycles.
+// knownKeys holds the keys that one schema or expression names at one place in a JSON value. The elements of
+// an array share the array's place. A recursive schema makes cycles.
 type knownKeys struct {
-	fields   map[string]*knownKeys // by key, the names of what it holds
+	fields   map[string]*knownKeys // by key, the known keys of its value
 	spelling map[string]string     // the keys of fields, by their folded form
 	each     *knownKeys            // for the value under any key
 	tests    []keyTest
@@ -30,7 +30,7 @@ func (n *knownKeys) empty() bool {
 	return n == nil || len(n.fields)+len(n.tests) == 0 && n.each == nil && !n.computed
 }
 
-// name names a key, and sets the names of what it holds.
+// name adds a key, with the known keys of its value.
 func (n *knownKeys) name(key string, inside *knownKeys) {
 	if n.fields == nil {
 		n.fields, n.spelling = map[string]*knownKeys{}, map[string]string{}
@@ -38,7 +38,7 @@ func (n *knownKeys) name(key string, inside *knownKeys) {
 	n.fields[key], n.spelling[lettercase.Fold(key)] = inside, key
 }
 
-// child names a key, and returns the names of what it holds.
+// child adds a key if it is new, and returns the known keys of its value.
 func (n *knownKeys) child(key string) *knownKeys {
 	if key == Each {
 		if n.each == nil {
@@ -52,14 +52,14 @@ func (n *knownKeys) child(key string) *knownKeys {
 	return n.fields[key]
 }
 
-// match names the keys that fit a pattern. One that does not compile denies when it is used.
+// match adds the keys that fit a pattern. One that does not compile denies when it is used.
 func (n *knownKeys) match(pattern string) {
 	if compiled, err := regexp.Compile(pattern); err == nil {
 		n.tests = append(n.tests, keyTest{lettercase.Words(pattern), compiled.MatchString})
 	}
 }
 
-// distinct leaves out the names that would refuse nothing more.
+// distinct drops empty and repeated sets of keys.
 func distinct(all []*knownKeys) (kept []*knownKeys) {
 	for _, n := range all {
 		if !n.empty() && !slices.ContainsFunc(kept, func(other *knownKeys) bool { return reflect.DeepEqual(n, other) }) {
@@ -69,7 +69,7 @@ func distinct(all []*knownKeys) (kept []*knownKeys) {
 	return kept
 }
 
-// lookalike returns the spelling in which n would notice a key that it misses.
+// lookalike returns the known key that differs from key only by case, unless key is known itself.
 func (n *knownKeys) lookalike(key string) (spelling string, found bool) {
 	if n.fields[key] != nil {
 		return "", false

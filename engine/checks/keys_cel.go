@@ -12,8 +12,9 @@ import (
 	"github.com/google/cel-go/common/types"
 )
 
-// An origin says what the value of a CEL expression may be or hold. It errs only
-// by saying too much: a function that is not known here gives any of its arguments, changed.
+// An origin says where the value of a CEL expression may come from, so that the keys read through it can be
+// recorded. It may say too much, never too little: an unknown function is taken to return any of its
+// arguments.
 type origin struct {
 	places   []*knownKeys // parts of the payload or preconditions
 	keysOf   []*knownKeys // the keys of such parts
@@ -44,7 +45,7 @@ func union[T comparable](a, b []T) []T {
 // varies reports whether the value may hold text that the expression does not spell.
 func (o origin) varies() bool { return o.computed || len(o.places)+len(o.keysOf) > 0 }
 
-// member names the keys in o, and returns what is under them.
+// member records that the keys are read in o, and returns the origin of their values.
 func (o origin) member(keys ...string) origin {
 	under := origin{computed: o.computed}
 	if o.maps > 0 {
@@ -59,12 +60,12 @@ func (o origin) member(keys ...string) origin {
 	return under
 }
 
-// A missEffect says what a condition does to its rule when it misses a key, and so is false.
+// A missEffect says what happens to a rule when a condition in it is false because it missed a key.
 type missEffect int
 
-// Negating a condition negates its leaning.
+// Negating a condition negates its effect.
 const (
-	missRefuses missEffect = 1 // It can only make the rule false, so a caller gains nothing.
+	missRefuses missEffect = 1 // The miss can only make the rule false, so a caller gains nothing.
 	missUnknown missEffect = 0
 )
 
@@ -96,8 +97,8 @@ type keyTracer struct {
 	shapes    map[int64]*shape
 }
 
-// trace gives one expression names of its own, so that a key which it
-// spells is still refused where it would dodge another.
+// trace records the keys that an expression reads. Each expression has a set of its own, so that a spelling
+// that one of them uses is still refused if it would get past another.
 func (c *capability) trace(e *expression) {
 	payload, preconditions := &knownKeys{}, &knownKeys{}
 	c.payload, c.preconditions = append(c.payload, payload), append(c.preconditions, preconditions)

@@ -10,8 +10,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-// schemaKeys holds the names worked out so far, by the locations of their
-// schemas, so that a recursive schema ends.
+// schemaKeys caches known keys by the locations of their schemas, so that a recursive schema ends.
 type schemaKeys map[string]*knownKeys
 
 // of returns the keys that the schemas of one place name, on any of their branches.
@@ -80,7 +79,7 @@ func addConstants(members map[string][]*jsonschema.Schema, location string, valu
 	}
 }
 
-// keyPatterns returns the patterns that a key could gain by not matching.
+// keyPatterns returns the patterns that a caller could get past by changing a key's case.
 func keyPatterns(s *jsonschema.Schema) (patterns []string) {
 	for pattern := range s.PatternProperties {
 		patterns = append(patterns, pattern.String())

@@ -22,7 +22,7 @@ import (
 // A limit bounds what the calls of a span of time add up to.
 type limit struct {
 	path []string
-	// charge lacks only what depends on the call.
+	// charge is the template, which each call completes with its sum and its value of per.
 	charge   engine.Charge
 	sum, per *expression
 	message  string
@@ -75,7 +75,8 @@ func (s *scope) maximum(in place) (most engine.Decimal) {
 	return most
 }
 
-// checkSameAsFirst holds a limit to the first of its name, with which it shares its counts.
+// checkSameAsFirst refuses a limit that disagrees with the first of its name, since the two share their
+// counts.
 func (c *compiler) checkSameAsFirst(l *limit) {
 	first := c.limits[strings.ToLower(l.charge.Limit)]
 	if first == nil {
@@ -214,7 +215,8 @@ func (c *capability) checkLimits(run *evaluation, out *resultBuilder) {
 	}
 }
 
-// waitFor notes that a limit has room at a time, or never if that is zero.
+// waitFor records a limit that is reached and has room again at a time, or never if that is zero. The latest
+// time wins.
 func (out *resultBuilder) waitFor(at finite.Quantity) {
 	if !out.LimitReached || !out.RoomAt.IsZero() && (at.IsZero() || out.RoomAt.Less(at)) {
 		out.LimitReached, out.RoomAt = true, at

@@ -11,8 +11,8 @@ import (
 	"github.com/google/cel-go/interpreter"
 )
 
-// overrideCalls takes over the parts of a CEL program that would round or confuse types, or that
-// could outgrow the payload or outlast the time limit. CEL lets no standard function be redefined.
+// overrideCalls replaces the nodes of a CEL program that would round, confuse types, or use unbounded time or
+// memory. It must replace nodes because CEL lets no standard function be redefined.
 func overrideCalls(env *cel.Env, seconds map[int64]int) cel.ProgramOption {
 	formulas := map[int64]*checkedCall{}
 	return cel.CustomDecoratorV2(func(node interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
@@ -33,7 +33,8 @@ func isComputed(node interpreter.InterpretableV2) bool {
 	return !constant
 }
 
-// overrideCall adds to formulas, by id, so that a step finds the one before it even where CEL has wrapped that.
+// overrideCall returns the node to run for a call. It records the node in formulas by its id, so that an
+// enclosing operation can get its exact result even where CEL has wrapped the node.
 func overrideCall(env *cel.Env, node interpreter.InterpretableCall, formulas map[int64]*checkedCall, seconds map[int64]int) (interpreter.InterpretableV2, error) {
 	name := node.Function()
 	if name == overloads.Matches {
@@ -74,6 +75,7 @@ func evaluationOf(frame *interpreter.ExecutionFrame) *evaluation {
 	return e.(*evaluation)
 }
 
+// A checkedCall is a call of a standard function, with exact arithmetic and bounds on size.
 type checkedCall struct {
 	interpreter.InterpretableV2
 	args     []interpreter.InterpretableV2

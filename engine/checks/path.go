@@ -15,7 +15,16 @@ import (
 // are resolved. It compares slash-separated text and follows no symbolic link.
 //
 // Where the answer depends on the machine, it returns an error, which quotes
-// neither argument. So it can forbid a folder as well as allow one.
+// neither argument. So it can forbid a folder as well as allow one. The error is for:
+//
+//   - an empty path, a relative one against an absolute root or the reverse, or one that climbs out with "..";
+//   - a home folder, drive, host or URL: ~/a, C:/a, //host/a, file:///a;
+//   - a backslash, a NUL, or a name of only dots, spaces and quotes;
+//   - what macOS or Windows may take for the root: another case or Unicode form, a trailing dot or
+//     space, or a short name such as PRIVAT~1.
+//
+// Since it cannot see links, a tool should also open files with something like [os.Root]. The parent of a
+// forbidden folder is outside it, so a tool that moves or searches whole folders needs a rule that allows folders.
 func PathWithin(name, root string) (bool, error) {
 	if err := CheckRoot(root); err != nil {
 		return false, err
@@ -40,7 +49,8 @@ func PathWithin(name, root string) (bool, error) {
 
 var patternLike = regexp.MustCompile(`[*?]|\$[\w{(]|%\w+%|\{.*\}`)
 
-// CheckRoot returns an error if [PathWithin] can place no path against root.
+// CheckRoot returns an error if [PathWithin] can place no path against root. A root is not a pattern, so it
+// cannot hold *, ?, braces or a variable such as $USER.
 func CheckRoot(root string) error {
 	if patternLike.MatchString(root) {
 		return safeError("the root looks like a pattern or has a variable, and nothing expands it; name the folder itself")

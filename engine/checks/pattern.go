@@ -21,7 +21,8 @@ const (
 	shortText = 128
 )
 
-// PatternMistake describes a regular expression that cannot be meant as it arrives, or is empty.
+// PatternMistake describes a likely mistake in a regular expression, or returns "". It finds a backspace,
+// which is what \b becomes in a quoted string.
 func PatternMistake(pattern string) string {
 	if strings.Contains(pattern, "\b") {
 		return fmt.Sprintf(`the pattern %q holds a backspace, which is what \b means in quotes; for the edge of a word, double the backslash`, pattern)
@@ -29,8 +30,8 @@ func PatternMistake(pattern string) string {
 	return ""
 }
 
-// match takes the pattern's length times the text's, so it reads the text only while
-// the checks have time. Once they have none its answer is void, and finish says so.
+// match stops reading a long text when time runs out, since matching takes the pattern's length times the
+// text's. Its answer is then meaningless, and finish reports the time-out.
 func (e *evaluation) match(pattern *regexp.Regexp, text string) bool {
 	if len(text) <= shortText {
 		return e.ctx.Err() == nil && pattern.MatchString(text)

@@ -76,10 +76,10 @@ func (c factCall) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 
 type factKey struct{ name, key string }
 
-// errMemoryUnreadable stands for a store's error, which is not for the caller.
+// errMemoryUnreadable replaces a store's error, which the caller must not see.
 const errMemoryUnreadable safeError = "the mission's memory cannot be read"
 
-// lookUpFact returns a fact's value, or else whether it is set.
+// lookUpFact returns a fact's value if needsValue is set, and otherwise whether it is set.
 func (e *evaluation) lookUpFact(asked factKey, needsValue bool) (ref.Val, error) {
 	switch known := e.factValues[asked]; {
 	case e.Memory == nil:

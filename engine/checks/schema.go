@@ -144,7 +144,7 @@ func appendViolations(reasons []string, err *jsonschema.ValidationError) []strin
 	return append(reasons, fmt.Sprintf("schema: %.100q %s.", field, expectation(err.ErrorKind)))
 }
 
-// expectation words a violation from the schema's side: the library's own messages quote the payload.
+// expectation says what the schema wants. The library's own messages would quote the payload.
 func expectation(violation jsonschema.ErrorKind) string {
 	switch v := violation.(type) {
 	case *kind.Type:

@@ -54,7 +54,8 @@ func (done schemaShapes) each(schemas []*jsonschema.Schema) (shapes []*shape) {
 	return shapes
 }
 
-// rest is for a keyword that takes what others leave, which the library holds as a schema or a boolean.
+// rest returns the shape under a keyword such as additionalProperties, which the library holds as a schema or
+// a boolean.
 func (done schemaShapes) rest(keyword any) *shape {
 	if keyword == false {
 		return nothing
@@ -63,7 +64,8 @@ func (done schemaShapes) rest(keyword any) *shape {
 	return done.of(s)
 }
 
-// part goes by the keywords of s itself.
+// part returns the shape of a field or element by the keywords of s alone, without the schemas that s refers
+// to.
 func (done schemaShapes) part(s *jsonschema.Schema, p part) *shape {
 	switch p {
 	case everyKey:

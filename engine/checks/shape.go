@@ -16,7 +16,7 @@ type shape struct {
 	// listed are the kinds whose possible values are all in values.
 	listed kindSet
 	values map[any]bool // as [scalar] gives them
-	// literal says that the expression spells each of the values, so each was meant to occur.
+	// literal says that each of the values is written in the expression, so each was meant to occur.
 	literal bool
 	// accepts, unless nil, rules out some strings, for the reason in hint.
 	accepts func(string) bool
@@ -29,7 +29,7 @@ type shape struct {
 	fromData bool
 	// depth is how deep objects with keys that the policy chose may nest in the value.
 	depth int
-	// badNumber describes a value of the data, in this one, that CEL cannot hold.
+	// badNumber describes a number, somewhere in this part of the data, that CEL cannot hold.
 	badNumber string
 
 	fields []string // that are known by name, sorted

@@ -26,7 +26,8 @@ const (
 	errTooLarge safeError = "the values are too large to check; send less"
 )
 
-// sizeChecks says, of the functions whose work can be the product of their arguments' sizes, whether a call is small enough.
+// sizeChecks report whether a call is small enough, for the functions whose work can be the product of their
+// arguments' sizes.
 var sizeChecks = map[string]func(args []ref.Val) bool{
 	"indexOf":     searchUpTo(maxSlowSearch),
 	"lastIndexOf": searchUpTo(maxSlowSearch),

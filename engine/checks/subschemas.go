@@ -38,6 +38,7 @@ func schemasIn(fields ...any) (found []*jsonschema.Schema) {
 	return found
 }
 
+// closure returns root and every schema that can be reached from it through related.
 func closure(root *jsonschema.Schema, related func(*jsonschema.Schema) []*jsonschema.Schema) []*jsonschema.Schema {
 	all := schemasIn(root)
 	for i := 0; i < len(all); i++ {

@@ -13,8 +13,8 @@ import (
 	"github.com/google/cel-go/common/types"
 )
 
-// A typeChecker works out the shape of each part of an expression, and notes what cannot be meant.
-// CEL's own checker cannot: it has no unions or closed sets, and would keep int and double apart.
+// A typeChecker works out the shape of each part of an expression, and refuses what cannot be meant. CEL's own
+// checker is not enough: it has no unions or closed sets, and would keep int and double apart.
 type typeChecker struct {
 	*scope
 	tree   *ast.AST
@@ -29,7 +29,7 @@ type typeChecker struct {
 // bindings holds the shapes of the variables that loops bind, or that only some expressions have.
 type bindings map[string]*shape
 
-// refuse returns a shape that leads to no more mistakes.
+// refuse records a mistake, and returns a shape that causes no further ones.
 func (t *typeChecker) refuse(format string, args ...any) *shape {
 	t.mistakes = append(t.mistakes, fmt.Sprintf(format, args...))
 	return anything
@@ -37,7 +37,7 @@ func (t *typeChecker) refuse(format string, args ...any) *shape {
 
 func (t *typeChecker) source(expr ast.Expr) string { return sourceOf(t.tree, expr) }
 
-// of is for an expression whose whole value is used.
+// of returns the shape of an expression whose whole value is used.
 func (t *typeChecker) of(expr ast.Expr, vars bindings) *shape {
 	s := t.ofContainer(expr, vars)
 	if s.badNumber != "" {
@@ -46,7 +46,8 @@ func (t *typeChecker) of(expr ast.Expr, vars bindings) *shape {
 	return s
 }
 
-// ofContainer is for an expression of which only a part may be used.
+// ofContainer returns the shape of an expression of which only a part is used, so a bad number elsewhere in it
+// is harmless.
 func (t *typeChecker) ofContainer(expr ast.Expr, vars bindings) (s *shape) {
 	s = shapeOfType(t.tree.GetType(expr.ID()))
 	switch expr.Kind() {
@@ -259,7 +260,8 @@ func (t *typeChecker) liveOperands(operator string, operands []ast.Expr, vars bi
 	return nil
 }
 
-// constantValue returns the value that a condition has for this capability whatever the call, or else no boolean.
+// constantValue returns the value of a condition that depends only on the capability, and otherwise something
+// that is not a boolean.
 func (t *typeChecker) constantValue(condition ast.Expr) any {
 	var loops, tests bool
 	ast.PreOrderVisit(condition, ast.NewExprVisitor(func(expr ast.Expr) {

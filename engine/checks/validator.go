@@ -22,7 +22,7 @@ const (
 	errTooComplex safeError = "the payload is too deep or too large for its schema; send a simpler one"
 )
 
-// errOmitted stands for every violation after maxKept.
+// errOmitted replaces the violations after the first maxKept.
 var errOmitted = &jsonschema.ValidationError{ErrorKind: &kind.FalseSchema{}}
 
 // A validator is a copy of a schema with a guard around each subschema, since the library has
@@ -36,7 +36,8 @@ type validator struct {
 type progress struct {
 	run                         *evaluation
 	steps, maxSteps, open, kept int
-	// stopped voids the outcome: from then on the guards skip their subschemas.
+	// stopped is why validation was cut short. The guards then skip their subschemas, so the library's answer is
+	// meaningless.
 	stopped error
 }
 
@@ -109,6 +110,7 @@ func width(value any) int {
 	return 0
 }
 
+// A guard applies one subschema, and counts the work against the validator's bounds.
 type guard struct {
 	*validator
 	schema jsonschema.Schema

@@ -12,9 +12,9 @@ import (
 	"github.com/writ/writ/engine/policy/internal/plan"
 )
 
-// approvalRules names the Rego that asks for a decision's approvals, since a standing approval covers only what
-// the same rules ask about: the approvals rules that fire or, if there are none, the branch of the decision.
-// A name is a digest of the rule's text, so it outlasts changes to other rules.
+// approvalRules names the Rego rules that ask for a decision's approvals: the approvals rules that fire or, if
+// there are none, the branch of the decision. A standing approval covers only what the same rules ask about.
+// Each name is a digest of the rule's text, so it outlasts changes to other rules.
 func (p *Policy) approvalRules(ctx context.Context, planned *plan.Plan, asked *ast.Term) ([]string, error) {
 	fired := map[string][]string{}
 	watch := tracerFunc(func(event topdown.Event) {

@@ -61,6 +61,7 @@ func (p *Policy) expiredAt(now finite.Quantity) bool {
 	return !p.manifest.expires.IsZero() && !now.Less(finite.Millis(p.manifest.expires))
 }
 
+// verdict returns the Rego's answer to one command, from the memo if it is there.
 func (p *Policy) verdict(ctx context.Context, query *engine.Query) (*verdict, error) {
 	planned := p.plans.Of(query)
 	if v, err := p.unreadableFactVerdict(ctx, planned, query); v != nil || err != nil {
@@ -81,6 +82,7 @@ func (p *Policy) verdict(ctx context.Context, query *engine.Query) (*verdict, er
 	return v, err
 }
 
+// evaluate runs the Rego, and runs it again for each other spelling that a tool may give the payload's keys.
 func (p *Policy) evaluate(ctx context.Context, planned *plan.Plan, query *engine.Query) (*verdict, error) {
 	return withTimeLimit(ctx, p.rego.timeLimit, func(ctx context.Context) (*verdict, error) {
 		asked := planned.Input.Of(query)

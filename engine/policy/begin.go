@@ -5,8 +5,9 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-// decideEachCommand returns the verdict on a query and, if it begins a call, on the dispatch too.
-// A call that is tried again is also judged as a new one, so no rule about admits misses it.
+// decideEachCommand returns the joint verdict on the commands that a query stands for. To begin a call is to
+// admit or retry it and then to dispatch it. A retry is also asked about as an admit, so that no rule about
+// admits misses it.
 func decideEachCommand(query *engine.Query, decide func(*engine.Query) (*verdict, error)) (*verdict, error) {
 	first, err := decide(query)
 	if err != nil || !query.Dispatches || first.policy != finite.Allow {
@@ -26,6 +27,7 @@ func decideEachCommand(query *engine.Query, decide func(*engine.Query) (*verdict
 	return first.and(second), nil
 }
 
+// asAdmit returns the query that a retried call would make if it were new.
 func asAdmit(query *engine.Query, retry *finite.Retry) *engine.Query {
 	admit := &finite.Admit{OperationID: retry.OperationID, AttemptID: retry.AttemptID, Subject: query.Subject, Action: *query.Action, Amount: query.Amount}
 	if query.Run != nil && query.Grant != nil {

@@ -27,7 +27,7 @@ const (
 	errTooLarge argumentError = "an argument is too large for it, or its result would be; limit the field in the capability's schema"
 )
 
-// bounds say whether a built-in that is not linear in its arguments may be given these.
+// bounds report whether a call is small enough, for the built-ins whose work is not linear in their arguments.
 var bounds = map[string]func(args []*ast.Term) bool{
 	"json.marshal": allFitResult, "urlquery.encode_object": allFitResult, "internal.template_string": allFitResult,
 	"sprintf": sprintfFits,
@@ -57,9 +57,11 @@ var bounds = map[string]func(args []*ast.Term) bool{
 	"io.jwt.verify_rs256": keySetFits, "io.jwt.verify_rs384": keySetFits, "io.jwt.verify_rs512": keySetFits,
 }
 
-// parsers make numbers and nested values of text. Arithmetic and walk take those to be modest.
+// parsers turn text into numbers and nested values. Their results are bounded, since arithmetic and walk are
+// not.
 var parsers = []string{"json.unmarshal", "io.jwt.decode"}
 
+// isBounded reports whether a value has no very long number and is not nested too deep.
 func isBounded(value ast.Value, depth int) bool {
 	if number, ok := value.(ast.Number); ok {
 		return digits(string(number)) <= maxDigits
@@ -88,7 +90,7 @@ func size(term *ast.Term) int {
 	return 1
 }
 
-// valueOverhead is what any value weighs beside its text.
+// valueOverhead is what any value takes when written out, beside its text.
 const valueOverhead = 8
 
 // writtenSize returns about how many bytes a value takes when written out, which is
@@ -230,8 +232,8 @@ func subsetSteps(whole, part *ast.Term) (steps int) {
 	return steps
 }
 
-// keysFit counts the keys that are not strings, since OPA's hashes of those collide
-// at will: every fraction between 0 and 1 has the same one.
+// keysFit limits the keys that are not strings, since a caller can make OPA's hashes of those collide: every
+// fraction between 0 and 1 has the same one.
 func keysFit(args []*ast.Term) bool {
 	count := 0
 	keys, isArray := args[1].Value.(*ast.Array)

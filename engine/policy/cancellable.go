@@ -14,8 +14,8 @@ import (
 	"github.com/writ/writ/engine/policy/internal/program"
 )
 
-// cancellable stand in for the built-ins whose time no bound on ordinary arguments
-// can limit. They give OPA's answers, and stop when the context is done.
+// cancellable replaces the built-ins whose time cannot be limited by bounding their arguments. The
+// replacements give OPA's answers, and stop when the context is done.
 var cancellable = map[string]builtinFunc{
 	"regex.is_valid": regexIsValid, "regex.match": regexMatch, "regex.split": regexSplit, "regex.replace": regexReplace,
 	"regex.find_n": regexFind(false), "regex.find_all_string_submatch_n": regexFind(true),
@@ -152,7 +152,7 @@ var globTokens = map[syntax.TokenType]string{
 	syntax.RangeOpen: "[", syntax.Not: "^", syntax.RangeBetween: "-",
 }
 
-// globAsRegexp is given what matches any one character but a delimiter.
+// globAsRegexp translates a glob. Single is the pattern for any one character that is not a delimiter.
 func globAsRegexp(glob, single string) (string, error) {
 	source, lexer := "(?s)^", syntax.NewLexer(glob)
 	for token := (syntax.Token{}); len(source) <= maxPatternBytes; {

@@ -22,11 +22,12 @@ var (
 		is_array is_boolean is_null is_number is_object is_set is_string
 		print trace internal.print internal.test_case rego.metadata.chain rego.metadata.rule`)
 
-	// guardedWithoutText make no new text, but need a guard.
+	// guardedWithoutText need a guard but make no new text, so the search for miscased keys ignores them.
 	guardedWithoutText = strings.Fields(`
 		product to_number numbers.range numbers.range_step units.parse units.parse_bytes array.flatten sort graph.reachable
 		object.filter object.remove object.subset object.union_n json.filter json.remove`)
 
+	// guardedBuiltins are all those whose calls go through a guard.
 	guardedBuiltins = append(strings.Fields(`
 		concat contains endswith format_int indexof indexof_n internal.template_string lower replace split sprintf startswith substring
 		trim trim_left trim_prefix trim_right trim_space trim_suffix type_name upper

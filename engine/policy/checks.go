@@ -37,6 +37,7 @@ func compileChecks(data *document.Document, config config) (*checks.Set, error) 
 	return set, found.Err()
 }
 
+// withChecks makes the decision from the Rego's verdict and the result of the checks.
 func (p *Policy) withChecks(ctx context.Context, verdict *verdict, query *engine.Query, explanation *Explanation) (engine.Decision, error) {
 	checked, err := p.runChecks(ctx, verdict.policy == finite.Allow, query, explanation)
 	if err != nil {

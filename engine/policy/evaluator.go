@@ -66,6 +66,7 @@ func newEvaluator(modules map[string]*ast.Module, data *document.Document, confi
 	return e, nil
 }
 
+// adapt gives a function the form of OPA's built-ins. Its error halts the evaluation.
 func adapt(name string, call builtinFunc) topdown.BuiltinFunc {
 	return func(ctx topdown.BuiltinContext, operands []*ast.Term, yield func(*ast.Term) error) error {
 		result, err := call(ctx, operands)
@@ -83,7 +84,7 @@ func adapt(name string, call builtinFunc) topdown.BuiltinFunc {
 	}
 }
 
-// withTimeLimit does work, on the caller's goroutine, under a time limit. What it gives once stopped is void.
+// withTimeLimit does work on the caller's goroutine, and discards its result if the context ended meanwhile.
 func withTimeLimit[T any](parent context.Context, limit time.Duration, work func(context.Context) (T, error)) (none T, _ error) {
 	ctx, cancel := context.WithTimeout(parent, limit)
 	defer cancel()
@@ -97,12 +98,12 @@ func withTimeLimit[T any](parent context.Context, limit time.Duration, work func
 	return result, err
 }
 
-// contextCancel stops OPA, which asks between steps. The guards see to it that no step is long.
+// contextCancel stops OPA once a context is done. OPA asks between steps, and the guards keep each step short.
 type contextCancel struct{ ctx context.Context }
 
 func (w contextCancel) Cancelled() bool { return w.ctx.Err() != nil }
 
-// Cancel is for whoever starts an evaluation, which here has the context for that.
+// Cancel does nothing, since the context is what cancels.
 func (contextCancel) Cancel() {}
 
 // evaluate answers a query within a time limit. Undefined is nil.

@@ -118,7 +118,7 @@ func lazyExplainer(rego *evaluator, modules map[string]*ast.Module, data *docume
 // tracingSlowdown is how many times the time limit an explanation may take.
 const tracingSlowdown = 10
 
-// explainRego adds the evaluation of one form of a query, which gave the verdict or the failure.
+// explainRego adds the evaluation of one command, which gave the verdict or the failure.
 func (p *Policy) explainRego(ctx context.Context, e *Explanation, single *engine.Query, decided *verdict, failure error) {
 	x, given := p.explainer(), input.Root.Of(single)
 	evaluation := Evaluation{Command: single.Type}
@@ -185,6 +185,7 @@ func (p *Policy) explainChecks(ctx context.Context, e *Explanation, query *engin
 	}
 }
 
+// check returns the Rule for the check at a path in the checks document.
 func (x *explainer) check(kind, name string, path []string) Rule {
 	if path == nil {
 		return Rule{Kind: kind, Name: name}

@@ -20,7 +20,7 @@ type Firing struct {
 	Rule Rule
 	// Code is the refusal that it leads to, and empty for a rule that only held.
 	Code finite.Code
-	// Doubt says why it does not show that the rule can fire in production, or is empty.
+	// Doubt is empty if the firing shows that the rule can fire in production, and otherwise says why it does not.
 	Doubt string
 	// Roles are those that a Rego test made up, and that the permissions do not list.
 	Roles []string

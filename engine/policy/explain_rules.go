@@ -16,7 +16,7 @@ import (
 // An OwnRule is a rule of the author's that leaves the policy laxer than was meant if it cannot fire.
 type OwnRule struct {
 	Rule
-	// User is the ID of a rule that a helper serves.
+	// User is, for a helper, the ID of a rule that uses it.
 	User string
 	// Code is the refusal to expect when it fires, and empty if that cannot be told.
 	Code finite.Code
@@ -95,7 +95,8 @@ func (h hint) score(name string) int {
 	return 1
 }
 
-// example takes its names from the permissions and not from the rule, so that it does not repeat a slip there.
+// example takes its names from the permissions and not from the rule, so that it does not repeat a typo in the
+// rule.
 func (p *Policy) example(about hints) Example {
 	example, best := Example{Command: about.command}, -1
 	permissions := document.MembersAt(p.explainer().data.Root, "writ", "permissions")
@@ -126,7 +127,8 @@ func (p *Policy) example(about hints) Example {
 	return example
 }
 
-// samplePayload asks the checks where the capability's schema is, since entries may be shared.
+// samplePayload returns a payload with the fields that a capability's schema requires. It asks the checks
+// where that schema is, since entries may be shared.
 func (p *Policy) samplePayload(capability string) map[string]any {
 	// Without steps the sample is only poorer.
 	_, steps, _ := p.checks.Explain(context.Background(), checks.Call{Requester: &engine.Principal{}, Action: &finite.Action{Capability: capability}})

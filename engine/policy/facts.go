@@ -18,7 +18,7 @@ import (
 	"github.com/writ/writ/engine/policy/internal/program"
 )
 
-// keylessFacts returns the names of those that Rego can read.
+// keylessFacts returns the names of the facts that Rego can read.
 func keylessFacts(set *checks.Set) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(set.Facts())), func(name string) bool { return set.Facts()[name].Keyed })
 }
@@ -54,8 +54,8 @@ func (p *Policy) withFacts(query *engine.Query) (*engine.Query, error) {
 	return &with, nil
 }
 
-// unreadableFactVerdict denies a query for which the Rego comes to read a spoilt fact, and is nil otherwise.
-// A spoilt fact is absent from the input, so it is the evaluation that must be watched.
+// unreadableFactVerdict denies a query if the Rego reads a fact that cannot be read, and is nil otherwise.
+// Such a fact is absent from the input, where it would look unset, so the evaluation has to be traced.
 func (p *Policy) unreadableFactVerdict(ctx context.Context, planned *plan.Plan, query *engine.Query) (*verdict, error) {
 	facts, _ := query.Memory.(*input.Facts)
 	if facts == nil || len(facts.Unreadable) == 0 || !planned.ReadsFacts {

@@ -17,6 +17,9 @@ import (
 // copies. A guard refuses the arguments over which the original would run long or
 // use the machine's time zone, and shows the call to a search for miscased keys.
 
+// A guard is a checked copy of one of OPA's built-ins. Those cannot be replaced, so compiled calls are
+// redirected to the copies. A guard refuses arguments over which the original would run long or use the
+// machine's time zone, and shows the call to the search for miscased keys.
 type guard struct {
 	declaration *ast.Builtin
 	call        builtinFunc

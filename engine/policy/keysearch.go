@@ -14,9 +14,8 @@ import (
 	"github.com/writ/writ/engine/policy/internal/program"
 )
 
-// A keySearch finds, for the keys that one input's action holds, the spellings that
-// the Rego could use. Each string in an evaluation comes from the rules, the data,
-// the input or a built-in, and all four are searched.
+// A keySearch collects the other spellings in which the Rego might look for the keys of one payload. Each
+// string in an evaluation comes from the rules, the data, the input or a built-in, and all four are searched.
 type keySearch struct {
 	asked   *ast.Term
 	parts   map[string]*objects
@@ -91,7 +90,7 @@ func newKeySearch(known vocabulary, planned *plan.Plan, asked *ast.Term) *keySea
 	return s
 }
 
-// readOutsidePayload returns what the plan reads of an input, less the keys of what a tool is sent.
+// readOutsidePayload returns what the plan reads of the input outside the payload and preconditions.
 func readOutsidePayload(p *plan.Plan, asked *ast.Term) (terms []*ast.Term) {
 	var add func(path []string)
 	add = func(path []string) {
@@ -113,6 +112,7 @@ func readOutsidePayload(p *plan.Plan, asked *ast.Term) (terms []*ast.Term) {
 	return terms
 }
 
+// note records a word if it is another spelling of one of the payload's keys.
 func (s *keySearch) note(word string) {
 	if len(word) > lettercase.MaxFieldBytes {
 		return
@@ -178,7 +178,7 @@ func (s *keySearch) noteSought(ctx topdown.BuiltinContext, test builtinFunc, arg
 	}
 }
 
-// respelled returns the input as a reading has it.
+// respelled returns the input with its keys spelt as in a reading.
 func (s *keySearch) respelled(r reading) *ast.Term {
 	asked := s.asked
 	for _, path := range input.PayloadPaths {

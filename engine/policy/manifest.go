@@ -42,6 +42,7 @@ func (s *source) outsideRoots() (found mistake.List) {
 	return found
 }
 
+// revision digests the formatted rules and the data, so that file names and layout do not count.
 func (s *source) revision(config config) string {
 	var texts []string
 	for _, m := range s.modules {

@@ -84,7 +84,7 @@ func (s *keySearch) readings() (_ []reading, all bool) {
 
 func isAsSent(r reading) bool { return len(r) == 0 }
 
-// combined returns each of a with each of b, or enough of them to be too many.
+// combined returns each reading of a joined with each of b. It stops once there are more than maxReadings.
 func combined(a, b []reading) (both []reading) {
 	if len(b) == 1 && isAsSent(b[0]) {
 		return a
@@ -100,8 +100,8 @@ func combined(a, b []reading) (both []reading) {
 	return both
 }
 
-// control spells r's keys a third way: as sent, but for the case of one letter. A rule
-// that misses a key as sent cannot be met by each of two such changes.
+// control spells r's keys a third way, as sent but for the case of one letter, to compare the Rego's answers
+// with. If it treats two such spellings just as it treats r, it demands the key as sent and has not missed it.
 func (r reading) control(pick func([]string) string) (_ reading, possible bool) {
 	const maxLetters = 64
 	control := reading{}

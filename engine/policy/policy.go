@@ -1,14 +1,3 @@
-// Package policy makes an [engine.Authorizer] of a bundle: its Rego decides, and
-// its mandatory checks judge the payload.
-//
-//	authorizer, err := policy.LoadDir("policy")
-//
-// Loading refuses the mistakes that would silently disable a rule. Evaluation
-// always has strict built-in errors, only deterministic built-ins, and a time
-// limit. Rego's answers are remembered by the input that it can read, so a
-// repeated question costs a table look-up.
-//
-// A directory is trusted as it is. Package bundle verifies signed archives.
 package policy
 
 import (
@@ -31,7 +20,7 @@ type Policy struct {
 	rego             *evaluator
 	checks           *checks.Set
 	plans            plan.Set
-	words            vocabulary          // nil unless the Rego reads what a tool is sent
+	words            vocabulary          // nil unless the Rego reads the payload or preconditions
 	mayCall          *plan.Plan          // answers MayCall; nil if the Rego cannot
 	memo             *plan.Memo[verdict] // nil if turned off
 	memoCosts        []MemoCost

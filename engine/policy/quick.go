@@ -9,8 +9,8 @@ import (
 	"github.com/writ/writ/engine/policy/internal/input"
 )
 
-// AuthorizeQuickly implements [engine.QuickAuthorizer], where the memo has Rego's
-// answer and no check that has to run is long.
+// AuthorizeQuickly implements [engine.QuickAuthorizer]. It answers if the memo has the Rego's verdict and the
+// checks are sure to be quick.
 func (p *Policy) AuthorizeQuickly(asked engine.Authorizer, query *engine.Query) (engine.Decision, bool) {
 	if asked != p || p.memo == nil || p.expiredAt(query.Now) {
 		return engine.Decision{}, false
@@ -29,7 +29,7 @@ func (p *Policy) AuthorizeQuickly(asked engine.Authorizer, query *engine.Query) 
 	return decision, err == nil
 }
 
-// briefBytes is the most of a payload and a result that facts are made of without a goroutine.
+// briefBytes is the largest payload and result, together, whose facts are worked out on the quick path.
 const briefBytes = 16 << 10
 
 // brief reports whether the checks of a query are sure to be quick.

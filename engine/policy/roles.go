@@ -58,6 +58,7 @@ func listedRoles(data *document.Document) (roles Roles) {
 	return roles
 }
 
+// appendTexts appends the strings in the list at a path.
 func appendTexts(texts []string, value any, path ...string) []string {
 	value, _ = document.Lookup(value, path...)
 	list, _ := value.([]any)

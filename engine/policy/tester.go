@@ -63,6 +63,7 @@ func (r *Report) Passed() bool {
 // Test loads a bundle as [Load] does, and runs its Rego tests as production
 // evaluates: with the same built-ins, and failing on a built-in's error. The error
 // is for a bundle or a test that does not compile; a failing test is in the report.
+// Each test may take 30 seconds, or the policy's time limit if that is longer.
 func Test(ctx context.Context, fsys fs.FS, options ...Option) (*Report, error) {
 	config, err := configure(options)
 	if err != nil {

@@ -36,7 +36,7 @@ func newVocabulary(compiled *program.Program, data *document.Document) vocabular
 	}
 	root := ast.NewTerm(data.Value())
 	for _, branch := range compiled.Reached(nil, program.DecisionRef) {
-		// The names on the way to a field of the input are no keys of a payload.
+		// Writ's own field names in a ref to the input are not keys of a payload.
 		ownFields := map[*ast.Term]bool{}
 		program.WalkBranch(branch, func(node any) {
 			switch node := node.(type) {
@@ -64,7 +64,8 @@ func newVocabulary(compiled *program.Program, data *document.Document) vocabular
 	return v
 }
 
-// countOwnFields counts the keys with which a path into the input starts that are Writ's own.
+// countOwnFields counts the leading keys of a path into the input that are Writ's own fields, and not the
+// caller's keys.
 func countOwnFields(path []string) (count int) {
 	for f := input.Root; count < len(path) && f != nil && f.Shape == input.RecordShape; count++ {
 		f = f.Child(path[count])

@@ -18,18 +18,18 @@ import (
 
 const (
 	directoryPoll = 200 * time.Millisecond
-	// inspectionWait is how long a look at the policy or its status waits for a reload.
+	// inspectionWait is how long Current and Status wait for a reload.
 	inspectionWait = 5 * time.Second
 )
 
-// A directory is the supply of a policy that someone is editing. What is saved
-// decides the next call, and what does not load refuses it.
+// A directory provides a policy that someone is editing. What is saved decides the next call, and calls are
+// refused while it does not load.
 type directory struct {
 	*unsigned
 	path    string
 	options []policy.Option
 	last    atomic.Pointer[recordingFS]
-	// lastCheck is when the last look that decisions may share began.
+	// lastCheck is when inspect last found the files unchanged. Decisions rely on that for shareLook.
 	lastCheck atomic.Pointer[time.Time]
 	shareLook time.Duration
 
@@ -74,6 +74,7 @@ func (d *directory) follow(ctx context.Context) {
 	}
 }
 
+// sleep reports whether the time passed before the context was done.
 func sleep(ctx context.Context, length time.Duration) bool {
 	select {
 	case <-ctx.Done():
@@ -116,8 +117,8 @@ func (d *directory) authorize(ctx context.Context, query *engine.Query) (engine.
 	return engine.Decision{Reasons: append(reasons, strings.Split(s.Err.Error(), "\n")...)}, nil
 }
 
-// allowedWhileBroken picks what the last policy that loaded may still decide: a person
-// must be able to look and to stop an agent, and an outcome must not be lost.
+// allowedWhileBroken reports whether the last policy that loaded may still decide a query. A person must be
+// able to look and to stop an agent, and an outcome must not be lost.
 func allowedWhileBroken(query *engine.Query) bool {
 	switch command := query.Command.(type) {
 	case *finite.RevokeGrant, *finite.WithdrawApproval, *finite.Settle:
@@ -133,6 +134,7 @@ func allowedWhileBroken(query *engine.Query) bool {
 	}
 }
 
+// inspect waits for any reload, and returns a copy of the state.
 func (d *directory) inspect() *state {
 	ctx, cancel := context.WithTimeout(context.Background(), inspectionWait)
 	defer cancel()

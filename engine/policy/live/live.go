@@ -3,6 +3,8 @@
 // [Open] follows a source of signed bundles and returns an engine.Authorizer.
 // Each release is verified, compiled and recorded in the store before one atomic
 // swap puts it in force, so a decision sees one bundle and never waits for a load.
+// [OpenPath] takes a path, as a command line does, and can also watch a directory in
+// development. [Build] signs a release.
 package live
 
 import (
@@ -39,7 +41,7 @@ type Config struct {
 // It is safe for concurrent use.
 type Authorizer struct {
 	provider provider
-	// directory is the supply too, if that is a watched directory.
+	// directory is the provider too, if that is a watched directory.
 	directory *directory
 }
 
@@ -55,7 +57,7 @@ type provider interface {
 	Close() error
 }
 
-// signed is the supply of verified bundles.
+// signed provides verified bundles.
 type signed struct {
 	*bundle.Loader[*policy.Policy]
 }
@@ -124,7 +126,7 @@ func (a *Authorizer) Cost(ctx context.Context, query *engine.Query) (finite.Quan
 	return current.Cost(ctx, query)
 }
 
-// A noPolicyError is no fault of the query, which is worth sending again.
+// A noPolicyError says that no policy is in force. It is temporary: the query is worth sending again.
 type noPolicyError struct{ error }
 
 func (e noPolicyError) Unwrap() error { return e.error }

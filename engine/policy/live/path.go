@@ -30,13 +30,13 @@ type PathConfig struct {
 	// AllowUnsigned permits a directory and the shipped policy. A service should
 	// set it only in development.
 	AllowUnsigned bool
-	// Watch follows changes to Path, and lets the stored bundle stand in for a bad
-	// archive. A directory that stops loading refuses calls, and tells callers why.
-	// Without Watch, Path is read once, anything wrong with it is an error, and an
-	// empty Name accepts any name.
+	// Watch follows changes to Path, and lets the stored bundle stand in for a bad archive. A directory is loaded
+	// again once its files have stayed the same for 200 ms, and decisions wait for that. One that stops loading
+	// refuses calls, and tells callers why. Without Watch, Path is read once, anything wrong with it is an error,
+	// and an empty Name accepts any name.
 	Watch bool
-	// ShareLook is for how long a decision relies on the look at a watched directory that
-	// [Authorizer.Current] has just taken. It suits a host that calls that as each request arrives.
+	// ShareLook is for how long after [Authorizer.Current] has checked a watched directory a decision does not
+	// check it again. It suits a host that calls Current as each request arrives.
 	ShareLook time.Duration
 	// Store holds an archive to the sequence rule, and releases it to every host
 	// there. Leave it out to try an archive. Watching one needs it.

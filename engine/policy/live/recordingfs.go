@@ -9,7 +9,7 @@ import (
 	"github.com/writ/writ/bundle"
 )
 
-// A recordingFS is a file system that notes how everything read from it looked.
+// A recordingFS records the state of each file that a load reads, to tell later whether any has changed.
 type recordingFS struct {
 	fsys fs.FS
 	// A stamp is cheap enough to compare at each decision. A digest also shows a
@@ -27,7 +27,7 @@ func (r *recordingFS) Open(name string) (fs.File, error) {
 	return r.fsys.Open(name)
 }
 
-// Stat notes only a broken link: whatever else matters is then opened.
+// Stat records only a broken link, since any other file that matters is then opened.
 func (r *recordingFS) Stat(name string) (fs.FileInfo, error) {
 	info, err := fs.Stat(r.fsys, name)
 	if err != nil {

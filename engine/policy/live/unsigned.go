@@ -11,7 +11,7 @@ import (
 
 type state = bundle.State[*policy.Policy]
 
-// unsigned is the supply of a directory or of the shipped policy.
+// unsigned provides a directory's policy or the shipped one.
 type unsigned struct {
 	state   atomic.Pointer[state]
 	report  func(Status)

@@ -13,7 +13,7 @@ import (
 	"github.com/writ/writ/policies"
 )
 
-// A Catalog has the branches of a program that an explanation tells of.
+// A Catalog has the branches of a program that explanations report on.
 type Catalog struct {
 	// Branches are in source order.
 	Branches []*Branch
@@ -132,7 +132,7 @@ func (b *Branch) isConstant() bool {
 
 func contentOf(branch *ast.Rule) string { return branch.Head.String() + branch.Body.String() }
 
-// shippedBranches holds the content of those in the shipped decision.rego, which authors may add to.
+// shippedBranches holds the text of the branches in the shipped decision.rego, a file that authors may add to.
 var shippedBranches = sync.OnceValue(func() map[string]bool {
 	text, _ := policies.FS.ReadFile("writ/decision.rego") // Embedded files do not fail.
 	contents := map[string]bool{}
@@ -150,8 +150,9 @@ type helperUse struct {
 	negated bool
 }
 
-// require marks the helpers that make a rule fire. One that only excuses a call is
-// safe if it cannot hold. Under a decision of another design there is no telling which is which.
+// require marks the helpers that make a rule fire, which tests must show to hold. A negated helper only
+// excuses a call, so it is safe if it cannot hold. Under a decision of the author's own design the two cannot
+// be told apart, so all its helpers are marked.
 func (c *Catalog) require(compiled *program.Program, user *Branch, from helperUse, seen map[helperUse]bool) {
 	for _, expr := range from.branch.compiled.Body {
 		_, isNot := expr.Terms.(*ast.Not)
@@ -181,8 +182,8 @@ func (c *Catalog) require(compiled *program.Program, user *Branch, from helperUs
 // Branch returns the branch with an id, or nil.
 func (c *Catalog) Branch(id string) *Branch { return c.byID[id] }
 
-// Named returns the strings that the branch, or else its user, sets beside a part of the
-// input, such as "capability". It is a guess, for examples.
+// Named guesses which strings the branch, or else its user, compares with a part of the input such as
+// "capability". It is only for examples.
 func (b *Branch) Named(part string) (wanted, unwanted []string) {
 	for _, statement := range b.parsed.Body {
 		text := string(statement.Location.Text)

@@ -12,7 +12,8 @@ import (
 	"github.com/writ/writ/engine/policy/internal/program"
 )
 
-// WhyImpossible says why no query could have an input, of which any part may be left out. It returns "" if one could.
+// WhyImpossible says why no real query could have a test's input, which may leave parts out. It returns "" if
+// one could.
 func WhyImpossible(given *ast.Term, data *document.Document) string {
 	if given == nil {
 		return ""
@@ -117,7 +118,7 @@ func whyUnlisted(given *ast.Term, permissions map[string]any) string {
 // The years 2001 to 9999 in Unix milliseconds. A time of this century in seconds, microseconds or nanoseconds is outside them.
 const earliestNow, latestNow = 1_000_000_000_000, 253_402_300_799_999
 
-// WhyUnrealisticTime says why an input's time is none at which a host runs, or returns "".
+// WhyUnrealisticTime says why an input's now is not a time at which a host could run, or returns "".
 func WhyUnrealisticTime(given *ast.Term) string {
 	now, ok := valueAt(given, "now").(ast.Number)
 	if millis, whole := now.Int64(); !ok || whole && earliestNow <= millis && millis <= latestNow {

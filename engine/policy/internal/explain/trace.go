@@ -66,7 +66,7 @@ func (b *Branch) spans(failure *mistake.Error) bool {
 	return failure != nil && failure.File == b.File && b.Line <= failure.Line && failure.Line <= last.Row+strings.Count(string(last.Text), "\n")
 }
 
-// A progress is how far a branch's evaluations have come.
+// A progress records how far the evaluations of a branch have come.
 type progress struct {
 	furthest, last, fired *snapshot
 	gave                  string
@@ -78,7 +78,7 @@ type tracer struct {
 	// alone is the branch whose body is the query, and end the expression that follows it there.
 	alone *Branch
 	end   *ast.Expr
-	// failing makes it keep every moment, since any may be the one before the error.
+	// failing makes it keep the latest snapshot too, since any step may be the one before the error.
 	failing bool
 }
 

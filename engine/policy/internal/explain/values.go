@@ -44,8 +44,8 @@ func (b *Branch) statementOf(expr *ast.Expr) *ast.Location {
 	return b.parsed.Head.Location
 }
 
-// snapshotAt has the operands of the statement at an index, or past the last one those of the whole body.
-// The compiler makes several expressions of a statement, and leaves each term its source.
+// snapshotAt records the operands of the statement at an index, or those of the whole body if the index is
+// past its end. The compiler makes several expressions of one statement, and each term keeps its source.
 func (b *Branch) snapshotAt(index int, event *topdown.Event) *snapshot {
 	s, body := &snapshot{index: index, input: event.Input()}, b.compiled.Body
 	if index < len(body) {

@@ -91,7 +91,7 @@ func proposedType(proposal reflect.Value) reflect.Value {
 	return reflect.ValueOf(command.Type())
 }
 
-// commandField describes the Command of a holder as one record with the fields of every type.
+// commandField returns the Command of a holder as one record, with the fields of every type of command.
 func commandField(holder reflect.Type, getType func(reflect.Value) reflect.Value, types []string) *Field {
 	command := newField("command", RecordShape, func(holder reflect.Value) reflect.Value { return holder })
 	command.fields = []*Field{newField("type", TextShape, getType)}
@@ -123,7 +123,7 @@ func commandField(holder reflect.Type, getType func(reflect.Value) reflect.Value
 	return command
 }
 
-// structFields leaves out embedded structs, which are a command's context and verdict.
+// structFields returns a struct's fields without the embedded ones, which are a command's context and verdict.
 func structFields(record reflect.Type) (fields []*Field) {
 	for member := range record.Fields() {
 		if !member.Anonymous && member.IsExported() {
@@ -133,6 +133,7 @@ func structFields(record reflect.Type) (fields []*Field) {
 	return fields
 }
 
+// memberField returns the field for one member of a struct, under its JSON name.
 func memberField(record reflect.Type, goName string) *Field {
 	member, _ := record.FieldByName(goName)
 	name, _, _ := strings.Cut(member.Tag.Get("json"), ",")
@@ -290,7 +291,8 @@ func Overlaps(path []string, dotted ...string) bool {
 	})
 }
 
-// PayloadPaths are the places in the input of what a tool is sent.
+// PayloadPaths are the places in the input that hold the payload and the preconditions, whose keys the caller
+// chooses.
 var PayloadPaths = [][]string{
 	{"action", "payload"}, {"action", "preconditions"}, {"command", "action", "payload"}, {"command", "action", "preconditions"},
 }

@@ -15,8 +15,8 @@ import (
 // MaxKeyBytes bounds the memo's size. A longer key is replaced by its SHA-256.
 const MaxKeyBytes = 384
 
-// Key spells out the part of a query's input that f describes, so that equal keys mean equal
-// inputs: every value is marked present or absent, and has a length or an end.
+// Key encodes the part of a query's input that f describes. Equal keys mean equal inputs, since every value is
+// marked present or absent, and has a length or an end.
 func (f *Field) Key(room *[MaxKeyBytes]byte, query *engine.Query) []byte {
 	// The type and the kind choose the plan, and so what the rest means.
 	key := appendText(appendText(append(room[:0], '='), query.Type), string(query.Principal.Kind))

@@ -21,7 +21,7 @@ var CallTypes = []string{"admit", "retry", "dispatch"}
 // IsCall reports whether a type of command is one of the CallTypes.
 func IsCall(commandType string) bool { return slices.Contains(CallTypes, commandType) }
 
-// Forms lists them all.
+// Forms returns every form that a query can have.
 var Forms = sync.OnceValue(func() (all []Form) {
 	add := func(types []string, alternatives ...string) {
 		for _, name := range types {

@@ -12,12 +12,12 @@ import (
 	"github.com/writ/writ/engine/policy/internal/input"
 )
 
-// A absence is a field that may be absent.
+// An absence is a field that may be absent.
 type absence struct {
 	name string
-	// when says in which case it is absent, given the facts, or is empty if it never is.
+	// when says in which case it is absent, given the constraints, or returns "" if it never is.
 	when func(constraints) string
-	// written is how the Rego reads it. With object and keys, object.get can.
+	// written is how the Rego reads it. Object and keys are the arguments with which object.get would.
 	written, object string
 	keys            []string
 	// fallback is a default that suits it, if that is known.
@@ -28,8 +28,8 @@ type absence struct {
 	quoted bool
 }
 
-// deferAbsences notes that the present expression, which reads as if it would hold for
-// a missing field, fails for one. Against is the type that the field is compared with.
+// deferAbsences records that the current expression is undefined for a missing field, although it reads as if
+// it would hold. Against is the type that the field is compared with.
 func (s *scope) deferAbsences(absences []absence, against kinds) {
 	location := s.expr.Location
 	for _, absent := range absences {
@@ -67,7 +67,8 @@ func sourceAt(location *ast.Location) string {
 	return string(location.Text)
 }
 
-// partAbsence is that of a part of the input, or a field of the command, which only some commands have.
+// partAbsence returns the absence of a part of the input, or a field of the command, that only some commands
+// have.
 func partAbsence(p place) absence {
 	lacking := func(known constraints) []input.Form {
 		return slices.DeleteFunc(known.forms(), func(form input.Form) bool {
@@ -94,7 +95,7 @@ func partAbsence(p place) absence {
 				return fmt.Sprintf("If the rule is only for those that have it, put the line %s before this one", p.name())
 			}
 			if calls := intersection(sure, newStringSet(input.CallTypes...)); len(calls) > 0 {
-				sure = calls // A rule that stopped a settle would lose an outcome.
+				sure = calls // Suggest only calls: a rule that refused a settle would lose an outcome.
 			}
 			return fmt.Sprintf("Name the commands that the rule is for: %s in %v", commandType, sure)
 		},
@@ -131,8 +132,8 @@ func (a *analysis) absentWhen(parent, p place) func(constraints) string {
 	return nil
 }
 
-// requiring sorts the capabilities that a rule is for by whether their schemas require
-// a field of the payload. Both are nil if it is for any capability at all.
+// requiring splits the capabilities that a rule is for by whether their schemas require a payload field. Both
+// are nil if the rule is for any capability at all.
 func (a *analysis) requiring(p place, known constraints) (with, without stringSet) {
 	names := known.values(capability, a.capabilities)
 	if names == nil {
@@ -149,7 +150,8 @@ func (a *analysis) requiring(p place, known constraints) (with, without stringSe
 	return with, without
 }
 
-// deferUnrequiredField notes a payload field that is read by name. If no schema has it, the name may be wrong.
+// deferUnrequiredField records a payload field that is read by name. It is a mistake unless a schema requires
+// it.
 func (s *scope) deferUnrequiredField(p place, absent absence) {
 	location, a := s.expr.Location, s.analysis
 	s.deferred = append(s.deferred, deferredMistake{location: location, subject: "name of " + absent.name, direction: towardsFalse, minor: true, cause: func(known constraints) string {
@@ -168,7 +170,8 @@ func (s *scope) deferUnrequiredField(p place, absent absence) {
 	}})
 }
 
-// deferForbiddenField notes a payload field that is read with a default, which is all that a misspelt one would give.
+// deferForbiddenField records a payload field that is read with a default. It is a mistake if closed schemas
+// forbid the field, since the default is then all that the rule ever sees.
 func (s *scope) deferForbiddenField(p place) {
 	a := s.analysis
 	s.deferred = append(s.deferred, deferredMistake{location: s.expr.Location, subject: "name of " + p.name(), direction: eitherWay, cause: func(known constraints) string {

@@ -18,8 +18,8 @@ var (
 	mayCallRef   = ast.MustParseRef("data.writ.shipped.roles.may_call")
 )
 
-// An analysis interprets the rules that the decision reaches, with what each term can be in
-// place of what it is. It only finds mistakes: no decision depends on it.
+// An analysis is an abstract interpretation of the rules that the decision reaches: it runs them with what
+// each term can be in place of what it is. It only finds mistakes, and no decision depends on it.
 type analysis struct {
 	rego   *program.Program
 	data   *document.Document
@@ -41,7 +41,7 @@ type analysis struct {
 	reportedLines map[line]bool
 	// factsRead has the names that are read in input.facts.
 	factsRead stringSet
-	// causeByUse has, for each use, the cause of a mistake, or nothing once some call has given it a sense.
+	// causeByUse has the cause of a mistake at each place in a function, or "" once some call has fitted there.
 	causeByUse map[use]string
 }
 
@@ -82,7 +82,7 @@ func interpret(p Policy) mistake.List {
 	return slices.Concat(a.found, a.unknownValueMistakes(), a.unreadFacts())
 }
 
-// checkDecision interprets the decision, and judges each doubt by whether it leans towards permitting.
+// checkDecision interprets the decision, and reports each deferred mistake that pushes it towards permitting.
 func (a *analysis) checkDecision() {
 	ofCalls := constraints{among: map[string]stringSet{commandType: newStringSet(input.CallTypes...)}}
 	denials, approvals := a.document(denyRef), a.document(approvalsRef)
@@ -122,7 +122,8 @@ func (s *scope) report(cause string) {
 	s.found = append(s.found, mistake.At(s.expr.Location, "%s", cause))
 }
 
-// reportUnlessSomeUseFits is for what a function may rightly do with only some of its arguments.
+// reportUnlessSomeUseFits reports a mistake only if every call of the enclosing function makes it, since a
+// function may rightly fit only some of its arguments. An empty cause says that this call fits.
 func (s *scope) reportUnlessSomeUseFits(name, cause string) {
 	u := use{s.expr.Location, name}
 	if _, seen := s.causeByUse[u]; !seen || cause == "" {

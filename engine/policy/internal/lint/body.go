@@ -20,7 +20,8 @@ type scope struct {
 	expr        *ast.Expr
 	constraints constraints
 	deferred    []deferredMistake
-	// reads counts by name, and probed has the fields that have been tested for nothing but presence or type.
+	// reads counts the reads of each field. presenceTested has the fields that were tested only for presence or
+	// type.
 	reads          map[string]int
 	presenceTested stringSet
 }

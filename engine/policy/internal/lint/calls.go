@@ -57,7 +57,7 @@ func (s *scope) builtin(name string, args []operand) *value {
 	case strict.Comparisons[name].Test != nil:
 		result.deferred = nil
 		if name != ast.Equal.Name && name != ast.Member.Name {
-			result.absences = nil // They become doubts here.
+			result.absences = nil // compare turns them into deferred mistakes.
 		}
 		return holding(s.compare(name, args[0], args[1]))
 	case slices.Contains(matchers, name):

@@ -27,7 +27,7 @@ func (o operand) written() string {
 	return cmp.Or(strings.Join(strings.Fields(source), " "), o.name, "the value")
 }
 
-// factor is what is written, fit to be multiplied.
+// factor returns the source, in brackets if it needs them to be multiplied.
 func (o operand) factor() string {
 	if strings.ContainsAny(o.written(), "+-") {
 		return "(" + o.written() + ")"
@@ -90,7 +90,8 @@ func (s *scope) equal(a, b operand) constraints {
 	return s.oneOf(a, b.value, b.only() != nil).and(s.oneOf(b, a.value, a.only() != nil))
 }
 
-// oneOf returns what follows from v being one of the alternatives. All says that any of them will do.
+// oneOf returns what follows from v being one of the alternatives. All says that the test passes for each of
+// them.
 func (s *scope) oneOf(v operand, alternatives *value, all bool) constraints {
 	s.checkInstant(v, alternatives)
 	if v.isConstant() {
@@ -115,7 +116,7 @@ func (s *scope) oneOf(v operand, alternatives *value, all bool) constraints {
 	return known.and(provenPresent(v.value))
 }
 
-// checkElements looks inside an array that is held against constant ones.
+// checkElements checks the elements of an array that is compared with constant arrays.
 func (s *scope) checkElements(v operand, alternatives *value) {
 	if v.kinds() != arrayKind || !alternatives.isConstant() || alternatives.kinds() != arrayKind {
 		return
@@ -130,7 +131,8 @@ func (s *scope) checkElements(v operand, alternatives *value) {
 	}
 }
 
-// provenPresent returns the fact that a value, having passed a test that no missing one would, is present.
+// provenPresent returns the constraint that a value's fields are present, for a test that no missing one would
+// pass.
 func provenPresent(v *value) (known constraints) {
 	for _, absent := range v.absences {
 		known = known.and(presenceOf(absent.name))
@@ -231,7 +233,8 @@ func (s *scope) compare(name string, a, b operand) constraints {
 	return constraints{inexact: true}
 }
 
-// differs takes a field's differing from its default, or from nothing, for a test of its presence.
+// differs interprets one side of !=. To differ from its own default, or from an empty value, tests a field's
+// presence.
 func (s *scope) differs(v, other operand) constraints {
 	switch {
 	case other.isDefaultOf(v) && v.name != "":

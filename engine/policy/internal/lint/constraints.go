@@ -14,14 +14,14 @@ const (
 	capability  = "input.action.capability"
 )
 
-// constraints are what is so whenever some Rego holds. Their maps never change.
+// constraints are what must be true of the input whenever some Rego holds. Their maps never change.
 type constraints struct {
 	// among and except say, by field, which values it can and cannot have if it is present.
 	among, except map[string]stringSet
-	// present fields have passed some test. Those in optional were asked for by a test of
-	// presence alone, so the author knows that they can be missing, and so with those in absent.
+	// present has the fields that passed some test. The author knows that those in optional and absent can be
+	// missing, having tested only that they are there, or that they are not.
 	present, optional, absent stringSet
-	// inexact says that the Rego asks for more than among says.
+	// inexact says that the Rego tests more than among records, so its negation proves nothing.
 	inexact bool
 	// byData says that among rests on data, which another release may change.
 	byData bool
@@ -87,7 +87,8 @@ func (c constraints) allow(field, text string) bool {
 	return (!limited || among[text]) && !c.except[field][text]
 }
 
-// values returns those that a field can have, given all that it ever has, or nil if there is no telling.
+// values returns the values that a field can have, out of the set of all that it ever has, or nil if that is
+// not known.
 func (c constraints) values(field string, set *closedSet) stringSet {
 	all := c.among[field]
 	if all == nil && set != nil {
@@ -100,7 +101,7 @@ func (c constraints) values(field string, set *closedSet) stringSet {
 	return all
 }
 
-// forms returns those that a query can have.
+// forms returns the forms of query that meet the constraints.
 func (c constraints) forms() []input.Form {
 	forms := slices.DeleteFunc(slices.Clone(input.Forms()), func(form input.Form) bool { return !c.allow(commandType, form.Type) })
 	for field := range c.present {
@@ -114,7 +115,7 @@ func (c constraints) forms() []input.Form {
 	return forms
 }
 
-// contradiction says why no input has these facts, or is empty.
+// contradiction says why no input meets the constraints, or returns "".
 func (c constraints) contradiction() string {
 	for _, field := range slices.Sorted(maps.Keys(c.among)) {
 		if len(c.values(field, nil)) == 0 {

@@ -7,20 +7,21 @@ import (
 	"github.com/writ/writ/engine/policy/internal/mistake"
 )
 
-// A deferredMistake is a mistake or not, depending on the rules that use its own: on what they
-// have tested, and on whether it leans them towards permitting.
+// A deferredMistake is a possible mistake that cannot be judged where it is found. That depends on the rules
+// that use it: on what they have already tested, and on whether it pushes them towards permitting.
 type deferredMistake struct {
 	location    *ast.Location
 	subject     string
 	direction   direction
 	constraints constraints
-	// minor says that any other mistake on its line says more.
+	// minor says that it gives way to any other mistake on its line.
 	minor bool
-	// cause is empty if the facts dispel the doubt.
+	// cause returns "" if it is no mistake under the constraints.
 	cause func(constraints) string
 }
 
-// A direction is the way in which a doubt moves the Rego around it.
+// A direction says whether a deferred mistake makes the Rego around it false or true more often than was
+// meant.
 type direction int8
 
 const (
@@ -29,6 +30,7 @@ const (
 	towardsTrue  direction = 1
 )
 
+// merged joins two lists. A mistake that is in both keeps only the constraints that hold either way.
 func merged(a, b []deferredMistake) []deferredMistake {
 	if len(b) == 0 {
 		return a
@@ -50,7 +52,7 @@ func merged(a, b []deferredMistake) []deferredMistake {
 	return all
 }
 
-// withDirection turns doubts round with towardsFalse, and leaves them with towardsTrue.
+// withDirection reverses the mistakes' directions if by is towardsFalse, and keeps them if it is towardsTrue.
 func withDirection(deferred []deferredMistake, by direction) []deferredMistake {
 	deferred = slices.Clone(deferred)
 	for i := range deferred {
@@ -59,6 +61,7 @@ func withDirection(deferred []deferredMistake, by direction) []deferredMistake {
 	return deferred
 }
 
+// assuming adds constraints to each mistake.
 func assuming(deferred []deferredMistake, known constraints) []deferredMistake {
 	deferred = slices.Clone(deferred)
 	for i := range deferred {
@@ -67,7 +70,8 @@ func assuming(deferred []deferredMistake, known constraints) []deferredMistake {
 	return deferred
 }
 
-// reportDeferred reports the doubts that nothing dispels, unless they lean the safe way. One a line is enough.
+// reportDeferred reports the mistakes that their constraints do not rule out, unless they push in the safe
+// direction. It reports one for each line.
 func (a *analysis) reportDeferred(deferred []deferredMistake, safe direction) {
 	for _, minor := range []bool{false, true} {
 		for _, d := range deferred {
@@ -82,14 +86,14 @@ func (a *analysis) reportDeferred(deferred []deferredMistake, safe direction) {
 	}
 }
 
-// applyDeferred lets the doubts about values bear on the body.
+// applyDeferred adds the values' deferred mistakes to those of the body that tests them.
 func (s *scope) applyDeferred(by direction, values ...*value) {
 	for _, v := range values {
 		s.deferred = append(s.deferred, withDirection(v.deferred, by)...)
 	}
 }
 
-// applyDeferredOfEquality turns doubts round where a value is tested for being false, zero or empty.
+// applyDeferredOfEquality reverses the direction where a value is tested for being false, zero or empty.
 func (s *scope) applyDeferredOfEquality(a, b operand, by direction) {
 	for _, sides := range [][2]operand{{a, b}, {b, a}} {
 		switch other := sides[1].only(); {

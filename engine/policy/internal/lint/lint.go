@@ -1,4 +1,9 @@
 // Package lint finds, when a policy loads, the mistakes that would silently disable a rule.
+//
+// Most are found by an abstract interpretation (analysis.go). A scope walks one rule body, and gives each
+// term a value, which is the set of all that it can be. It gathers constraints, which say what the tests so far
+// prove about the input. Some mistakes matter only under certain callers, such as a comparison with a field
+// that may be absent. Those travel up to the decision as a deferredMistake, and are judged there.
 package lint
 
 import (

@@ -9,7 +9,8 @@ import (
 	"github.com/writ/writ/engine/policy/internal/mistake"
 )
 
-// readFacts notes that the Rego reads a fact by name, or with checks.Each any of them, if that is what the place holds.
+// readFacts records, if p is input.facts, that the Rego reads the fact with a name. checks.Each stands for
+// any.
 func (a *analysis) readFacts(p place, name string) {
 	if slices.Equal(p.path, []string{"facts"}) {
 		a.factsRead[name] = true

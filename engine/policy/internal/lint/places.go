@@ -30,7 +30,7 @@ func (p place) name() string {
 	return strings.ReplaceAll(strings.Join(append([]string{"input"}, p.path...), "."), "."+checks.Each, "[_]")
 }
 
-// subject is the name that facts use. An admit's own action is the query's.
+// subject is the place's name in constraints, where input.command.action is the same as input.action.
 func (p place) subject() string {
 	return strings.Replace(p.name(), "input.command.action.", "input.action.", 1)
 }
@@ -79,7 +79,7 @@ func (a *analysis) typed(p place) place {
 	return p
 }
 
-// presenceOf returns the fact that a field is present, and so is each on the way to it.
+// presenceOf returns the constraint that a field is present, with each of its parents.
 func presenceOf(name string) constraints {
 	present := newStringSet(name)
 	for i, r := range name {

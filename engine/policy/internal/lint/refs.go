@@ -15,7 +15,7 @@ import (
 	"github.com/writ/writ/engine/policy/internal/program"
 )
 
-// maxKeys is how many constant keys of one step are followed each for itself.
+// maxKeys is how many constant keys of one step are followed separately.
 const maxKeys = 64
 
 // A refWalk is a ref, or an object.get, as far as it has been followed.
@@ -45,7 +45,7 @@ func (s *scope) ref(ref ast.Ref) *value {
 			s.step(&r, s.operand(key))
 			continue
 		}
-		// To go through what is absent is to go through nothing, as is meant.
+		// A loop over an absent field runs no times, which is what its author means.
 		collection := s.endWalk(&r)
 		s.constraints = s.constraints.and(provenPresent(collection)).and(constraints{inexact: true})
 		s.applyDeferred(towardsTrue, collection)
@@ -55,7 +55,7 @@ func (s *scope) ref(ref ast.Ref) *value {
 	return s.endWalk(&r)
 }
 
-// endWalk returns the value at the end of a route.
+// endWalk returns the value that a walk has reached.
 func (s *scope) endWalk(r *refWalk) *value {
 	if r.absence == nil || r.defaulted {
 		return r.at.value
@@ -74,7 +74,7 @@ func (s *scope) sourceText(term *ast.Term) string {
 	return term.String()
 }
 
-// step follows a route to the member with a key.
+// step takes a walk on to the member with a key.
 func (s *scope) step(r *refWalk, key operand) {
 	from, keySource := r.at.value, s.sourceText(key.term)
 	text, isText := key.term.Value.(ast.String)
@@ -108,7 +108,7 @@ func (s *scope) step(r *refWalk, key operand) {
 	}
 	to.absences = slices.Concat(from.absences, key.absences, to.absences)
 	if len(to.places) == 1 && slices.ContainsFunc(input.PayloadPaths, func(part []string) bool { return slices.Equal(part, to.places[0].path) }) {
-		// A rule about what a tool is sent is about the commands that have an action.
+		// A rule that reads the payload or preconditions is only for the commands that have an action.
 		s.constraints, to.absences = s.constraints.and(presenceOf(to.name)), nil
 	}
 	if when != nil || r.absence != nil {
@@ -118,7 +118,7 @@ func (s *scope) step(r *refWalk, key operand) {
 	r.at, r.written = operand{value: to}, r.written+suffix
 }
 
-// extendAbsence makes the route's gap that of the next field, which is absent if either is.
+// extendAbsence moves the walk's absence on to the next field, which is absent if it or its parent is.
 func (r *refWalk) extendAbsence(to *value, key, written string, when func(constraints) string) {
 	absent := absence{name: cmp.Or(to.name, written), when: when, written: written, object: r.written, keys: []string{key}, fallback: fallbacks[to.kinds()]}
 	if to.kinds() == stringKind {

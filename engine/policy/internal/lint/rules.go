@@ -11,7 +11,7 @@ import (
 // An outcome is what a rule, a function or one of their branches gives.
 type outcome struct {
 	value *value
-	// constraints follow from its being defined, and doubts bear on whether it is.
+	// constraints hold whenever it is defined. The deferred mistakes affect whether it is.
 	constraints constraints
 	deferred    []deferredMistake
 }
@@ -73,7 +73,8 @@ func isPartOf(rule *ast.Rule, name ast.Ref) bool {
 	return rule.Head.RuleKind() == ast.MultiValue || len(rule.Ref()) > len(name)
 }
 
-// maxCalls is for how many calls a function is interpreted with their own arguments.
+// maxCalls is how many calls of one function are interpreted with their own arguments. Later ones share one
+// outcome.
 const maxCalls = 256
 
 func (s *scope) function(name ast.Ref, args []operand) *value {
@@ -94,7 +95,7 @@ func (s *scope) function(name ast.Ref, args []operand) *value {
 		s.calls[key]++
 	}
 	return s.use(o).with(func(result *value) {
-		for _, arg := range args { // Not even a default answers for an undefined argument.
+		for _, arg := range args { // An undefined argument makes the call undefined, even with a default.
 			result.derivedFrom(&value{absences: arg.absences, fromInput: arg.fromInput})
 		}
 	})
@@ -164,7 +165,7 @@ func joined(branches []outcome, hasFallback bool) (o outcome) {
 	o.constraints = anyOf(defined)
 	o.value = either(values...).with(func(v *value) { v.deferred, v.whenTrue = merged(v.deferred, ofValue), &truth })
 	if hasFallback && len(o.constraints.among) == 0 {
-		o.constraints.inexact = false // Whether it is true says all that is asked.
+		o.constraints.inexact = false // It is always defined, so only its truth constrains the input.
 	}
 	return o
 }

@@ -78,7 +78,7 @@ func (a *analysis) choicesOf(v *value) *closedSet {
 	return &closedSet{union(all.values, others), all.source}
 }
 
-// A unknownValue is a string that is held against a closed set, and is not in it.
+// An unknownValue is a string that is compared with a closed set, and is not in it.
 type unknownValue struct {
 	text string
 	// listed says that it is one of several, so it may be there for another reason.

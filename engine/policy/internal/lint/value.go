@@ -75,7 +75,7 @@ type value struct {
 	fromInput bool
 	// absences are the fields whose absence leaves the term undefined.
 	absences []absence
-	// deferred are those that make it false, or a smaller collection or number.
+	// deferred has the mistakes that would make it false, or a smaller collection or number.
 	deferred []deferredMistake
 	// whenTrue is what follows if it is not false.
 	whenTrue *constraints
@@ -209,7 +209,7 @@ func distinct[T any, K comparable](all []T, key func(T) K) []T {
 	})
 }
 
-// textOf returns a string's text, and for another constant a text that is no name's.
+// textOf returns a string's text. For another constant it returns its source after a NUL, which no name has.
 func textOf(term *ast.Term) string {
 	if text, ok := term.Value.(ast.String); ok {
 		return string(text)

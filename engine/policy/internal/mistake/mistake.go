@@ -46,10 +46,10 @@ func At(location *ast.Location, format string, args ...any) *Error {
 	return e
 }
 
-// MaxShown is how many are shown: one slip can repeat in every resource.
+// MaxShown is how many mistakes are reported, since one typo can repeat in every resource.
 const MaxShown = 20
 
-// A List holds those found so far.
+// A List holds the mistakes found so far.
 type List []*Error
 
 // Err joins the mistakes in order, or returns nil if there are none.

@@ -22,7 +22,7 @@ type Plan struct {
 	// Input is input.Root, cut down to what is read.
 	Input *input.Field
 	Reads [][]string
-	// Memoizable says that answers may be remembered, and could be asked for again.
+	// Memoizable says that answers may be remembered: the rules read neither the time nor a host's built-in.
 	Memoizable bool
 	// ReadsPayload says that some of the action's payload or preconditions is read.
 	ReadsPayload bool
@@ -94,8 +94,8 @@ func newPlan(rego *program.Program, root ast.Ref, given situation, hostFunctions
 	return p
 }
 
-// readInAnyCase widens what is read of a part that a tool is sent to the same keys
-// in another case, so that the memo and the search for miscased keys see those.
+// readInAnyCase makes the plan read each key of the payload or preconditions in every case, so that the memo
+// and the search for miscased keys see the other spellings.
 func (p *Plan) readInAnyCase(part []string) {
 	var inside keyTree
 	for _, path := range p.Reads {
@@ -149,8 +149,8 @@ var unknownBeforeCall = strings.Fields(`action.payload action.preconditions amou
 	mission.state mission.budget mission.spent mission.reserved command.runId command.operationId command.attemptId
 	command.grantId command.subject command.approvalId command.action command.amount`)
 
-// ForMayCall returns a plan that MayCall has all the input for: the decision, or
-// else the shipped access rules, which the decision can only narrow.
+// ForMayCall returns a plan that needs only the input that Policy.MayCall has, or nil. It is that of the
+// decision, or else that of the shipped access rules, which the decision can only narrow.
 func ForMayCall(rego *program.Program, hostFunctions []string) *Plan {
 	for _, root := range []ast.Ref{program.DecisionRef, ast.MustParseRef("data.writ.shipped.access.allowed")} {
 		p := newPlan(rego, root, situation{commandType: "admit"}, hostFunctions)

@@ -36,7 +36,7 @@ type Program struct {
 	// Rules are in source order, without their else branches.
 	Rules []*ast.Rule
 	order map[*ast.Rule]int
-	// refs holds those in each branch, and uses the rules that they could run.
+	// refs holds the refs in each branch, and uses holds the rules that those could run.
 	refs map[*ast.Rule][]ast.Ref
 	uses map[*ast.Rule][]*ast.Rule
 	// replacing holds the place of each branch's `with input…`.
@@ -156,7 +156,7 @@ func TermAt(term *ast.Term, path []string) *ast.Term {
 	return term
 }
 
-// Elements returns those of a set or an array.
+// Elements returns the members of a set or an array.
 func Elements(value ast.Value) (all []*ast.Term, ok bool) {
 	switch value := value.(type) {
 	case ast.Set:

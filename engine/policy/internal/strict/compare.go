@@ -116,7 +116,7 @@ const (
 	inOtherForm = "%s is sought among members that have it as %s"
 )
 
-// otherForm returns a number as text and the text of a number as that number, or else nil.
+// otherForm returns a number as a string, and a string of digits as a number. It is nil for anything else.
 func otherForm(term *ast.Term) *ast.Term {
 	switch value := term.Value.(type) {
 	case ast.Number:
@@ -140,6 +140,7 @@ func checkSetTypes(sought *ast.Term, set ast.Set) error {
 	return nil
 }
 
+// couldBeKey returns a [Mismatch] if a collection can have no key of this type. Its boolean is not used.
 func couldBeKey(key, collection *ast.Term) (bool, error) {
 	switch members := collection.Value.(type) {
 	case ast.Set:

@@ -203,7 +203,8 @@ func generated(expr, at *ast.Expr) *ast.Expr {
 	return expr
 }
 
-// check returns `not { guard(a, b, _); false }`, which spares the defaults.
+// check returns `not { guard(a, b, _); false }`, which holds unless the guard fails. It skips the guard where
+// an operand is one of the defaults.
 func (r *rewriter) check(at *ast.Expr, name string, a, b *ast.Term, defaults []*ast.Term) *ast.Expr {
 	steps, operands := r.evaluated(at, []*ast.Term{a.Copy(), b.Copy()})
 	for _, literal := range defaults {

@@ -8,8 +8,8 @@ import (
 	"github.com/writ/writ/engine/policy/internal/program"
 )
 
-// A knownType is what is certain of a term. It looks only at literals, the input's own fields
-// and built-ins' results: whatever else is compared gets a guard.
+// A knownType is what is certain of a term's type. It comes only from literals, the input's own fields and
+// built-ins' results: any other comparison gets a guard.
 type knownType struct {
 	// kind and member name the type of the value and of all its members, or are empty.
 	kind, member string
