@@ -86,12 +86,3 @@ func wantDeciding(t testing.TB, a engine.Authorizer, want string) {
 		t.Fatalf("deciding with %q, want %q", got, want)
 	}
 }
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("timed out waiting until " + what)
-		}
-	}
-}

@@ -33,8 +33,21 @@ import (
 func TestGuarantee8SwapsUnderLoadGiveNoWrongOrFailedDecision(t *testing.T) {
 	var offered atomic.Pointer[bundle.Bundle]
 	offered.Store(numbered(1))
+	changed := make(chan struct{}, 1)
+	notify := func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+	waitUntil := func(holds func() bool) {
+		for !holds() && !t.Failed() {
+			<-changed
+		}
+	}
 	config := live.Config{
-		Keys: []bundle.PublicKey{key.Public()}, Store: memstore.New(), Options: []policy.Option{policy.WithTimeLimit(time.Minute)},
+		OnChange: func(live.Status) { notify() },
+		Keys:     []bundle.PublicKey{key.Public()}, Store: memstore.New(), Options: []policy.Option{policy.WithTimeLimit(time.Minute)},
 		Source: bundle.Fetcher(time.Millisecond, func(context.Context, string) (*http.Response, error) {
 			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(offered.Load().Archive))}, nil
 		}),
@@ -60,7 +73,9 @@ func TestGuarantee8SwapsUnderLoadGiveNoWrongOrFailedDecision(t *testing.T) {
 					t.Errorf("at sequence %d: %+v, %v", least, decision, err)
 					stop()
 				}
-				reached[i].Store(sequence)
+				if reached[i].Swap(sequence) != sequence || t.Failed() {
+					notify()
+				}
 			}
 		})
 	}
@@ -68,31 +83,35 @@ func TestGuarantee8SwapsUnderLoadGiveNoWrongOrFailedDecision(t *testing.T) {
 	for sequence := uint64(2); sequence <= 25; sequence++ {
 		offered.Store(numbered(sequence))
 		for i := range callers {
-			eventually(t, "every caller has moved up", func() bool { return reached[i].Load() == sequence || t.Failed() })
+			waitUntil(func() bool { return reached[i].Load() == sequence })
 		}
 		offered.Store([]*bundle.Bundle{undecided, numbered(sequence - 1)}[sequence%2])
-		eventually(t, "the bad bundle is refused", func() bool { return a.Status().Err != nil })
+		waitUntil(func() bool { return a.Status().Err != nil })
 	}
 }
 
 func TestGuarantee8HostsOnOneDatabaseMoveUpTogetherAndNeverBack(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "writ.db")
-	host := func(s site) *live.Authorizer {
-		store := testkit.Must(sqlite.Open(t.Context(), path))
-		t.Cleanup(func() { testkit.Check(t, store.Close()) })
-		return closing(t)(live.Open(t.Context(), s.config(store)))
-	}
-	fed, stale := newSite(t, numbered(1)), newSite(t, numbered(1))
-	first, second := host(fed), host(stale)
-	testkit.Check(t, numbered(2).WriteFile(fed.archive))
-	eventually(t, "both have moved up", func() bool { return deciding(first) == "2" && deciding(second) == "2" })
-	testkit.Check(t, first.Close())
-	testkit.Check(t, second.Close())
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "writ.db")
+		host := func(s site) *live.Authorizer {
+			store := testkit.Must(sqlite.Open(t.Context(), path))
+			t.Cleanup(func() { testkit.Check(t, store.Close()) })
+			return closing(t)(live.Open(t.Context(), s.config(store)))
+		}
+		fed, stale := newSite(t, numbered(1)), newSite(t, numbered(1))
+		first, second := host(fed), host(stale)
+		testkit.Check(t, numbered(2).WriteFile(fed.archive))
+		time.Sleep(time.Minute)
+		wantDeciding(t, first, "2")
+		wantDeciding(t, second, "2")
+		testkit.Check(t, first.Close())
+		testkit.Check(t, second.Close())
 
-	restarted := host(stale)
-	wantDeciding(t, restarted, "2")
-	wantError(t, restarted.Status().Err, bundle.ErrRollback, "")
-	wantDeciding(t, host(newSite(t, nil)), "2")
+		restarted := host(stale)
+		wantDeciding(t, restarted, "2")
+		wantError(t, restarted.Status().Err, bundle.ErrRollback, "")
+		wantDeciding(t, host(newSite(t, nil)), "2")
+	})
 }
 
 func TestGuarantee1NoBundleRefuses(t *testing.T) {
@@ -204,13 +223,16 @@ func BenchmarkAuthorize(b *testing.B) {
 }
 
 func TestAListenerThatHangsDelaysNoRelease(t *testing.T) {
-	s, hang := newSite(t, numbered(1)), make(chan struct{})
-	config := s.config(memstore.New())
-	config.OnChange = func(live.Status) { <-hang }
-	a := closing(t)(live.Start(config))
-	defer close(hang)
-	for _, number := range []uint64{2, 3} {
-		testkit.Check(t, numbered(number).WriteFile(s.archive))
-		eventually(t, "the release is in force", func() bool { return deciding(a) == fmt.Sprint(number) })
-	}
+	synctest.Test(t, func(t *testing.T) {
+		s, hang := newSite(t, numbered(1)), make(chan struct{})
+		config := s.config(memstore.New())
+		config.OnChange = func(live.Status) { <-hang }
+		a := closing(t)(live.Start(config))
+		defer close(hang)
+		for _, number := range []uint64{2, 3} {
+			testkit.Check(t, numbered(number).WriteFile(s.archive))
+			time.Sleep(time.Second)
+			wantDeciding(t, a, fmt.Sprint(number))
+		}
+	})
 }

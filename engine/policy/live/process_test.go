@@ -109,3 +109,13 @@ func TestGuarantee8AnotherProcessMovesUpAndNeverBack(t *testing.T) {
 		})
 	}
 }
+
+// eventually polls, since another process shares neither a clock nor a channel with this one.
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("timed out waiting until " + what)
+		}
+	}
+}
