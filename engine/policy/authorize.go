@@ -33,7 +33,8 @@ func (p *Policy) authorize(ctx context.Context, query *engine.Query, explanation
 		return engine.Decision{}, fmt.Errorf("the policy expired at %s; release a new one", p.manifest.expires.Format(time.RFC3339))
 	}
 	var err error
-	if p.plans.Any.ReadsFacts || explanation != nil {
+	// An explanation shows the facts in its input even if the Rego reads none.
+	if p.plans.Any.ReadsFacts || explanation != nil && query.Memory != nil {
 		if query, err = p.withFacts(query); err != nil {
 			return engine.Decision{}, err
 		}

@@ -141,3 +141,12 @@ blocked if input.principal.id == "bot"`))
 	}
 	testkit.Equal(t, "the lines", fmt.Sprint(rules, fired, e.Decision.Policy), fmt.Sprint([]int{3, 4, 5}, []int{5}, finite.Deny))
 }
+
+func TestExplainNeedsNoMemoryWhereAuthorizeNeedsNone(t *testing.T) {
+	p := load(t, shipped(t, files{"writ/checks/data.json": `{"refund": {
+"remember": [{"fact": "refunded", "on": "begin", "scope": "run"}], "rules": [{"name": "once", "require": "!seen('refunded')"}]}}`}))
+	want := decide(t, p, read(t))
+	if got := p.Explain(t.Context(), read(t)); !want.Allowed || got.Err != nil || !reflect.DeepEqual(got.Decision, want) {
+		t.Errorf("Explain gave %+v, %v\nAuthorize gave %+v", got.Decision, got.Err, want)
+	}
+}
