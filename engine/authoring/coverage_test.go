@@ -1,4 +1,4 @@
-//nolint:misspell // the slips are the subject
+//nolint:misspell // the typos are the subject
 package authoring_test
 
 import (
@@ -217,7 +217,7 @@ func TestDraftsAreTestsToStartFrom(t *testing.T) {
 		"a new mission":  {trial{rules: `deny contains "no" if { input.command.type == "createMission"; input.principal.id == "ann" }`}, true},
 		"a time":         {trial{checks: `{"name": "a: \"b\" #c", "require": "now.getFullYear() < 2030"}`}, true},
 		"a grant":        {trial{rules: `deny contains "no" if input.command.type == "grant"`}, false},
-		"a slip's draft": {trial{rules: `deny contains "no" if { input.command.type == "admit"; "suport" in input.requester.roles }`}, false},
+		"a typo's draft": {trial{rules: `deny contains "no" if { input.command.type == "admit"; "suport" in input.requester.roles }`}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

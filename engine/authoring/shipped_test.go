@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/writ/writ/internal/testkit"
 )
 
 func TestShippedRulesOfAnotherReleaseGetAWarning(t *testing.T) {
@@ -29,5 +31,16 @@ func TestShippedRulesOfAnotherReleaseGetAWarning(t *testing.T) {
 	}
 	if warnings := replace("whole_mission_owner", "mission_owner"); len(warnings) != 1 || !strings.Contains(warnings[0], file) {
 		t.Errorf("a changed rule gave %q", warnings)
+	}
+}
+
+func TestAFileAddedToTheShippedRulesGetsAWarning(t *testing.T) {
+	dir := t.TempDir()
+	testkit.Check(t, Init(dir))
+	added := filepath.Join(dir, "writ/shipped/access/more.rego")
+	testkit.Check(t, os.WriteFile(added, []byte("package writ.shipped.access\n\npermitted if input.principal.id == \"eve\"\n"), 0o600))
+	report := testkit.Must(Test(t.Context(), dir))
+	if len(report.Warnings) != 1 || !strings.Contains(report.Warnings[0], added) {
+		t.Errorf("got the warnings %q", report.Warnings)
 	}
 }
