@@ -82,7 +82,7 @@ func TestGuarantee8AnotherProcessMovesUpAndNeverBack(t *testing.T) {
 
 			// Only the store can tell the other process, whose own archive stays as it was.
 			testkit.Check(t, numbered(2).WriteFile(here.archive))
-			eventually(t, "the other process has moved up", func() bool {
+			testkit.Eventually(t, "the other process has moved up", func() bool {
 				got := other.deciding()
 				if got != "1" && got != "2" {
 					t.Fatalf("while moving up: %s", got)
@@ -95,11 +95,11 @@ func TestGuarantee8AnotherProcessMovesUpAndNeverBack(t *testing.T) {
 			wantOther("2")
 
 			testkit.Check(t, numbered(3).WriteFile(there.archive))
-			eventually(t, "this process has moved up", func() bool { return deciding(a) == "3" })
+			testkit.Eventually(t, "this process has moved up", func() bool { return deciding(a) == "3" })
 
 			expires := time.Now().Add(time.Hour).Truncate(time.Second)
 			testkit.Check(t, testkit.Must(bundle.Build(source(4), key, bundle.Release{Sequence: 4, Expires: expires})).WriteFile(here.archive))
-			eventually(t, "both have moved up", func() bool { return deciding(a) == "4" && other.deciding() == "4" })
+			testkit.Eventually(t, "both have moved up", func() bool { return deciding(a) == "4" && other.deciding() == "4" })
 			_, err := a.Authorize(t.Context(), queryAt(expires))
 			wantError(t, err, bundle.ErrExpired, "")
 			testkit.Check(t, a.Close())
@@ -107,15 +107,5 @@ func TestGuarantee8AnotherProcessMovesUpAndNeverBack(t *testing.T) {
 			other = startHost(t, there, database)
 			wantOther("4")
 		})
-	}
-}
-
-// eventually polls, since another process shares neither a clock nor a channel with this one.
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("timed out waiting until " + what)
-		}
 	}
 }
