@@ -1,5 +1,11 @@
 // Package builtins holds the writ.* functions that every policy's Rego may call.
 // They run the same code as the engine, so a rule and the core never disagree.
+//
+//   - writ.fingerprint(action) is the action's fingerprint.
+//   - writ.grant_contains(parent, child) is "CONTAINED", "NOT_CONTAINED" or "INDETERMINATE".
+//   - writ.path_within(path, root) is [checks.PathWithin].
+//
+// A host adds a [Function] of its own with policy.WithBuiltins.
 package builtins
 
 import (
@@ -16,7 +22,7 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-var object = types.NewObject(nil, types.NewDynamicProperty(types.S, types.A))
+var objectType = types.NewObject(nil, types.NewDynamicProperty(types.S, types.A))
 
 // All returns Writ's own functions.
 func All() []Function { return []Function{fingerprint(), grantContains(), PathWithin()} }
@@ -35,7 +41,7 @@ func fingerprint() Function {
 	return Function{
 		Name:        "writ.fingerprint",
 		Description: "Returns the finite-v1 fingerprint of an action.",
-		Type:        types.NewFunction(types.Args(types.Named("action", object)), types.Named("fingerprint", types.S)),
+		Type:        types.NewFunction(types.Args(types.Named("action", objectType)), types.Named("fingerprint", types.S)),
 		Call: func(_ rego.BuiltinContext, args []*ast.Term) (*ast.Term, error) {
 			action, err := parse(args[0].Value, finite.ParseAction)
 			if err != nil {
@@ -52,7 +58,7 @@ func grantContains() Function {
 	return Function{
 		Name:        "writ.grant_contains",
 		Description: "Returns CONTAINED, NOT_CONTAINED or INDETERMINATE: whether the child grant only narrows its parent.",
-		Type:        types.NewFunction(types.Args(types.Named("parent", object), types.Named("child", object)), types.Named("result", types.S)),
+		Type:        types.NewFunction(types.Args(types.Named("parent", objectType), types.Named("child", objectType)), types.Named("result", types.S)),
 		Call: func(_ rego.BuiltinContext, args []*ast.Term) (*ast.Term, error) {
 			parent, err := parseGrant(args[0].Value)
 			if err != nil {

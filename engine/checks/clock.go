@@ -2,7 +2,6 @@ package checks
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/google/cel-go/common/operators"
@@ -15,18 +14,19 @@ import (
 const (
 	firstSecond = -62135596800
 	lastSecond  = lastMillisecond / 1000
-	// pastSecond is in 2001, which no call's time is before.
-	pastSecond = 1e9
+	// earliestNow is in 2001, which no call's time is before.
+	earliestNow = 1e9
 
-	errNotSeconds plainError = "a time in seconds is set against a number too large to be one; send seconds, not milliseconds"
+	errNotSeconds safeError = "a time in seconds is set against a number too large to be one; send seconds, not milliseconds"
 )
 
 var nowShape = &shape{kinds: timestampKind}
 
 func clockShape(low, high float64, hint string) *shape {
-	return &shape{kinds: numberKind, span: &span{low: low, high: high}, hint: hint}
+	return &shape{kinds: numberKind, numberRange: &numberRange{low: low, high: high}, hint: hint}
 }
 
+// calendar has the range of each function that reads a part of a timestamp.
 var calendar = map[string]*shape{
 	overloads.TimeGetFullYear:     clockShape(1, 9999, "years have four digits"),
 	overloads.TimeGetMonth:        clockShape(0, 11, "months count from 0 for January to 11 for December"),
@@ -40,7 +40,8 @@ var calendar = map[string]*shape{
 	overloads.TimeGetMilliseconds: clockShape(0, 999, "getMilliseconds counts from 0 to 999 within the second"),
 }
 
-// clockReading returns the shape of a call that reads a timestamp or shifts such a reading, or nil.
+// clockReading returns the shape of a call that reads a timestamp, or does arithmetic on such a reading. It is
+// nil for any other call.
 func clockReading(function string, args []*shape) *shape {
 	switch {
 	case len(args) == 0:
@@ -53,25 +54,27 @@ func clockReading(function string, args []*shape) *shape {
 		return calendar[function]
 	}
 	s := clockShape(firstSecond, lastSecond, "int() of a time is in seconds since 1970; compare times themselves, as in now < timestamp('2030-01-01T00:00:00Z')")
-	if s.span.seconds = true; args[0] == nowShape {
-		s.span.low = pastSecond
+	s.numberRange.seconds = true
+	if args[0] == nowShape {
+		s.numberRange.low = earliestNow
 	}
 	return s
 }
 
+// shifted returns the range of a clock reading plus, minus or times a literal, or nil.
 func shifted(function string, args []*shape) *shape {
 	if len(args) != 2 {
 		return nil
 	}
 	reading, by := args[0], args[1]
-	if reading.span == nil && function != operators.Subtract {
+	if reading.numberRange == nil && function != operators.Subtract {
 		reading, by = by, reading
 	}
 	numbers := by.numbers()
-	if reading.span == nil || !by.literal || len(numbers) != 1 {
+	if reading.numberRange == nil || !by.literal || len(numbers) != 1 {
 		return nil
 	}
-	low, high, n := reading.span.low, reading.span.high, numbers[0]
+	low, high, n := reading.numberRange.low, reading.numberRange.high, numbers[0]
 	switch function {
 	case operators.Add:
 		low, high = low+n, high+n
@@ -83,14 +86,14 @@ func shifted(function string, args []*shape) *shape {
 		return nil
 	}
 	s := clockShape(low, high, reading.hint)
-	s.span.seconds = reading.span.seconds && function != operators.Multiply
+	s.numberRange.seconds = reading.numberRange.seconds && function != operators.Multiply
 	return s
 }
 
-// numbers returns the numbers that an expression or the data spells, in order.
+// numbers returns, in order, the numbers that are written in the expression or the data.
 func (s *shape) numbers() (numbers []float64) {
-	for value := range maps.Keys(s.values) {
-		if number, ok := value.(float64); ok && (s.literal || s.own) {
+	for value := range s.values {
+		if number, ok := value.(float64); ok && (s.literal || s.fromData) {
 			numbers = append(numbers, number)
 		}
 	}
@@ -98,22 +101,23 @@ func (s *shape) numbers() (numbers []float64) {
 	return numbers
 }
 
-// fixedOrder describes an ordering of a reading against a bound that every reading is on one side of.
-func fixedOrder(operator string, reading, bound *shape) string {
-	if reading.span == nil {
+// constantOrdering describes a comparison that every clock reading passes or every one fails, or returns "".
+func constantOrdering(operator string, reading, bound *shape) string {
+	if reading.numberRange == nil {
 		return ""
 	}
 	for _, n := range bound.numbers() {
 		// Data may open a window all the way, as with the hours from 0 to 24.
-		edge := bound.own && n >= reading.span.low && n <= reading.span.high+1
-		if always := holds(operator, reading.span.low, n); always == holds(operator, reading.span.high, n) && !edge {
+		edge := bound.fromData && n >= reading.numberRange.low && n <= reading.numberRange.high+1
+		if always := holds(operator, reading.numberRange.low, n); always == holds(operator, reading.numberRange.high, n) && !edge {
 			return fmt.Sprintf("is always %t: %s", always, reading.hint)
 		}
 	}
 	return ""
 }
 
-// A secondsOperand is a number, not known at load, that is set against a time in seconds.
+// A secondsOperand is a number, not known at load, that is compared with a time in seconds. It is an error if
+// it is so large that it must be in milliseconds.
 type secondsOperand struct{ interpreter.InterpretableV2 }
 
 func (o secondsOperand) Eval(vars interpreter.Activation) ref.Val {

@@ -43,9 +43,9 @@ func Compile(document map[string]any, config Config) (*Set, error) {
 	for _, key := range slices.Sorted(maps.Keys(document)) {
 		entries = append(entries, c.entry(key, document[key]))
 	}
-	serving := c.serving(entries)
-	for _, name := range slices.Sorted(maps.Keys(serving)) {
-		c.set.capabilities[name] = c.capability(name, serving[name])
+	served := c.entriesByCapability(entries)
+	for _, name := range slices.Sorted(maps.Keys(served)) {
+		c.set.capabilities[name] = c.capability(name, served[name])
 	}
 	if c.mistakes == nil {
 		// An expression that does not compile hides what it reads.
@@ -55,25 +55,30 @@ func Compile(document map[string]any, config Config) (*Set, error) {
 		return nil, c.err()
 	}
 	for _, e := range entries {
-		names := e.names()
-		served := c.set.of(append(names, unlisted)[0])
-		for _, r := range served.rules {
-			if r.require.path[0] == e.path[0] {
-				c.set.rules = append(c.set.rules, RuleInfo{r.require.path, r.name, r.require.source, names, r.approval != nil, "rule"})
-			}
-		}
-		for _, l := range served.limits {
-			if l.path[0] == e.path[0] {
-				c.set.rules = append(c.set.rules, RuleInfo{l.path, l.charge.Limit, l.String(), names, l.approval != nil, "limit"})
-			}
-		}
-		for _, set := range slices.Concat(served.atBegin, served.onceApplied) {
-			if set.when != nil && set.path[0] == e.path[0] {
-				c.set.rules = append(c.set.rules, RuleInfo{set.path, set.fact.Name, set.when.source, names, false, "fact"})
-			}
-		}
+		c.set.rules = append(c.set.rules, c.rulesOf(e)...)
 	}
 	return c.set, nil
+}
+
+// rulesOf lists the rules, limits and conditional facts that an entry declares.
+func (c *compiler) rulesOf(e *entry) (rules []RuleInfo) {
+	// Each capability that the entry serves has a copy of them, so any one will do.
+	names, served := e.names(), c.set.of(unlisted)
+	if len(names) > 0 {
+		served = c.set.of(names[0])
+	}
+	for _, r := range served.rules {
+		rules = append(rules, RuleInfo{r.require.path, r.name, r.require.source, names, r.approval != nil, "rule"})
+	}
+	for _, l := range served.limits {
+		rules = append(rules, RuleInfo{l.path, l.charge.Limit, l.String(), names, l.approval != nil, "limit"})
+	}
+	for _, set := range slices.Concat(served.atBegin, served.onceApplied) {
+		if set.when != nil {
+			rules = append(rules, RuleInfo{set.path, set.fact.Name, set.when.source, names, false, "fact"})
+		}
+	}
+	return slices.DeleteFunc(rules, func(r RuleInfo) bool { return r.Path[0] != e.path[0] })
 }
 
 type compiler struct {
@@ -87,7 +92,8 @@ type compiler struct {
 	mistakes  []*mistake
 }
 
-// A mistake is reported once, though a shared entry is compiled for each of its capabilities.
+// A mistake collects the repeats of one Error, since a shared entry is compiled once for each of its
+// capabilities.
 type mistake struct {
 	Error
 	// capabilities are those that it was found for, out of served.
@@ -127,7 +133,7 @@ func (c *compiler) dataShape() *shape {
 }
 
 func (c *compiler) capability(name string, entries []*entry) *capability {
-	c.checkSoleKeys(name, entries)
+	c.checkExclusiveKeys(name, entries)
 	compiled, payload := &capability{}, anyObject
 	for _, e := range entries {
 		if e.schema != nil {
@@ -138,9 +144,20 @@ func (c *compiler) capability(name string, entries []*entry) *capability {
 		(&scope{compiler: c, entry: e, name: name, capability: compiled, payload: payload}).compile()
 	}
 	if compiled.schema != nil {
-		compiled.payload = append(compiled.payload, schemaNames{}.of(compiled.schema.full))
+		compiled.payload = append(compiled.payload, schemaKeys{}.of(compiled.schema.full))
 		compiled.costly = compiled.costly || !compiled.schema.brief
 	}
 	compiled.payload, compiled.preconditions = distinct(compiled.payload), distinct(compiled.preconditions)
 	return compiled
 }
+
+// An Error is a mistake in the checks' source.
+type Error struct {
+	// Path leads from the top of the document to the value at fault.
+	Path  []string
+	Cause string
+}
+
+func (e *Error) Error() string { return strings.Join(e.Path, ".") + ": " + e.Cause }
+
+func extend(path []string, keys ...string) []string { return slices.Concat(path, keys) }

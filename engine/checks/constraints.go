@@ -12,8 +12,8 @@ import (
 // JSON Schema lets a keyword pass whatever is not of its type: "maximum" passes "9000".
 // So each subschema is checked against what is known of the value wherever it is applied.
 
-// typeChecked gives the one type of value that a keyword looks at.
-var typeChecked = func() map[string]string {
+// keywordType gives the one type of value that a keyword looks at.
+var keywordType = func() map[string]string {
 	byKeyword := map[string]string{}
 	for name, keywords := range map[string]string{
 		"string": `format maxLength minLength pattern`,
@@ -48,7 +48,8 @@ func (c *keywordChecker) checkConstraints(root *jsonschema.Schema) *shape {
 	return both(anyObject, checker.shapes.of(root))
 }
 
-// apply checks s as applied to a value. In a condition, s only asks about the value.
+// apply checks s against what is known of the value that it is applied to. Under "if" or "not", s is a
+// condition: it tests the value and does not constrain it.
 func (c constraintChecker) apply(s *jsonschema.Schema, outer *shape, condition bool) {
 	if s == nil {
 		return
@@ -101,10 +102,10 @@ func (c constraintChecker) checkTypes(s *jsonschema.Schema, value *shape) {
 	source := c.sourceOf(s)
 	unchecked := value.kinds &^ value.listed &^ nullKind
 	for keyword := range source.keywords {
-		unchecked &^= schemaKinds[typeChecked[keyword]]
+		unchecked &^= schemaKinds[keywordType[keyword]]
 	}
 	for _, keyword := range slices.Sorted(maps.Keys(source.keywords)) {
-		switch name := typeChecked[keyword]; {
+		switch name := keywordType[keyword]; {
 		case name == "" || value.kinds == 0:
 		case !value.may(schemaKinds[name]):
 			c.fail(extend(source.at, keyword), fmt.Sprintf(

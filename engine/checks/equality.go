@@ -15,7 +15,7 @@ import (
 // In CEL "150" != 150 is true, though a tool may well read the two alike. Here values
 // of different types are neither equal nor unequal, but an error. Null compares with anything.
 
-// A typeClash is that error. It holds nothing from the payload.
+// A typeClash is the error of comparing two types. It holds nothing from the payload.
 type typeClash struct{ a, b kindSet }
 
 func (c typeClash) Error() string { return fmt.Sprintf("%s is compared with %s", c.a, c.b) }
@@ -43,7 +43,7 @@ func newEqualityCall(node interpreter.InterpretableCall, args []interpreter.Inte
 	c := &equalityCall{node, args[0], args[1], equalities[node.Function()]}
 	if constant, ok := c.right.(interpreter.InterpretableConst); ok {
 		if list, ok := constant.Value().(traits.Lister); ok {
-			c.right = interpreter.NewConstValue(constant.ID(), &ownList{Lister: list})
+			c.right = interpreter.NewConstValue(constant.ID(), &indexedList{Lister: list})
 		}
 	}
 	return c
@@ -104,7 +104,7 @@ func equalMembers(a, b ref.Val) ref.Val {
 
 func isIn(value, container ref.Val) ref.Val {
 	switch container := container.(type) {
-	case *ownList:
+	case *indexedList:
 		return container.has(value)
 	case traits.Lister:
 		return search(value, container, allKinds)
@@ -146,26 +146,27 @@ func hasKey(object traits.Mapper, key ref.Val) ref.Val {
 	return absent(sought, keys)
 }
 
-// absent is the answer for a value that is not among some of these kinds.
+// absent is the result of a search that found nothing: false, or an error if no member had the right type.
 func absent(sought, among kindSet) ref.Val {
-	if among &^= nullKind; sought != nullKind && among != 0 && sought&among == 0 {
+	among &^= nullKind
+	if sought != nullKind && among != 0 && sought&among == 0 {
 		return types.WrapErr(typeClash{sought, among})
 	}
 	return types.False
 }
 
-// An ownList is one that the policy spells, in an expression or in its data. It is
-// searched by hash, and may mix types on purpose.
-type ownList struct {
+// An indexedList is a list written in an expression or in the data. It is searched by hash, and may mix types,
+// since its author chose them.
+type indexedList struct {
 	traits.Lister
 	once    sync.Once
 	kinds   kindSet
 	scalars map[ref.Val]bool
-	// spelt has the strings and numbers as text, if there are both: "150" must not slip past 150.
-	spelt map[string]bool
+	// asText has the strings and numbers as text, if there are both, so that "150" is not missed beside 150.
+	asText map[string]bool
 }
 
-func (l *ownList) has(value ref.Val) ref.Val {
+func (l *indexedList) has(value ref.Val) ref.Val {
 	l.once.Do(l.index)
 	sought := kindOf(value)
 	switch {
@@ -177,25 +178,26 @@ func (l *ownList) has(value ref.Val) ref.Val {
 	if l.scalars[hashKey(value)] {
 		return types.True
 	}
-	if text, ok := keyOf(value); ok && l.spelt[text] {
+	if text, ok := keyOf(value); ok && l.asText[text] {
 		return types.WrapErr(typeClash{sought, (stringKind | numberKind) &^ sought})
 	}
 	return types.False
 }
 
-func (l *ownList) index() {
+func (l *indexedList) index() {
 	l.scalars = map[ref.Val]bool{}
 	for i := range elements(l.Lister) {
 		element := l.Get(types.Int(i))
-		if l.kinds |= kindOf(element); kindOf(element)&^scalarKinds == 0 {
+		l.kinds |= kindOf(element)
+		if kindOf(element)&^scalarKinds == 0 {
 			l.scalars[hashKey(element)] = true
 		}
 	}
 	if l.kinds&stringKind != 0 && l.kinds&numberKind != 0 {
-		l.spelt = map[string]bool{}
+		l.asText = map[string]bool{}
 		for element := range l.scalars {
 			if text, ok := keyOf(element); ok {
-				l.spelt[text] = true
+				l.asText[text] = true
 			}
 		}
 	}

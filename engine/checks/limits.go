@@ -3,7 +3,6 @@ package checks
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math/big"
 	"slices"
@@ -23,7 +22,7 @@ import (
 // A limit bounds what the calls of a span of time add up to.
 type limit struct {
 	path []string
-	// charge lacks only what depends on the call.
+	// charge is the template, which each call completes with its sum and its value of per.
 	charge   engine.Charge
 	sum, per *expression
 	message  string
@@ -31,8 +30,8 @@ type limit struct {
 }
 
 var (
-	one, _  = engine.ParseDecimal("1")
-	wantPer = want{perKinds | listKind, perKinds, "a string, a number, a boolean or a list of those in brackets"}
+	defaultSum, _ = engine.ParseDecimal("1")
+	wantPer       = want{perKinds | listKind, perKinds, "a string, a number, a boolean or a list of those in brackets"}
 )
 
 const perKinds = stringKind | numberKind | booleanKind
@@ -40,11 +39,12 @@ const perKinds = stringKind | numberKind | booleanKind
 func (s *scope) limit(value any, path []string) (l limit) {
 	record := s.record(value, path, "else", "max", "message", "name", "per", "sum", "within")
 	at := place{path, record}
-	l.path, l.approval = path, s.otherwise(at)
+	l.path, l.approval = path, s.elseRequirement(at)
 	l.message, _ = member[string](s.compiler, record, path, "message", "string")
 	l.sum, l.per = s.member(at, "sum", wantNumber, withAmount), s.member(at, "per", wantPer, withAmount)
-	l.charge = engine.Charge{Limit: s.memoryName(at, "name"), Sum: one, Max: s.maximum(at), Within: s.span(at, "within")}
-	if s.needs(at, "name", "max", "within"); l.approval != nil {
+	l.charge = engine.Charge{Limit: s.memoryName(at, "name"), Sum: defaultSum, Max: s.maximum(at), Within: s.duration(at, "within")}
+	s.requireKeys(at, "name", "max", "within")
+	if l.approval != nil {
 		l.charge.Else = l.approval.Name
 	}
 	l.charge.ByCost = l.sum != nil && l.sum.tree.Expr().AsIdent() == "amount"
@@ -54,7 +54,7 @@ func (s *scope) limit(value any, path []string) (l limit) {
 	if slices.ContainsFunc(s.capability.limits, func(other limit) bool { return other.charge.Limit == l.charge.Limit }) {
 		s.fail(extend(path, "name"), "the capability %q already has the limit %q; give each limit a name of its own", s.name, l.charge.Limit)
 	}
-	s.agree(&l)
+	s.checkSameAsFirst(&l)
 	return l
 }
 
@@ -75,8 +75,9 @@ func (s *scope) maximum(in place) (most engine.Decimal) {
 	return most
 }
 
-// agree holds a limit to the first of its name, with which it shares its counts.
-func (c *compiler) agree(l *limit) {
+// checkSameAsFirst refuses a limit that disagrees with the first of its name, since the two share their
+// counts.
+func (c *compiler) checkSameAsFirst(l *limit) {
 	first := c.limits[strings.ToLower(l.charge.Limit)]
 	if first == nil {
 		c.limits[strings.ToLower(l.charge.Limit)] = l
@@ -102,7 +103,8 @@ func (c *compiler) agree(l *limit) {
 }
 
 func (l *limit) chargeOf(run *evaluation) (charge engine.Charge, err error) {
-	if charge = l.charge; l.per != nil {
+	charge = l.charge
+	if l.per != nil {
 		if charge.Per, err = run.per(l.per); err != nil {
 			return charge, err
 		}
@@ -162,13 +164,13 @@ func (e *evaluation) decimal(expr *expression) (engine.Decimal, error) {
 	return sum, nil
 }
 
-var errNoMemory = errors.New("the host gives the checks no memory")
+const errNoMemory safeError = "the host gives the checks no memory"
 
 // checkLimits reads all the counts at once, which is one trip to the store.
-func (c *capability) checkLimits(run *evaluation, j *judgement) {
+func (c *capability) checkLimits(run *evaluation, out *resultBuilder) {
 	charges := make([]engine.Charge, len(c.limits))
 	failed := func(l *limit, err error) {
-		j.addLimit(l, nil, engine.Room{}, Failed, fmt.Sprintf("limit %q cannot be evaluated: %v.", l.charge.Limit, err))
+		out.addLimit(l, nil, engine.Room{}, Failed, fmt.Sprintf("limit %q cannot be evaluated: %v.", l.charge.Limit, err))
 	}
 	for i := range c.limits {
 		var err error
@@ -183,20 +185,20 @@ func (c *capability) checkLimits(run *evaluation, j *judgement) {
 	}
 	rooms, err := run.Memory.Room(charges)
 	if err != nil {
-		failed(&c.limits[0], errUnread)
+		failed(&c.limits[0], errMemoryUnreadable)
 		return
 	}
-	j.Charges = charges
+	out.Charges = charges
 	for i, room := range rooms {
 		l, charge := &c.limits[i], &charges[i]
 		if room.Fits {
-			j.addLimit(l, charge, room, Held, "")
+			out.addLimit(l, charge, room, Held, "")
 			continue
 		}
 		shortage := room.Shortage(charge, run.Now)
 		if l.approval == nil {
-			j.addLimit(l, charge, room, Refused, strings.TrimSpace(fmt.Sprintf("limit %q is reached: %s %s", charge.Limit, shortage, l.message)))
-			j.waitFor(room.At)
+			out.addLimit(l, charge, room, Refused, strings.TrimSpace(fmt.Sprintf("limit %q is reached: %s %s", charge.Limit, shortage, l.message)))
+			out.waitFor(room.At)
 			continue
 		}
 		ask := engine.Ask{
@@ -208,24 +210,27 @@ func (c *capability) checkLimits(run *evaluation, j *judgement) {
 		if l.sum != nil && !charge.ByCost {
 			ask.Rule += " adding " + charge.Sum.String()
 		}
-		j.addLimit(l, charge, room, Asked, ask.Reason)
-		j.ask(ask, *l.approval)
+		out.addLimit(l, charge, room, Asked, ask.Reason)
+		out.ask(ask, *l.approval)
 	}
 }
 
-// waitFor notes that a limit has room at a time, or never if that is zero.
-func (j *judgement) waitFor(at finite.Quantity) {
-	if !j.LimitReached || !j.RoomAt.IsZero() && (at.IsZero() || j.RoomAt.Less(at)) {
-		j.LimitReached, j.RoomAt = true, at
+// waitFor records a limit that is reached and has room again at a time, or never if that is zero. The latest
+// time wins.
+func (out *resultBuilder) waitFor(at finite.Quantity) {
+	if !out.LimitReached || !out.RoomAt.IsZero() && (at.IsZero() || out.RoomAt.Less(at)) {
+		out.LimitReached, out.RoomAt = true, at
 	}
 }
 
-func (j *judgement) addLimit(l *limit, charge *engine.Charge, room engine.Room, outcome Outcome, reason string) {
-	if j.add("limit", l.charge.Limit, nil, outcome, reason); j.trail == nil {
+func (out *resultBuilder) addLimit(l *limit, charge *engine.Charge, room engine.Room, outcome Outcome, reason string) {
+	out.add("limit", l.charge.Limit, nil, outcome, reason)
+	if out.log == nil {
 		return
 	}
-	step := &j.trail.steps[len(j.trail.steps)-1]
-	if step.Path, step.Source = slices.Clone(l.path), l.String(); charge == nil {
+	step := &out.log.steps[len(out.log.steps)-1]
+	step.Path, step.Source = slices.Clone(l.path), l.String()
+	if charge == nil {
 		return
 	}
 	step.Values = []Value{{"used", room.Used.String()}, {"this call", charge.Sum.String()}}

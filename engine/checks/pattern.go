@@ -14,14 +14,15 @@ import (
 
 const (
 	// Compiling cannot be stopped, so a pattern that the caller chooses must be short.
-	maxPatternBytes            = 1000
-	errLongPattern  plainError = "a pattern has over 1000 bytes; send a shorter one"
+	maxPatternBytes           = 1000
+	errLongPattern  safeError = "a pattern has over 1000 bytes; send a shorter one"
 
 	// Text up to this long is matched at once, which is quicker.
 	shortText = 128
 )
 
-// PatternMistake describes a regular expression that cannot be meant as it arrives, or is empty.
+// PatternMistake describes a likely mistake in a regular expression, or returns "". It finds a backspace,
+// which is what \b becomes in a quoted string.
 func PatternMistake(pattern string) string {
 	if strings.Contains(pattern, "\b") {
 		return fmt.Sprintf(`the pattern %q holds a backspace, which is what \b means in quotes; for the edge of a word, double the backslash`, pattern)
@@ -29,13 +30,13 @@ func PatternMistake(pattern string) string {
 	return ""
 }
 
-// match takes the pattern's length times the text's, so it reads the text only while
-// the checks have time. Once they have none its answer is void, and finish says so.
+// match stops reading a long text when time runs out, since matching takes the pattern's length times the
+// text's. Its answer is then meaningless, and finish reports the time-out.
 func (e *evaluation) match(pattern *regexp.Regexp, text string) bool {
 	if len(text) <= shortText {
 		return e.ctx.Err() == nil && pattern.MatchString(text)
 	}
-	return pattern.MatchReader(timed.Text(e.timed(), text))
+	return pattern.MatchReader(timed.Text(e.startTimer(), text))
 }
 
 // A matchCall is CEL's matches.

@@ -53,7 +53,7 @@ func (s *scope) rule(value any, path []string) (r rule) {
 	record := s.record(value, path, "else", "message", "name", "require")
 	name, _ := member[string](s.compiler, record, path, "name", "string")
 	message, _ := member[string](s.compiler, record, path, "message", "string")
-	r.name, r.approval = cmp.Or(name, strings.Join(path, ".")), s.otherwise(place{path, record})
+	r.name, r.approval = cmp.Or(name, strings.Join(path, ".")), s.elseRequirement(place{path, record})
 	if r.require = s.member(place{path, record}, "require", wantBoolean, withAmount); r.require == nil {
 		if _, present := record["require"]; record != nil && !present {
 			s.fail(path, `needs "require", the CEL expression that must be true`)
@@ -62,7 +62,8 @@ func (s *scope) rule(value any, path []string) (r rule) {
 	}
 	r.require.path = path
 	why := cmp.Or(message, r.require.source+" is false.")
-	if r.reason = fmt.Sprintf("check %q failed: %s", r.name, why); r.approval != nil {
+	r.reason = fmt.Sprintf("check %q failed: %s", r.name, why)
+	if r.approval != nil {
 		r.reason = fmt.Sprintf("check %q asks for the approval %q: %s", r.name, r.approval.Name, why)
 		// A rule that is edited is another rule, which no standing approval covers.
 		r.ask = engine.Ask{
@@ -98,8 +99,7 @@ func (s *scope) variable(name string) (_ *shape, lack string) {
 			return listOf(anyString), ""
 		}
 		return nil, `paths is not defined; give the capability a "paths" in this entry, such as "payload.path"`
-	}
-	if name == "result" {
+	case "result":
 		return nil, `result can be read only by a fact with "on": "applied", since there is none before the call has run`
 	}
 	return nil, name + " cannot be read in this kind of expression"

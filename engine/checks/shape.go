@@ -16,29 +16,29 @@ type shape struct {
 	// listed are the kinds whose possible values are all in values.
 	listed kindSet
 	values map[any]bool // as [scalar] gives them
-	// literal says that the expression spells each of the values, so each was meant to occur.
+	// literal says that each of the values is written in the expression, so each was meant to occur.
 	literal bool
 	// accepts, unless nil, rules out some strings, for the reason in hint.
 	accepts func(string) bool
-	// recased says that its case has been changed, so accepts holds for each part of it too.
-	recased bool
-	span    *span
-	hint    string
+	// caseChanged says that its case has been changed, so accepts holds for each part of it too.
+	caseChanged bool
+	numberRange *numberRange
+	hint        string
 
-	// own says that the value comes from the bundle's data, whose next release may hold others.
-	own bool
+	// fromData says that the value comes from the bundle's data, whose next release may hold others.
+	fromData bool
 	// depth is how deep objects with keys that the policy chose may nest in the value.
 	depth int
-	// flaw describes a value of the data, in this one, that CEL cannot hold.
-	flaw string
+	// badNumber describes a number, somewhere in this part of the data, that CEL cannot hold.
+	badNumber string
 
 	fields []string // that are known by name, sorted
 	parts  func(part) *shape
 	known  map[part]*shape
 }
 
-// A span holds every number that a reading of the clock can give.
-type span struct {
+// A numberRange holds every number that a reading of the clock can give.
+type numberRange struct {
 	low, high float64
 	seconds   bool
 }
@@ -111,7 +111,7 @@ func (s *shape) admits(value any) bool {
 			return false
 		}
 	case float64:
-		if s.span != nil && (value < s.span.low || value > s.span.high) {
+		if s.numberRange != nil && (value < s.numberRange.low || value > s.numberRange.high) {
 			return false
 		}
 	}
@@ -141,7 +141,8 @@ func oneOf[T any](values ...T) *shape {
 	s := &shape{values: map[any]bool{}}
 	for _, value := range values {
 		k := kindOf(value)
-		if s.kinds |= k; k&^scalarKinds == 0 {
+		s.kinds |= k
+		if k&^scalarKinds == 0 {
 			s.listed |= k
 			s.values[scalar(value)] = true
 		}
@@ -202,7 +203,7 @@ func either(shapes ...*shape) *shape {
 	var open kindSet
 	for _, s := range shapes {
 		joined.kinds, open = joined.kinds|s.kinds, open|s.kinds&^s.listed
-		joined.literal, joined.own, joined.depth = joined.literal && s.literal, joined.own || s.own, max(joined.depth, s.depth)
+		joined.literal, joined.fromData, joined.depth = joined.literal && s.literal, joined.fromData || s.fromData, max(joined.depth, s.depth)
 		maps.Copy(joined.values, s.values)
 	}
 	joined.listed, joined.fields = joined.kinds&^open, fieldsOf(shapes)

@@ -2,9 +2,7 @@ package checks
 
 import (
 	"encoding/json"
-	"maps"
 	"regexp"
-	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
@@ -21,11 +19,11 @@ const (
 	// untimedWork spares a small payload the cost of a timer.
 	untimedWork = 100
 
-	errTooComplex plainError = "the payload is too deep or too large for its schema; send a simpler one"
+	errTooComplex safeError = "the payload is too deep or too large for its schema; send a simpler one"
 )
 
-// errUntold stands for every violation after maxKept.
-var errUntold = &jsonschema.ValidationError{ErrorKind: &kind.FalseSchema{}}
+// errOmitted replaces the violations after the first maxKept.
+var errOmitted = &jsonschema.ValidationError{ErrorKind: &kind.FalseSchema{}}
 
 // A validator is a copy of a schema with a guard around each subschema, since the library has
 // neither a context nor limits. The guards share its progress, so it serves one call at a time.
@@ -38,7 +36,8 @@ type validator struct {
 type progress struct {
 	run                         *evaluation
 	steps, maxSteps, open, kept int
-	// stopped voids the outcome: from then on the guards skip their subschemas.
+	// stopped is why validation was cut short. The guards then skip their subschemas, so the library's answer is
+	// meaningless.
 	stopped error
 }
 
@@ -55,17 +54,6 @@ func newValidator(document any) (*validator, error) {
 		v.subschemas++
 	}
 	return v, nil
-}
-
-// subschemas returns root and every schema that it may apply.
-func subschemas(root *jsonschema.Schema) []*jsonschema.Schema {
-	return closure(root, func(s *jsonschema.Schema) []*jsonschema.Schema {
-		return schemasIn(append(slices.Collect(maps.Values(s.Dependencies)),
-			s.Ref, s.Not, s.If, s.Then, s.Else, s.AllOf, s.AnyOf, s.OneOf,
-			s.Items, s.Items2020, s.PrefixItems, s.AdditionalItems, s.UnevaluatedItems, s.Contains,
-			s.PropertyNames, s.AdditionalProperties, s.UnevaluatedProperties, slices.Collect(maps.Values(s.Properties)),
-			slices.Collect(maps.Values(s.PatternProperties)), slices.Collect(maps.Values(s.DependentSchemas)))...)
-	})
 }
 
 // validate returns the library's error, or the reason why it was stopped.
@@ -89,7 +77,7 @@ func (v *validator) step() bool {
 	case v.open > maxOpen || v.steps > max(spareSteps, v.maxSteps):
 		v.stopped = errTooComplex
 	case v.steps+v.open > untimedWork:
-		v.stopped = v.run.timed().Err()
+		v.stopped = v.run.startTimer().Err()
 	}
 	return v.stopped == nil
 }
@@ -122,6 +110,7 @@ func width(value any) int {
 	return 0
 }
 
+// A guard applies one subschema, and counts the work against the validator's bounds.
 type guard struct {
 	*validator
 	schema jsonschema.Schema
@@ -131,7 +120,8 @@ type guard struct {
 
 func (g *guard) Validate(ctx *jsonschema.ValidatorContext, value any) {
 	kept, width := g.kept, width(value)
-	if g.open += width; !g.step() {
+	g.open += width
+	if !g.step() {
 		return
 	}
 	err := ctx.Validate(&g.schema, value, nil)
@@ -142,7 +132,7 @@ func (g *guard) Validate(ctx *jsonschema.ValidatorContext, value any) {
 		g.kept = kept
 		return
 	case kept >= maxKept:
-		ctx.AddErr(errUntold)
+		ctx.AddErr(errOmitted)
 	case repeats:
 		ctx.AddError(&kind.UniqueItems{})
 	default:

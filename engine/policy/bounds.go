@@ -27,12 +27,12 @@ const (
 	errTooLarge argumentError = "an argument is too large for it, or its result would be; limit the field in the capability's schema"
 )
 
-// bounds say whether a built-in that is not linear in its arguments may be given these.
+// bounds report whether a call is small enough, for the built-ins whose work is not linear in their arguments.
 var bounds = map[string]func(args []*ast.Term) bool{
-	"json.marshal": allWritable, "urlquery.encode_object": allWritable, "internal.template_string": allWritable,
+	"json.marshal": allFitResult, "urlquery.encode_object": allFitResult, "internal.template_string": allFitResult,
 	"sprintf": sprintfFits,
 	"concat": func(args []*ast.Term) bool {
-		return weigh(args[1])+len(textOf(args[0]))*size(args[1]) <= maxResultBytes
+		return writtenSize(args[1])+len(textOf(args[0]))*size(args[1]) <= maxResultBytes
 	},
 	"replace": func(args []*ast.Term) bool {
 		return len(textOf(args[0]))+strings.Count(textOf(args[0]), textOf(args[1]))*len(textOf(args[2])) <= maxResultBytes
@@ -46,7 +46,7 @@ var bounds = map[string]func(args []*ast.Term) bool{
 	"to_number": quantityFits, "units.parse": quantityFits, "units.parse_bytes": quantityFits,
 	"product": productFits, "json.unmarshal": noLongNumber,
 
-	"array.flatten": allWritable, "sort": allWritable, "object.union_n": allWritable,
+	"array.flatten": allFitResult, "sort": allFitResult, "object.union_n": allFitResult,
 	"object.subset": func(args []*ast.Term) bool { return subsetSteps(args[0], args[1]) <= maxValueSteps },
 	"object.filter": keysFit, "object.remove": keysFit,
 	"json.filter": pathsFit, "json.remove": pathsFit,
@@ -57,14 +57,16 @@ var bounds = map[string]func(args []*ast.Term) bool{
 	"io.jwt.verify_rs256": keySetFits, "io.jwt.verify_rs384": keySetFits, "io.jwt.verify_rs512": keySetFits,
 }
 
-// parsers make numbers and nested values of text. Arithmetic and walk take those to be modest.
+// parsers turn text into numbers and nested values. Their results are bounded, since arithmetic and walk are
+// not.
 var parsers = []string{"json.unmarshal", "io.jwt.decode"}
 
-func isModest(value ast.Value, depth int) bool {
+// isBounded reports whether a value has no very long number and is not nested too deep.
+func isBounded(value ast.Value, depth int) bool {
 	if number, ok := value.(ast.Number); ok {
 		return digits(string(number)) <= maxDigits
 	}
-	return depth <= finite.MaxDepth && !anyMember(value, func(member *ast.Term) bool { return !isModest(member.Value, depth+1) })
+	return depth <= finite.MaxDepth && !anyMember(value, func(member *ast.Term) bool { return !isBounded(member.Value, depth+1) })
 }
 
 // anyMember asks about the elements of an array or a set, or the keys and values of an object.
@@ -88,28 +90,28 @@ func size(term *ast.Term) int {
 	return 1
 }
 
-// punctuation is what any value weighs beside its text.
-const punctuation = 8
+// valueOverhead is what any value takes when written out, beside its text.
+const valueOverhead = 8
 
-// weigh returns about how many bytes a value takes when written out, which is
+// writtenSize returns about how many bytes a value takes when written out, which is
 // far more than it holds if it repeats a part. It stops once over maxResultBytes.
-func weigh(term *ast.Term) (bytes int) {
+func writtenSize(term *ast.Term) (bytes int) {
 	var add func(*ast.Term) bool
 	add = func(term *ast.Term) bool {
-		bytes += punctuation + len(textOf(term))
+		bytes += valueOverhead + len(textOf(term))
 		return bytes > maxResultBytes || anyMember(term.Value, add)
 	}
 	add(term)
 	return bytes
 }
 
-func allWritable(args []*ast.Term) bool {
-	return !slices.ContainsFunc(args, func(arg *ast.Term) bool { return weigh(arg) > maxResultBytes })
+func allFitResult(args []*ast.Term) bool {
+	return !slices.ContainsFunc(args, func(arg *ast.Term) bool { return writtenSize(arg) > maxResultBytes })
 }
 
 func sprintfFits(args []*ast.Term) bool {
 	const widest = 1e6 // fmt refuses more
-	format, values := textOf(args[0]), weigh(args[1])
+	format, values := textOf(args[0]), writtenSize(args[1])
 	bytes := len(format) + values
 	for rest := format; bytes <= maxResultBytes; {
 		_, after, found := strings.Cut(rest, "%")
@@ -219,7 +221,7 @@ func productFits(args []*ast.Term) bool {
 func subsetSteps(whole, part *ast.Term) (steps int) {
 	switch members := part.Value.(type) {
 	case *ast.Array:
-		steps = size(whole) * weigh(part) / punctuation
+		steps = size(whole) * writtenSize(part) / valueOverhead
 	case ast.Object:
 		members.Foreach(func(key, member *ast.Term) {
 			if inside := whole.Get(key); inside != nil {
@@ -230,8 +232,8 @@ func subsetSteps(whole, part *ast.Term) (steps int) {
 	return steps
 }
 
-// keysFit counts the keys that are not strings, since OPA's hashes of those collide
-// at will: every fraction between 0 and 1 has the same one.
+// keysFit limits the keys that are not strings, since a caller can make OPA's hashes of those collide: every
+// fraction between 0 and 1 has the same one.
 func keysFit(args []*ast.Term) bool {
 	count := 0
 	keys, isArray := args[1].Value.(*ast.Array)

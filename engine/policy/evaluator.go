@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/metrics"
 	"github.com/open-policy-agent/opa/v1/storage"
@@ -22,9 +20,6 @@ import (
 	"github.com/writ/writ/engine/policy/internal/program"
 	"github.com/writ/writ/engine/policy/internal/strict"
 )
-
-// problemsTimeLimit is generous because data.writ.problems reads all the data, once.
-const problemsTimeLimit = 2 * time.Minute
 
 // An evaluator runs compiled Rego over a private store that nothing writes.
 type evaluator struct {
@@ -58,8 +53,9 @@ func newEvaluator(modules map[string]*ast.Module, data *document.Document, confi
 	schemas := ast.NewSchemaSet()
 	schemas.Put(ast.SchemaRootRef, input.Root.Schema())
 	e.compiler = newCompiler(config).WithSchemas(schemas).WithPathConflictsCheck(storage.NonEmpty(ctx, e.store, e.reading))
-	if e.compiler.Compile(modules); e.compiler.Failed() {
-		return nil, withRivals(regoMistakes("", e.compiler.Errors), modules).Err()
+	e.compiler.Compile(modules)
+	if e.compiler.Failed() {
+		return nil, withConflictingRules(regoMistakes("", e.compiler.Errors), modules).Err()
 	}
 	for _, f := range config.functions() {
 		e.functions[f.Name] = &topdown.Builtin{Decl: f.Declaration(), Func: adapt(f.Name, guardFunction(f))}
@@ -70,6 +66,7 @@ func newEvaluator(modules map[string]*ast.Module, data *document.Document, confi
 	return e, nil
 }
 
+// adapt gives a function the form of OPA's built-ins. Its error halts the evaluation.
 func adapt(name string, call builtinFunc) topdown.BuiltinFunc {
 	return func(ctx topdown.BuiltinContext, operands []*ast.Term, yield func(*ast.Term) error) error {
 		result, err := call(ctx, operands)
@@ -87,8 +84,8 @@ func adapt(name string, call builtinFunc) topdown.BuiltinFunc {
 	}
 }
 
-// within does work, on the caller's goroutine, under a time limit. What it gives once stopped is void.
-func within[T any](parent context.Context, limit time.Duration, work func(context.Context) (T, error)) (none T, _ error) {
+// withTimeLimit does work on the caller's goroutine, and discards its result if the context ended meanwhile.
+func withTimeLimit[T any](parent context.Context, limit time.Duration, work func(context.Context) (T, error)) (none T, _ error) {
 	ctx, cancel := context.WithTimeout(parent, limit)
 	defer cancel()
 	result, err := work(ctx)
@@ -101,17 +98,17 @@ func within[T any](parent context.Context, limit time.Duration, work func(contex
 	return result, err
 }
 
-// whenDone stops OPA, which asks between steps. The guards see to it that no step is long.
-type whenDone struct{ ctx context.Context }
+// contextCancel stops OPA once a context is done. OPA asks between steps, and the guards keep each step short.
+type contextCancel struct{ ctx context.Context }
 
-func (w whenDone) Cancelled() bool { return w.ctx.Err() != nil }
+func (w contextCancel) Cancelled() bool { return w.ctx.Err() != nil }
 
-// Cancel is for whoever starts an evaluation, which here has the context for that.
-func (whenDone) Cancel() {}
+// Cancel does nothing, since the context is what cancels.
+func (contextCancel) Cancel() {}
 
 // evaluate answers a query within a time limit. Undefined is nil.
 func (e *evaluator) evaluate(ctx context.Context, query ast.Body, input *ast.Term, limit time.Duration) (ast.Value, error) {
-	return within(ctx, limit, func(ctx context.Context) (ast.Value, error) { return e.run(ctx, query, input) })
+	return withTimeLimit(ctx, limit, func(ctx context.Context) (ast.Value, error) { return e.run(ctx, query, input) })
 }
 
 func (e *evaluator) run(ctx context.Context, query ast.Body, input *ast.Term, adjust ...func(*topdown.Query)) (value ast.Value, err error) {
@@ -122,7 +119,7 @@ func (e *evaluator) run(ctx context.Context, query ast.Body, input *ast.Term, ad
 	}()
 	q := topdown.NewQuery(query).
 		WithCompiler(e.compiler).WithStore(e.store).WithTransaction(e.reading).WithBuiltins(e.functions).
-		WithStrictBuiltinErrors(true).WithMetrics(metrics.NoOp()).WithCancel(whenDone{ctx}).WithInput(input)
+		WithStrictBuiltinErrors(true).WithMetrics(metrics.NoOp()).WithCancel(contextCancel{ctx}).WithInput(input)
 	for _, change := range adjust {
 		change(q)
 	}
@@ -161,34 +158,11 @@ func withoutValues(err error) error {
 	return fault
 }
 
-// problems reports the messages in data.writ.problems. One that starts with a
-// JSON Pointer into the data and ": " gets that value's file and line.
-func (e *evaluator) problems(compiled *program.Program, data *document.Document) error {
-	rules := compiled.RulesAt(program.ProblemsRef)
-	if len(rules) == 0 {
-		return nil
-	}
-	value, err := e.evaluate(context.Background(), program.QueryFor(program.ProblemsRef), nil, max(e.timeLimit, problemsTimeLimit))
-	if err != nil || value == nil {
-		return err
-	}
-	messages, ok := program.Elements(value)
-	if !ok {
-		return mistake.At(rules[0].Location, "data.writ.problems must be a set of messages")
-	}
-	var found mistake.List
-	for _, message := range messages[:min(len(messages), mistake.MaxShown+1)] {
-		text := message.String()
-		if plain, ok := message.Value.(ast.String); ok {
-			text = string(plain)
-		}
-		fault := mistake.At(rules[0].Location, "problem: %s", text)
-		if pointer, cause, ok := strings.Cut(text, ": "); ok && strings.HasPrefix(pointer, "/") {
-			if located := data.ErrorAt(slices.Collect(jsontext.Pointer(pointer).Tokens()), cause); located.File != "" {
-				fault = located
-			}
-		}
-		found = append(found, fault)
-	}
-	return found.Err()
-}
+// A tracerFunc is told of each step of an evaluation.
+type tracerFunc func(topdown.Event)
+
+func (tracerFunc) Enabled() bool { return true }
+
+func (tracerFunc) Config() topdown.TraceConfig { return topdown.TraceConfig{} }
+
+func (w tracerFunc) TraceEvent(event topdown.Event) { w(event) }

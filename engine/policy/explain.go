@@ -97,7 +97,8 @@ func lazyExplainer(rego *evaluator, modules map[string]*ast.Module, data *docume
 		printing := sync.OnceValues(func() (*evaluator, error) {
 			e := *rego
 			e.compiler = newCompiler(config).WithEnablePrintStatements(true)
-			if e.compiler.Compile(modules); e.compiler.Failed() {
+			e.compiler.Compile(modules)
+			if e.compiler.Failed() {
 				return nil, regoMistakes("", e.compiler.Errors).Err()
 			}
 			return &e, nil
@@ -117,11 +118,11 @@ func lazyExplainer(rego *evaluator, modules map[string]*ast.Module, data *docume
 // tracingSlowdown is how many times the time limit an explanation may take.
 const tracingSlowdown = 10
 
-// explainRego adds the evaluation of one form of a query, which gave the verdict or the failure.
-func (p *Policy) explainRego(ctx context.Context, e *Explanation, form *engine.Query, decided *verdict, failure error) {
-	x, given := p.explainer(), input.Root.Of(form)
-	evaluation := Evaluation{Command: form.Type}
-	evaluation.Input, _ = Input(form) // An input holds nothing but JSON.
+// explainRego adds the evaluation of one command, which gave the verdict or the failure.
+func (p *Policy) explainRego(ctx context.Context, e *Explanation, single *engine.Query, decided *verdict, failure error) {
+	x, given := p.explainer(), input.Root.Of(single)
+	evaluation := Evaluation{Command: single.Type}
+	evaluation.Input, _ = Input(single) // An input holds nothing but JSON.
 	if failure == nil {
 		evaluation.Policy = decided.policy
 	}
@@ -148,7 +149,7 @@ func (p *Policy) explainRego(ctx context.Context, e *Explanation, form *engine.Q
 		evaluation.Incomplete = "watching the rules took too long"
 	}
 	if failure == nil {
-		e.Firings = append(e.Firings, p.regoFirings(ctx, form, given, &evaluation)...)
+		e.Firings = append(e.Firings, p.regoFirings(ctx, single, given, &evaluation)...)
 	}
 }
 
@@ -184,6 +185,7 @@ func (p *Policy) explainChecks(ctx context.Context, e *Explanation, query *engin
 	}
 }
 
+// check returns the Rule for the check at a path in the checks document.
 func (x *explainer) check(kind, name string, path []string) Rule {
 	if path == nil {
 		return Rule{Kind: kind, Name: name}

@@ -16,8 +16,10 @@ import (
 // OPA's built-ins cannot be replaced, so compiled calls are redirected to guarded
 // copies. A guard refuses the arguments over which the original would run long or
 // use the machine's time zone, and shows the call to a search for miscased keys.
-const guardPrefix = program.GuardPrefix
 
+// A guard is a checked copy of one of OPA's built-ins. Those cannot be replaced, so compiled calls are
+// redirected to the copies. A guard refuses arguments over which the original would run long or use the
+// machine's time zone, and shows the call to the search for miscased keys.
 type guard struct {
 	declaration *ast.Builtin
 	call        builtinFunc
@@ -35,11 +37,11 @@ func (e argumentError) Error() string { return string(e) }
 var guards = sync.OnceValue(func() map[string]guard {
 	all := map[string]guard{}
 	for _, name := range guardedBuiltins {
-		declaration := &ast.Builtin{Name: guardPrefix + name, Decl: ast.BuiltinMap[name].Decl}
+		declaration := &ast.Builtin{Name: program.GuardPrefix + name, Decl: ast.BuiltinMap[name].Decl}
 		all[name] = guard{declaration, guarded(name, declaration.Decl.Arity())}
 	}
 	for name, comparison := range strict.Comparisons {
-		declaration := &ast.Builtin{Name: guardPrefix + name, Decl: comparison.Type}
+		declaration := &ast.Builtin{Name: program.GuardPrefix + name, Decl: comparison.Type}
 		all[name] = guard{declaration, func(_ topdown.BuiltinContext, args []*ast.Term) (*ast.Term, error) {
 			holds, err := comparison.Test(args[0], args[1])
 			return ast.InternedTerm(holds), err
@@ -48,14 +50,14 @@ var guards = sync.OnceValue(func() map[string]guard {
 	return all
 })
 
-// holds reports whether a guarded built-in gives true.
-func holds(name string, args []*ast.Term) bool {
+// builtinIsTrue reports whether a guarded built-in gives true.
+func builtinIsTrue(name string, args []*ast.Term) bool {
 	result, err := guards()[name].call(topdown.BuiltinContext{Context: context.Background()}, args)
 	return err == nil && ast.InternedTerm(true).Equal(result)
 }
 
 func guarded(name string, arity int) builtinFunc {
-	call, fits := stoppable[name], bounds[name]
+	call, fits := cancellable[name], bounds[name]
 	if call == nil {
 		call = original(name)
 	}
@@ -71,7 +73,7 @@ func guarded(name string, arity int) builtinFunc {
 		if err != nil || result == nil {
 			return nil, err
 		}
-		if slices.Contains(parsers, name) && !isModest(result.Value, 0) {
+		if slices.Contains(parsers, name) && !isBounded(result.Value, 0) {
 			return nil, errTooLarge
 		}
 		if search := searchIn(ctx.Context); search != nil {
@@ -85,7 +87,7 @@ func guarded(name string, arity int) builtinFunc {
 func guardFunction(f builtins.Function) builtinFunc {
 	isOwn, isPathWithin := hasFunction(builtins.All(), f.Name), f.Name == builtins.PathWithin().Name
 	return func(ctx topdown.BuiltinContext, operands []*ast.Term) (*ast.Term, error) {
-		if isOwn && !allWritable(operands[:f.Type.Arity()]) {
+		if isOwn && !allFitResult(operands[:f.Type.Arity()]) {
 			return nil, errTooLarge
 		}
 		result, err := f.Evaluate(ctx, operands)

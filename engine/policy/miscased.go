@@ -25,14 +25,14 @@ type reading map[payloadKey]string
 // case reads them so. It asks the Rego itself, and so needs no analysis of the rules.
 func (s *keySearch) refuseMiscased(ctx context.Context, allowed *verdict, decide func(input *ast.Term) (*verdict, error)) *verdict {
 	// An evaluation may work out spellings that the ones before it did not.
-	for s.grown {
-		s.grown = false
+	for s.hasNewSpelling {
+		s.hasNewSpelling = false
 		readings, all := s.readings()
 		if !all {
 			return denialOf(readings[len(readings)-1], " Too many keys are like that to try each.")
 		}
 		for _, r := range readings[1:] {
-			known, err := decide(s.respelt(r))
+			known, err := decide(s.respelled(r))
 			if err == nil && allowed.covers(known) {
 				continue
 			}
@@ -42,7 +42,7 @@ func (s *keySearch) refuseMiscased(ctx context.Context, allowed *verdict, decide
 				if !possible || ctx.Err() != nil {
 					return false
 				}
-				other, _ := decide(s.respelt(control))
+				other, _ := decide(s.respelled(control))
 				return alike(known, other)
 			}
 			if !refusedAlike(slices.Min) || !refusedAlike(slices.Max) {
@@ -63,9 +63,11 @@ func (s *keySearch) readings() (_ []reading, all bool) {
 		for _, key := range object.keys {
 			var choices []reading
 			for _, spelling := range s.spellings[lettercase.Fold(key)] {
-				if choices = append(choices, nil); spelling != key {
-					choices[len(choices)-1] = reading{{object, key}: spelling}
+				var choice reading
+				if spelling != key {
+					choice = reading{{object, key}: spelling}
 				}
+				choices = append(choices, choice)
 			}
 			if slices.ContainsFunc(choices, func(r reading) bool { return r != nil }) {
 				if folded = combined(folded, choices); len(folded) > maxReadings {
@@ -82,7 +84,7 @@ func (s *keySearch) readings() (_ []reading, all bool) {
 
 func isAsSent(r reading) bool { return len(r) == 0 }
 
-// combined returns each of a with each of b, or enough of them to be too many.
+// combined returns each reading of a joined with each of b. It stops once there are more than maxReadings.
 func combined(a, b []reading) (both []reading) {
 	if len(b) == 1 && isAsSent(b[0]) {
 		return a
@@ -98,8 +100,8 @@ func combined(a, b []reading) (both []reading) {
 	return both
 }
 
-// control spells r's keys a third way: as sent, but for the case of one letter. A rule
-// that misses a key as sent cannot be met by each of two such changes.
+// control spells r's keys a third way, as sent but for the case of one letter, to compare the Rego's answers
+// with. If it treats two such spellings just as it treats r, it demands the key as sent and has not missed it.
 func (r reading) control(pick func([]string) string) (_ reading, possible bool) {
 	const maxLetters = 64
 	control := reading{}

@@ -1,14 +1,3 @@
-// Package policy makes an [engine.Authorizer] of a bundle: its Rego decides, and
-// its mandatory checks judge the payload.
-//
-//	authorizer, err := policy.LoadDir("policy")
-//
-// Loading refuses the mistakes that would silently disable a rule. Evaluation
-// always has strict built-in errors, only deterministic built-ins, and a time
-// limit. Rego's answers are remembered by the input that it can read, so a
-// repeated question costs a table look-up.
-//
-// A directory is trusted as it is. Package bundle verifies signed archives.
 package policy
 
 import (
@@ -26,19 +15,19 @@ import (
 
 // A Policy is a compiled bundle. It is immutable and safe for concurrent use.
 type Policy struct {
-	revision  string
-	manifest  manifest
-	rego      *evaluator
-	checks    *checks.Set
-	plans     plan.Set
-	words     vocabulary          // nil unless the Rego reads what a tool is sent
-	reach     *plan.Plan          // answers MayCall; nil if the Rego cannot
-	memo      *plan.Memo[verdict] // nil if turned off
-	memoCosts []MemoCost
-	roles     Roles
-	explainer func() *explainer
-	keyless   []string // the facts in input.facts
-	offers    bool     // whether any capability offers a standing approval
+	revision         string
+	manifest         manifest
+	rego             *evaluator
+	checks           *checks.Set
+	plans            plan.Set
+	words            vocabulary          // nil unless the Rego reads the payload or preconditions
+	mayCall          *plan.Plan          // answers MayCall; nil if the Rego cannot
+	memo             *plan.Memo[verdict] // nil if turned off
+	memoCosts        []MemoCost
+	roles            Roles
+	explainer        func() *explainer
+	keylessFactNames []string // the facts in input.facts
+	offersStanding   bool     // whether any capability offers a standing approval
 
 	capabilities, resources []string
 }
@@ -74,7 +63,7 @@ func LoadDir(dir string, options ...Option) (*Policy, error) {
 		}
 	}
 	p, err := Load(os.DirFS(root), options...)
-	return p, under(dir, err)
+	return p, prefixFiles(dir, err)
 }
 
 func load(src *source, config config) (*Policy, error) {
@@ -101,22 +90,23 @@ func load(src *source, config config) (*Policy, error) {
 		return nil, err
 	}
 	capabilities, resources := listedNames(src.data)
-	if err := lint.Check(lint.Policy{Rego: compiled, Data: src.data, Checks: set, Capabilities: capabilities, Resources: resources, Holds: holds}); err != nil {
+	if err := lint.Check(lint.Policy{Rego: compiled, Data: src.data, Checks: set, Capabilities: capabilities, Resources: resources, Holds: builtinIsTrue}); err != nil {
 		return nil, err
 	}
 	if err := src.outsideRoots().Err(); err != nil {
 		return nil, err
 	}
+	hostNames := config.hostNames()
 	p := &Policy{
 		revision: src.revision(config), manifest: src.manifest, rego: rego, checks: set,
-		plans: plan.NewSet(compiled, config.hostNames()), memoCosts: plan.MemoCosts(compiled, config.hostNames()), roles: listedRoles(src.data),
+		plans: plan.NewSet(compiled, hostNames), mayCall: plan.ForMayCall(compiled, hostNames), memoCosts: plan.MemoCosts(compiled, hostNames),
+		capabilities: capabilities, resources: resources, roles: listedRoles(src.data),
+		keylessFactNames: keylessFacts(set), offersStanding: set.Offers(),
+		explainer: lazyExplainer(rego, modules, src.data, config),
 	}
-	p.capabilities, p.resources, p.keyless, p.offers = capabilities, resources, keylessFacts(set), set.Offers()
-	p.reach = plan.Reach(compiled, config.hostNames())
-	if p.plans.Any.ReadsSent {
+	if p.plans.Any.ReadsPayload {
 		p.words = newVocabulary(compiled, src.data)
 	}
-	p.explainer = lazyExplainer(rego, modules, src.data, config)
 	if !config.withoutMemo {
 		p.memo = plan.NewMemo[verdict]()
 	}

@@ -63,6 +63,7 @@ func (r *Report) Passed() bool {
 // Test loads a bundle as [Load] does, and runs its Rego tests as production
 // evaluates: with the same built-ins, and failing on a built-in's error. The error
 // is for a bundle or a test that does not compile; a failing test is in the report.
+// Each test may take 30 seconds, or the policy's time limit if that is longer.
 func Test(ctx context.Context, fsys fs.FS, options ...Option) (*Report, error) {
 	config, err := configure(options)
 	if err != nil {
@@ -80,7 +81,8 @@ func Test(ctx context.Context, fsys fs.FS, options ...Option) (*Report, error) {
 	coverage := cover.New()
 	tracer := &explain.TestTracer{Catalog: p.explainer().catalog, IsTest: map[string]bool{}, HostFunctions: config.hostNames(), Next: coverage}
 	for _, m := range src.modules {
-		if all[m.file], tracer.IsTest[m.file] = m.parsed, m.isTest(); !m.isTest() {
+		all[m.file], tracer.IsTest[m.file] = m.parsed, m.isTest()
+		if !m.isTest() {
 			production[m.file] = m.parsed
 		}
 	}
@@ -94,6 +96,7 @@ func Test(ctx context.Context, fsys fs.FS, options ...Option) (*Report, error) {
 		return nil, regoMistakes("", err).Err()
 	}
 	report := &Report{Policy: p}
+	// The tracer may be read only once every test has ended.
 	var ended []*tester.Result
 	for result := range results {
 		ended = append(ended, result)

@@ -36,26 +36,26 @@ func newVocabulary(compiled *program.Program, data *document.Document) vocabular
 	}
 	root := ast.NewTerm(data.Value())
 	for _, branch := range compiled.Reached(nil, program.DecisionRef) {
-		// The names on the way to a field of the input are no keys of a payload.
-		onTheWay := map[*ast.Term]bool{}
+		// Writ's own field names in a ref to the input are not keys of a payload.
+		ownFields := map[*ast.Term]bool{}
 		program.WalkBranch(branch, func(node any) {
 			switch node := node.(type) {
 			case ast.Ref:
 				keys := program.LeadingKeys(node)
 				if node.HasPrefix(ast.DefaultRootRef) {
-					add(termAt(root, keys))
+					add(program.TermAt(root, keys))
 					for _, rule := range compiled.RulesAt(node) { // The names of rules are the keys of their package.
 						for _, name := range rule.Ref()[min(len(keys)+1, len(rule.Ref())):] {
 							add(name)
 						}
 					}
 				} else if node.HasPrefix(ast.InputRootRef) {
-					for _, key := range node[1 : 1+fieldsOnTheWay(keys)] {
-						onTheWay[key] = true
+					for _, key := range node[1 : 1+countOwnFields(keys)] {
+						ownFields[key] = true
 					}
 				}
 			case *ast.Term:
-				if _, isText := node.Value.(ast.String); isText && !onTheWay[node] {
+				if _, isText := node.Value.(ast.String); isText && !ownFields[node] {
 					add(node)
 				}
 			}
@@ -64,22 +64,13 @@ func newVocabulary(compiled *program.Program, data *document.Document) vocabular
 	return v
 }
 
-// fieldsOnTheWay counts the keys with which a path into the input starts that are Writ's own.
-func fieldsOnTheWay(path []string) (count int) {
+// countOwnFields counts the leading keys of a path into the input that are Writ's own fields, and not the
+// caller's keys.
+func countOwnFields(path []string) (count int) {
 	for f := input.Root; count < len(path) && f != nil && f.Shape == input.RecordShape; count++ {
 		f = f.Child(path[count])
 	}
 	return count
-}
-
-func termAt(term *ast.Term, path []string) *ast.Term {
-	for _, key := range path {
-		if term == nil {
-			break
-		}
-		term = term.Get(ast.StringTerm(key))
-	}
-	return term
 }
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")

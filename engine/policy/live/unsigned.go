@@ -11,7 +11,7 @@ import (
 
 type state = bundle.State[*policy.Policy]
 
-// unsigned is the supply of a directory or of the shipped policy.
+// unsigned provides a directory's policy or the shipped one.
 type unsigned struct {
 	state   atomic.Pointer[state]
 	report  func(Status)
@@ -33,8 +33,8 @@ func (u *unsigned) Close() error {
 	return nil
 }
 
-// fix puts the result of a load in force, unless it failed.
-func (u *unsigned) fix(loaded *policy.Policy, err error) error {
+// activate puts the result of a load in force, unless it failed.
+func (u *unsigned) activate(loaded *policy.Policy, err error) error {
 	if err == nil {
 		u.state.Store(&state{Ready: true, Value: loaded, Activated: time.Now()})
 		u.report(u.status())

@@ -13,9 +13,7 @@ import (
 	"github.com/writ/writ/policies"
 )
 
-var shippedRef = ast.MustParseRef("data.writ.shipped")
-
-// A Catalog has the branches of a program that an explanation tells of.
+// A Catalog has the branches of a program that explanations report on.
 type Catalog struct {
 	// Branches are in source order.
 	Branches []*Branch
@@ -67,7 +65,7 @@ func NewCatalog(compiled *program.Program, modules map[string]*ast.Module) *Cata
 		reached[branch] = true
 	}
 	for _, rule := range compiled.Rules {
-		if !reached[rule] || rule.Default || rule.Module.Package.Path.HasPrefix(shippedRef) {
+		if !reached[rule] || rule.Default || rule.Module.Package.Path.HasPrefix(program.ShippedRef) {
 			continue
 		}
 		for branch := rule; branch != nil; branch = branch.Else {
@@ -76,10 +74,10 @@ func NewCatalog(compiled *program.Program, modules map[string]*ast.Module) *Cata
 			}
 		}
 	}
-	seen := map[use]bool{}
+	seen := map[helperUse]bool{}
 	for _, b := range c.Branches {
 		if b.Kind != Helper && !b.Shipped {
-			c.require(compiled, b, use{b, false}, seen)
+			c.require(compiled, b, helperUse{b, false}, seen)
 		}
 	}
 	return c
@@ -134,7 +132,7 @@ func (b *Branch) isConstant() bool {
 
 func contentOf(branch *ast.Rule) string { return branch.Head.String() + branch.Body.String() }
 
-// shippedBranches holds the content of those in the shipped decision.rego, which authors may add to.
+// shippedBranches holds the text of the branches in the shipped decision.rego, a file that authors may add to.
 var shippedBranches = sync.OnceValue(func() map[string]bool {
 	text, _ := policies.FS.ReadFile("writ/decision.rego") // Embedded files do not fail.
 	contents := map[string]bool{}
@@ -146,15 +144,16 @@ var shippedBranches = sync.OnceValue(func() map[string]bool {
 	return contents
 })
 
-// A use is a branch, and whether it is reached under an odd number of negations.
-type use struct {
+// A helperUse is a branch, and whether it is reached under an odd number of negations.
+type helperUse struct {
 	branch  *Branch
 	negated bool
 }
 
-// require marks the helpers that make a rule fire. One that only excuses a call is
-// safe if it cannot hold. Under a decision of another design there is no telling which is which.
-func (c *Catalog) require(compiled *program.Program, user *Branch, from use, seen map[use]bool) {
+// require marks the helpers that make a rule fire, which tests must show to hold. A negated helper only
+// excuses a call, so it is safe if it cannot hold. Under a decision of the author's own design the two cannot
+// be told apart, so all its helpers are marked.
+func (c *Catalog) require(compiled *program.Program, user *Branch, from helperUse, seen map[helperUse]bool) {
 	for _, expr := range from.branch.compiled.Body {
 		_, isNot := expr.Terms.(*ast.Not)
 		negated := user.Kind != Decision && from.negated != (expr.Negated || isNot)
@@ -164,11 +163,12 @@ func (c *Catalog) require(compiled *program.Program, user *Branch, from use, see
 			}
 			for _, rule := range compiled.RulesAt(ref) {
 				for branch := rule; branch != nil; branch = branch.Else {
-					next := use{c.byID[idOf(branch)], negated}
+					next := helperUse{c.byID[idOf(branch)], negated}
 					if next.branch == nil || next.branch.Kind != Helper || seen[next] {
 						continue
 					}
-					if seen[next] = true; !negated {
+					seen[next] = true
+					if !negated {
 						next.branch.Required, next.branch.User = true, user
 					}
 					c.require(compiled, user, next, seen)
@@ -182,8 +182,8 @@ func (c *Catalog) require(compiled *program.Program, user *Branch, from use, see
 // Branch returns the branch with an id, or nil.
 func (c *Catalog) Branch(id string) *Branch { return c.byID[id] }
 
-// Named returns the strings that the branch, or else its user, sets beside a part of the
-// input, such as "capability". It is a guess, for examples.
+// Named guesses which strings the branch, or else its user, compares with a part of the input such as
+// "capability". It is only for examples.
 func (b *Branch) Named(part string) (wanted, unwanted []string) {
 	for _, statement := range b.parsed.Body {
 		text := string(statement.Location.Text)

@@ -30,7 +30,7 @@ func (p place) name() string {
 	return strings.ReplaceAll(strings.Join(append([]string{"input"}, p.path...), "."), "."+checks.Each, "[_]")
 }
 
-// subject is the name that facts use. An admit's own action is the query's.
+// subject is the place's name in constraints, where input.command.action is the same as input.action.
 func (p place) subject() string {
 	return strings.Replace(p.name(), "input.command.action.", "input.action.", 1)
 }
@@ -58,7 +58,7 @@ func (p place) isPart() bool {
 
 // inPayload returns the path from the action's payload to a place below it.
 func (p place) inPayload() []string {
-	for _, part := range input.SentParts {
+	for _, part := range input.PayloadPaths {
 		if part[len(part)-1] == "payload" && len(p.path) > len(part) && slices.Equal(p.path[:len(part)], part) {
 			return p.path[len(part):]
 		}
@@ -79,13 +79,13 @@ func (a *analysis) typed(p place) place {
 	return p
 }
 
-// presenceOf returns the fact that a field is present, and so is each on the way to it.
-func presenceOf(name string) facts {
-	present := textsOf(name)
+// presenceOf returns the constraint that a field is present, with each of its parents.
+func presenceOf(name string) constraints {
+	present := newStringSet(name)
 	for i, r := range name {
 		if r == '.' || r == '[' {
 			present[name[:i]] = true
 		}
 	}
-	return facts{present: present}
+	return constraints{present: present}
 }

@@ -16,6 +16,9 @@ var (
 	ProblemsRef = ast.MustParseRef("data.writ.problems")
 )
 
+// ShippedRef is the package above all the Rego in writ/shipped.
+var ShippedRef = ast.MustParseRef("data.writ.shipped")
+
 // GuardPrefix starts the name of the guarded copy of a built-in, to which compiled calls go.
 const GuardPrefix = "guarded_"
 
@@ -33,7 +36,7 @@ type Program struct {
 	// Rules are in source order, without their else branches.
 	Rules []*ast.Rule
 	order map[*ast.Rule]int
-	// refs holds those in each branch, and uses the rules that they could run.
+	// refs holds the refs in each branch, and uses holds the rules that those could run.
 	refs map[*ast.Rule][]ast.Ref
 	uses map[*ast.Rule][]*ast.Rule
 	// replacing holds the place of each branch's `with input…`.
@@ -56,7 +59,8 @@ func New(compiler *ast.Compiler) *Program {
 		for branch := rule; branch != nil; branch = branch.Else {
 			p.replacing[branch] = replacementIn(branch)
 			WalkRefs(branch, func(ref ast.Ref, _ *ast.Location) {
-				if p.refs[branch] = append(p.refs[branch], ref); ref.HasPrefix(ast.DefaultRootRef) {
+				p.refs[branch] = append(p.refs[branch], ref)
+				if ref.HasPrefix(ast.DefaultRootRef) {
 					p.uses[branch] = append(p.uses[branch], p.RulesAt(ref)...)
 				}
 			})
@@ -141,7 +145,18 @@ func LeadingKeys(ref ast.Ref) (keys []string) {
 	return keys
 }
 
-// Elements returns those of a set or an array.
+// TermAt returns the term at a path of keys, or nil.
+func TermAt(term *ast.Term, path []string) *ast.Term {
+	for _, key := range path {
+		if term == nil {
+			break
+		}
+		term = term.Get(ast.StringTerm(key))
+	}
+	return term
+}
+
+// Elements returns the members of a set or an array.
 func Elements(value ast.Value) (all []*ast.Term, ok bool) {
 	switch value := value.(type) {
 	case ast.Set:

@@ -14,9 +14,9 @@ import (
 	"github.com/writ/writ/engine/policy/internal/program"
 )
 
-// stoppable stand in for the built-ins whose time no bound on ordinary arguments
-// can limit. They give OPA's answers, and stop when the context is done.
-var stoppable = map[string]builtinFunc{
+// cancellable replaces the built-ins whose time cannot be limited by bounding their arguments. The
+// replacements give OPA's answers, and stop when the context is done.
+var cancellable = map[string]builtinFunc{
 	"regex.is_valid": regexIsValid, "regex.match": regexMatch, "regex.split": regexSplit, "regex.replace": regexReplace,
 	"regex.find_n": regexFind(false), "regex.find_all_string_submatch_n": regexFind(true),
 	"glob.match": globMatch, "graph.reachable": graphReachable,
@@ -61,7 +61,8 @@ func regexSplit(ctx topdown.BuiltinContext, args []*ast.Term) (*ast.Term, error)
 	var parts []*ast.Term
 	start, end := 0, 0
 	for _, match := range matches {
-		if end = match[0]; match[1] != 0 {
+		end = match[0]
+		if match[1] != 0 {
 			parts = append(parts, ast.StringTerm(text[start:end]))
 		}
 		start = match[1]
@@ -113,7 +114,8 @@ func regexFind(withGroups bool) builtinFunc {
 			for ; len(match) > 0; match = match[2:] {
 				groups = append(groups, ast.StringTerm(text[max(match[0], 0):max(match[1], 0)]))
 			}
-			if found[i] = groups[0]; withGroups {
+			found[i] = groups[0]
+			if withGroups {
 				found[i] = ast.ArrayTerm(groups...)
 			}
 		}
@@ -150,7 +152,7 @@ var globTokens = map[syntax.TokenType]string{
 	syntax.RangeOpen: "[", syntax.Not: "^", syntax.RangeBetween: "-",
 }
 
-// globAsRegexp is given what matches any one character but a delimiter.
+// globAsRegexp translates a glob. Single is the pattern for any one character that is not a delimiter.
 func globAsRegexp(glob, single string) (string, error) {
 	source, lexer := "(?s)^", syntax.NewLexer(glob)
 	for token := (syntax.Token{}); len(source) <= maxPatternBytes; {
