@@ -23,7 +23,7 @@ const MaxNoteRunes = 2000
 func Prove[C any](ctx context.Context, e *Engine, by *approvers.Approvers[C], credential C, requestID string) (approvers.Proof, error) {
 	var requirement approvers.Requirement
 	err := e.readRequest(ctx, Principal{}, requestID, func(t *turn) error {
-		requirement = t.Outline(requestID).Requirement
+		requirement = t.RequestWithoutContent(requestID).Requirement
 		return nil
 	})
 	if err != nil {
@@ -87,7 +87,7 @@ func (e *Engine) answer(ctx context.Context, queryType, id string, proof approve
 		entry.RequestID, entry.Answer = id, &Answer{Reviewer: reviewer.ID, Verifier: proof.Verifier(), Approved: queryType == TypeApprove, Time: entry.Time}
 		// Terms that will be refused must still fit the record.
 		entry.Answer.Terms = Terms{
-			Note: model.BoundText(terms.Note), Uses: model.Readable(terms.Uses), ExpiresAt: model.Readable(terms.ExpiresAt), Standing: terms.Standing,
+			Note: model.BoundText(terms.Note), Uses: model.Capped(terms.Uses), ExpiresAt: model.Capped(terms.ExpiresAt), Standing: terms.Standing,
 		}
 		if err := t.answer(entry, proof, terms); err != nil {
 			return t.refuse(entry, err)
@@ -101,9 +101,9 @@ func (e *Engine) answer(ctx context.Context, queryType, id string, proof approve
 	return answered, nil
 }
 
-// proven returns the outline of a request, if the proof is good for it.
-func (t *turn) proven(id string, proof approvers.Proof) (*Request, error) {
-	request := t.Outline(id)
+// checkProof returns the outline of a request, if the proof is good for it.
+func (t *turn) checkProof(id string, proof approvers.Proof) (*Request, error) {
+	request := t.RequestWithoutContent(id)
 	if request == nil {
 		return nil, model.NotFound("request", id)
 	}
@@ -115,7 +115,7 @@ func (t *turn) proven(id string, proof approvers.Proof) (*Request, error) {
 
 func (t *turn) answer(entry *Entry, proof approvers.Proof, terms Terms) error {
 	id, answer := entry.RequestID, entry.Answer
-	request, err := t.proven(id, proof)
+	request, err := t.checkProof(id, proof)
 	if err != nil {
 		return err
 	}
@@ -129,7 +129,7 @@ func (t *turn) answer(entry *Entry, proof approvers.Proof, terms Terms) error {
 		return err
 	}
 	t.Expire(id, t.e.config.Host, entry.Time)
-	if err := state.CheckAnswerable(t.Outline(id), entry.Principal, entry.Answer.Approved, entry.Time, model.Format); err != nil {
+	if err := state.CheckAnswerable(t.RequestWithoutContent(id), entry.Principal, entry.Answer.Approved, entry.Time, model.Format); err != nil {
 		return err
 	}
 	entry.Decision.Context.DecisionClass, answer.Time = finite.Human, entry.Time
@@ -163,7 +163,7 @@ func checkTerms(t Terms, request *Request, now finite.Quantity) error {
 		return model.Refuse(finite.ErrInvalidUnicode, "the note or reason is not valid UTF-8")
 	case utf8.RuneCountInString(t.Note) > MaxNoteRunes:
 		return model.Refuse(finite.ErrInputLimit, "the note or reason has %d characters; the limit is %d", utf8.RuneCountInString(t.Note), MaxNoteRunes)
-	case model.Greatest.Less(t.Uses) || model.Greatest.Less(t.ExpiresAt):
+	case model.MaxQuantity.Less(t.Uses) || model.MaxQuantity.Less(t.ExpiresAt):
 		return model.Refuse(finite.ErrInvalidRecord, "uses and expiresAt may have at most %d digits", finite.MaxDigits)
 	case !t.ExpiresAt.IsZero() && !now.Less(t.ExpiresAt):
 		return model.Refuse(finite.ErrInvalidRecord, "expiresAt is %s, which is not after the present time, %s", t.ExpiresAt, now)

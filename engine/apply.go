@@ -74,7 +74,7 @@ func (e *Engine) ApplyJSON(ctx context.Context, who Principal, mission string, c
 func (e *Engine) send(ctx context.Context, who Principal, mission string, in input, o options) (receipt Receipt, err error) {
 	j := commandJob(who, in.command, func(t *turn) error {
 		entry := t.newEntry(who, "")
-		err := t.take(entry, in)
+		err := t.setCommand(entry, in)
 		if err == nil {
 			t.freeLapsed(entry, o)
 			receipt, err = t.apply(entry, o)
@@ -150,8 +150,8 @@ func (t *turn) accept(entry *Entry, o options) (Receipt, error) {
 	if o.revision != nil && *o.revision != t.Head.Revision {
 		return Receipt{}, model.Refuse(finite.ErrRevisionConflict, "the mission is at revision %d, not the expected %d; read it again", t.Head.Revision, *o.revision)
 	}
-	gated := finite.VerdictOf(entry.Parsed) != nil
-	if gated {
+	hasVerdict := finite.VerdictOf(entry.Parsed) != nil
+	if hasVerdict {
 		t.SetKeys(entry)
 		t.SetAsks(entry)
 	}
@@ -164,14 +164,14 @@ func (t *turn) accept(entry *Entry, o options) (Receipt, error) {
 	changes, err := t.Check(entry)
 	if errors.Is(err, state.ErrNeedsApproval) {
 		changes, err = t.seekApproval(entry, changes, o)
-	} else if err == nil && gated && t.Erased(changes.Operation.ID) {
+	} else if err == nil && hasVerdict && t.Erased(changes.Operation.ID) {
 		err = erasedPayload(changes.Operation.ID)
 	}
 	if err != nil {
 		return Receipt{}, err
 	}
 	receipt, summary := Receipt{Reasons: entry.Decision.Reasons, PolicyRevision: entry.Decision.Context.PolicyRevision}, changes.Summary
-	if gated {
+	if hasVerdict {
 		receipt.ApprovalID = changes.Operation.ApprovalID
 	}
 	if !o.dryRun {

@@ -95,7 +95,7 @@ func (e *Engine) begin(ctx context.Context, who Principal, mission string, in in
 		dispatch, err := e.beginOnce(ctx, who, mission, in, o)
 		if waited && err == nil && ctx.Err() != nil {
 			// The caller left as the answer came, so nobody has the ticket.
-			return Dispatch{}, errors.Join(ctx.Err(), keptBudget(e.settle(ctx, dispatch, NotApplied())))
+			return Dispatch{}, errors.Join(ctx.Err(), settleFailure(e.settle(ctx, dispatch, NotApplied())))
 		}
 		refusal, _ := errors.AsType[*Refusal](err)
 		if refusal == nil || refusal.Code != ErrApprovalRequired || o.dryRun || !time.Now().Before(giveUp) {
@@ -114,7 +114,7 @@ func (e *Engine) beginOnce(ctx context.Context, who Principal, mission string, i
 	decide := func(t *turn) error {
 		entry := t.newEntry(who, "")
 		entry.Via = model.ViaBegin
-		err := t.take(entry, in)
+		err := t.setCommand(entry, in)
 		if err == nil {
 			dispatch, err = t.begin(entry, in.call.hasAmount, o)
 		}
@@ -144,7 +144,7 @@ func (e *Engine) beginOnce(ctx context.Context, who Principal, mission string, i
 func (t *turn) begin(entry *Entry, hasAmount bool, o options) (Dispatch, error) {
 	who, admit := entry.Principal, new(*entry.Parsed.(*finite.Admit))
 	entry.Parsed = admit
-	if err := t.admitsPrincipal(who); err != nil {
+	if err := t.checkPrincipal(who); err != nil {
 		return Dispatch{}, err
 	}
 	t.freeLapsed(entry, o)
@@ -158,7 +158,7 @@ func (t *turn) begin(entry *Entry, hasAmount bool, o options) (Dispatch, error) 
 	var err error
 	switch last.Status {
 	case "":
-		err = t.complete(entry, admit, hasAmount)
+		err = t.fillDefaults(entry, admit, hasAmount)
 	case finite.AttemptFailed:
 		if t.Erased(admit.OperationID) {
 			return Dispatch{}, erasedPayload(admit.OperationID)
@@ -219,8 +219,8 @@ func (t *turn) refuseRepeat(entry *Entry, earlier *Recorded, actionKey string) e
 	return refusal
 }
 
-// complete gives a new call its attempt, grant, amount and run.
-func (t *turn) complete(entry *Entry, admit *finite.Admit, hasAmount bool) (err error) {
+// fillDefaults gives a new call its attempt, grant, amount and run.
+func (t *turn) fillDefaults(entry *Entry, admit *finite.Admit, hasAmount bool) (err error) {
 	who := entry.Principal
 	if admit.AttemptID = admit.OperationID; t.OperationOf(admit.AttemptID) != "" {
 		admit.AttemptID = newID()
@@ -288,7 +288,7 @@ func (t *turn) price(entry *Entry, admit *finite.Admit) (finite.Quantity, error)
 	var failure error
 	query, done := t.PriceQuery(entry, admit)
 	defer done()
-	err := t.e.decoding(t.interrupt, weightOf(&admit.Action), func() {
+	err := t.e.withDecodeBudget(t.interrupt, weightOf(&admit.Action), func() {
 		defer model.RecoverAs(&failure)
 		cost, failure = pricer.Cost(t.interrupt, query)
 	})
@@ -298,7 +298,7 @@ func (t *turn) price(entry *Entry, admit *finite.Admit) (finite.Quantity, error)
 	if failure != nil {
 		cost = finite.Q(1)
 	}
-	return model.Readable(cost), err
+	return model.Capped(cost), err
 }
 
 // awaitAnswers reports whether none of the requests is pending before it is time to give up.
@@ -307,12 +307,12 @@ func (e *Engine) awaitAnswers(ctx context.Context, who Principal, requests []Req
 	defer cancel()
 	for _, request := range requests {
 		for pending := true; pending; {
-			if pause(ctx) != nil {
+			if waitToPoll(ctx) != nil {
 				return false
 			}
 			// A store that fails now may answer the next look.
 			_ = e.readRequest(ctx, who, request.ID, func(t *turn) error {
-				pending = t.Outline(request.ID).Status == Pending && !t.Overdue(request.ID)
+				pending = t.RequestWithoutContent(request.ID).Status == Pending && !t.Overdue(request.ID)
 				return nil
 			})
 		}

@@ -36,8 +36,8 @@ func (e *Engine) Do(ctx context.Context, who Principal, call Call, adapter Adapt
 		return Outcome{}, model.Refuse(finite.ErrInvalidRecord, "a call needs an adapter")
 	}
 	call.OperationID = cmp.Or(call.OperationID, newID())
-	e.executing.add(call.Mission, call.OperationID, 1)
-	defer e.executing.add(call.Mission, call.OperationID, -1)
+	e.runningCalls.add(call.Mission, call.OperationID, 1)
+	defer e.runningCalls.add(call.Mission, call.OperationID, -1)
 	dispatch, err := e.Begin(ctx, who, call)
 	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Recorded != nil {
 		if refusal.Code == ErrAlreadyApplied {
@@ -51,7 +51,7 @@ func (e *Engine) Do(ctx context.Context, who Principal, call Call, adapter Adapt
 	effectCtx, cancel := context.WithDeadline(ctx, dispatch.Ends)
 	defer cancel()
 	if err := effectCtx.Err(); err != nil {
-		return Outcome{}, errors.Join(err, keptBudget(e.settle(ctx, dispatch, NotApplied())))
+		return Outcome{}, errors.Join(err, settleFailure(e.settle(ctx, dispatch, NotApplied())))
 	}
 	outcome, failure := adapter.run(effectCtx, dispatch)
 	err = e.settle(ctx, dispatch, outcome)
@@ -61,8 +61,8 @@ func (e *Engine) Do(ctx context.Context, who Principal, call Call, adapter Adapt
 	return outcome, err
 }
 
-// keptBudget words a failure to settle so that its code does not pass for the call's own.
-func keptBudget(failure error) error {
+// settleFailure words a failure to settle so that its code does not pass for the call's own.
+func settleFailure(failure error) error {
 	if failure == nil {
 		return nil
 	}
@@ -91,13 +91,13 @@ func (a Adapter) run(ctx context.Context, dispatch Dispatch) (outcome Outcome, e
 	return outcome, err
 }
 
-// executing counts the calls of Do in this process that may be running each operation.
-type executing struct {
+// runningCalls counts the calls of Do in this process that may be running each operation.
+type runningCalls struct {
 	mu    sync.Mutex
 	calls map[[2]string]int
 }
 
-func (x *executing) add(mission, operationID string, calls int) {
+func (x *runningCalls) add(mission, operationID string, calls int) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if x.calls == nil {
@@ -109,7 +109,7 @@ func (x *executing) add(mission, operationID string, calls int) {
 	}
 }
 
-func (x *executing) has(mission, operationID string) bool {
+func (x *runningCalls) has(mission, operationID string) bool {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	return x.calls[[2]string{mission, operationID}] > 0

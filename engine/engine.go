@@ -59,11 +59,11 @@ type RefusalRate struct {
 // An Engine decides commands for the missions in one store. It is safe for
 // concurrent use, and any number of engines may share a store.
 type Engine struct {
-	config    Config
-	queues    *queue.Queues
-	executing executing
-	limiter   *ratelimit.Limiter
-	decoded   *memory.Budget
+	config       Config
+	queues       *queue.Queues
+	runningCalls runningCalls
+	limiter      *ratelimit.Limiter
+	decoded      *memory.Budget
 }
 
 // New returns an engine. It needs no closing, but its store may.
@@ -95,7 +95,7 @@ func New(config Config) (*Engine, error) {
 	e.queues = queue.New(queue.Config{
 		// A job asks the authorizer at most four times.
 		Store: config.Store, Clock: config.Clock, Timeout: storeTimeout + 4*config.AuthorizeTimeout,
-		Committed: e.announce, Failed: e.logFailure,
+		Committed: e.logAndObserve, Failed: e.logFailure,
 	})
 	return e, nil
 }
@@ -106,7 +106,7 @@ const storeTimeout = 15 * time.Second
 func (e *Engine) recordCount(count ratelimit.Count) {
 	// If the store fails, the count is logged with the rest of its batch.
 	_ = e.submit(context.Background(), count.Mission, job{decide: func(t *turn) error {
-		if t.limited = false; t.Contract == nil {
+		if t.rateLimited = false; t.Contract == nil {
 			return nil
 		}
 		entry := t.newEntry(count.Who, "")

@@ -9,13 +9,13 @@ import (
 	"github.com/writ/writ/internal/testkit"
 )
 
-// A tiringStore fails every read after the first few.
-type tiringStore struct {
+// A failingLaterStore fails every read after the first few.
+type failingLaterStore struct {
 	engine.Store
 	reads int
 }
 
-func (s *tiringStore) Read(ctx context.Context, mission string, keys []engine.Key) (engine.Reading, error) {
+func (s *failingLaterStore) Read(ctx context.Context, mission string, keys []engine.Key) (engine.Reading, error) {
 	if s.reads--; s.reads < 0 {
 		return engine.Reading{}, errInjected
 	}
@@ -29,7 +29,7 @@ func TestGuarantee1ReconcileSurvivesAFailureOfAnyRead(t *testing.T) {
 	w.ok(bot, &finite.Retry{OperationID: first.OperationID, AttemptID: "second", Amount: q(5)})
 	for reads := 0; ; reads++ {
 		config := w.config
-		config.Store = &tiringStore{w.store, reads}
+		config.Store = &failingLaterStore{w.store, reads}
 		outcome, err := testkit.Must(engine.New(config)).Reconcile(w.ctx, "m", first.AttemptID, applies(5))
 		if err == nil {
 			testkit.Equal(t, "the effect", outcome.Effect, finite.NotApplied)

@@ -48,7 +48,7 @@ func (e *Engine) Finish(ctx context.Context, who Principal, mission, operationID
 	if report.Effect != finite.Applied && report.Effect != finite.NotApplied && report.Effect != finite.Unknown {
 		return Outcome{}, model.Refuse(finite.ErrInvalidRecord, "the effect is %.40q; it must be applied, not applied or unknown", report.Effect)
 	}
-	if report.Cost != nil && model.Greatest.Less(*report.Cost) {
+	if report.Cost != nil && model.MaxQuantity.Less(*report.Cost) {
 		return Outcome{}, model.Refuse(finite.ErrInvalidRecord, "the cost may have at most %d digits", finite.MaxDigits)
 	}
 	if !finite.IsText(operationID) {
@@ -77,7 +77,7 @@ func (e *Engine) Finish(ctx context.Context, who Principal, mission, operationID
 }
 
 func (t *turn) finish(entry *Entry, operationID string, report Report) (Outcome, error) {
-	if err := t.admitsPrincipal(entry.Principal); err != nil {
+	if err := t.checkPrincipal(entry.Principal); err != nil {
 		return Outcome{}, err
 	}
 	attempt, err := t.attemptFor(operationID, report.Ticket)
@@ -145,7 +145,7 @@ func (t *turn) authorizeReport(entry *Entry, attempt *Attempt, hasTicket bool) e
 
 // mayStillRun goes by the clock, not the mission's time: one entry from a clock that jumped would pass every deadline.
 func (t *turn) mayStillRun(attempt Attempt) bool {
-	return !attempt.Deadline.Less(t.Clock()) || t.e.executing.has(t.Mission, attempt.OperationID)
+	return !attempt.Deadline.Less(t.Clock()) || t.e.runningCalls.has(t.Mission, attempt.OperationID)
 }
 
 func stillRunning(attempt Attempt) error {

@@ -38,18 +38,18 @@ func (e *Engine) receive(ctx context.Context, who Principal, mission string, dat
 	if len(data) <= finite.MaxInputBytes {
 		weight = finite.Weight(data)
 	}
-	in, err := e.examine(ctx, who, mission, len(data), weight, func() input { return parse(data) })
+	in, err := e.parseWithinLimits(ctx, who, mission, len(data), weight, func() input { return parse(data) })
 	if in.err != nil || in.withoutFractions != nil {
 		in.data = data
 	}
 	return in, err
 }
 
-// examine looks into a caller's input, unless a cheaper test already refuses a large one.
-func (e *Engine) examine(ctx context.Context, who Principal, mission string, size, weight int, look func() input) (in input, err error) {
+// parseWithinLimits looks into a caller's input, unless a cheaper test already refuses a large one.
+func (e *Engine) parseWithinLimits(ctx context.Context, who Principal, mission string, size, weight int, parse func() input) (in input, err error) {
 	switch {
 	case size <= MaxRefusedBytes && weight <= memory.Light:
-		return look(), nil
+		return parse(), nil
 	case !who.MayEnter(mission):
 		return input{err: model.OutsideMissions(who, mission)}, nil
 	case size > finite.MaxInputBytes:
@@ -57,8 +57,8 @@ func (e *Engine) examine(ctx context.Context, who Principal, mission string, siz
 	case e.limiter.Exhausted(who):
 		return in, e.limiter.Note(who, mission, ratelimit.Refusal())
 	}
-	err = e.decoding(ctx, weight, func() {
-		if in = look(); weight <= memory.Light {
+	err = e.withDecodeBudget(ctx, weight, func() {
+		if in = parse(); weight <= memory.Light {
 			return
 		}
 		if admit, ok := in.command.(*finite.Admit); ok {
@@ -82,7 +82,7 @@ func parseCommand(data []byte) input {
 	if err != nil {
 		return input{err: err, withoutFractions: withoutFractions}
 	}
-	model.Stamp(command, nil, finite.Verdict{})
+	model.SetAuthorization(command, nil, finite.Verdict{})
 	if admit, ok := command.(*finite.Admit); ok {
 		return admitInput(admit, withoutFractions)
 	}
@@ -90,18 +90,18 @@ func parseCommand(data []byte) input {
 }
 
 func admitInput(admit *finite.Admit, withoutFractions func() error) input {
-	switch survey := surveyOf(&admit.Action); {
-	case survey.err != nil:
-		return input{err: survey.err}
-	case survey.fraction:
+	switch scan := scanPayload(&admit.Action); {
+	case scan.err != nil:
+		return input{err: scan.err}
+	case scan.fraction:
 		return input{command: admit, withoutFractions: withoutFractions}
 	}
 	return input{command: admit}
 }
 
-// take gives the entry the input's command, as the contract lets it be read. If there
+// setCommand gives the entry the input's command, as the contract lets it be read. If there
 // is none, it notes in the entry what was sent.
-func (t *turn) take(entry *Entry, in input) error {
+func (t *turn) setCommand(entry *Entry, in input) error {
 	err := in.err
 	if in.withoutFractions != nil && t.Contract.ParseOptions()&finite.AllowFractions == 0 {
 		err = cmp.Or(in.withoutFractions(), err)

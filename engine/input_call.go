@@ -14,7 +14,7 @@ const MaxWait = 300 * time.Second
 func (e *Engine) receiveCall(ctx context.Context, who Principal, call Call) (input, error) {
 	call.hasAmount = !call.Amount.IsZero()
 	size := len(call.Action.Payload.String()) + len(call.Action.Preconditions.String())
-	return e.examine(ctx, who, call.Mission, size, weightOf(&call.Action), func() input {
+	return e.parseWithinLimits(ctx, who, call.Mission, size, weightOf(&call.Action), func() input {
 		if err := call.check(); err != nil {
 			return input{err: err}
 		}
@@ -34,7 +34,7 @@ func (c *Call) check() error {
 			return model.Refuse(finite.ErrInvalidRecord, "the call's %s must be valid text of 1 to %d characters", field.name, finite.MaxTextRunes)
 		}
 	}
-	if model.Greatest.Less(c.Amount) {
+	if model.MaxQuantity.Less(c.Amount) {
 		return model.Refuse(finite.ErrInvalidRecord, "the call's amount may have at most %d digits", finite.MaxDigits)
 	}
 	if c.Timeout < 0 {

@@ -6,9 +6,9 @@ import (
 	"github.com/writ/writ/engine/internal/model"
 )
 
-// announce tells the host of an entry that is durable.
-func (e *Engine) announce(entry *Entry) {
-	describe(e.config.Logger.Info(), entry).Uint64("seq", entry.Seq).Uint64("revision", entry.Revision).Msg("recorded")
+// logAndObserve tells the host of an entry that is durable.
+func (e *Engine) logAndObserve(entry *Entry) {
+	withEntryFields(e.config.Logger.Info(), entry).Uint64("seq", entry.Seq).Uint64("revision", entry.Revision).Msg("recorded")
 	if e.config.Observe == nil {
 		return
 	}
@@ -28,11 +28,11 @@ func (e *Engine) logFailure(mission string, unwritten []*Entry, calls int, cause
 }
 
 func (e *Engine) logUnwritten(entry *Entry) {
-	describe(e.config.Logger.Warn(), entry).Msg("not recorded")
+	withEntryFields(e.config.Logger.Warn(), entry).Msg("not recorded")
 }
 
-// describe leaves out reasons, since a policy's may quote the payload.
-func describe(event *zerolog.Event, entry *Entry) *zerolog.Event {
+// withEntryFields leaves out reasons, since a policy's may quote the payload.
+func withEntryFields(event *zerolog.Event, entry *Entry) *zerolog.Event {
 	if !event.Enabled() {
 		return event
 	}

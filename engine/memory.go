@@ -26,12 +26,12 @@ func (t *turn) remember(entry *Entry, o options) error {
 		return nil
 	}
 	if entry.Type == "settle" && t.Head.Erasures > 0 && t.LacksPayload(entry) {
-		t.SetMemory(entry, nil, spoilt(decision.Facts, "the call's payload is erased"))
+		t.SetMemory(entry, nil, asUnreadable(decision.Facts, "the call's payload is erased"))
 		return nil
 	}
 	t.SetMemory(entry, decision.Charges, decision.Facts)
 	fits := func() bool {
-		added := t.Growth(entry)
+		added := t.MemoryGrowth(entry)
 		if decision.Learns {
 			added++
 		}
@@ -48,11 +48,11 @@ func (t *turn) remember(entry *Entry, o options) error {
 		return model.Refuse(ErrMemoryFull, "%s; wait until some expire, or ask an owner to clear facts", full)
 	}
 	// The effect has happened, so the settlement must stand.
-	t.SetMemory(entry, nil, spoilt(decision.Facts, full))
+	t.SetMemory(entry, nil, asUnreadable(decision.Facts, full))
 	return nil
 }
 
-func spoilt(facts []Fact, cause string) []Fact {
+func asUnreadable(facts []Fact, cause string) []Fact {
 	marks := make([]Fact, len(facts))
 	for i, fact := range facts {
 		marks[i] = Fact{Name: fact.Name, Scope: fact.Scope, Keyed: fact.Keyed, Spoilt: true, Cause: cause}

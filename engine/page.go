@@ -60,33 +60,33 @@ func All[T any](list func(Page) (List[T], error)) iter.Seq2[T, error] {
 	}
 }
 
-func badCursor(cursor string) error {
+func invalidCursor(cursor string) error {
 	return model.Refuse(finite.ErrInvalidRecord, "%.100q is not a page cursor; pass the one that the page before gave", cursor)
 }
 
-// An effort is the work that one page has taken so far.
-type effort struct {
+// An pageWork is the work that one page has taken so far.
+type pageWork struct {
 	began  time.Time
 	bytes  int
 	hidden int
 }
 
-func (e *effort) spent() bool {
+func (e *pageWork) exhausted() bool {
 	return e.hidden >= maxHiddenRows || e.bytes >= maxPageBytes || e.bytes > 0 && time.Since(e.began) > maxPageTime
 }
 
 // A converter makes an item of a row, or returns nil to leave it out. It adds what else it reads to the effort.
-type converter[T any] func(Row, *effort) (*T, error)
+type converter[T any] func(Row, *pageWork) (*T, error)
 
-// within selects records of one kind, in one mission or in all.
-type within struct {
+// selection selects records of one kind, in one mission or in all.
+type selection struct {
 	kind, mission string
 	// Ids start with prefix. In one mission, they also sort after from.
 	prefix, from string
 }
 
 // scan fills a page.
-func scan[T any](ctx context.Context, from Store, some within, page Page, convert converter[T]) (List[T], error) {
+func scan[T any](ctx context.Context, from Store, some selection, page Page, convert converter[T]) (List[T], error) {
 	r := Range{Kind: some.kind, Mission: some.mission, Limit: page.size() + 1}
 	if start := some.prefix + some.from; start != "" {
 		r.AfterMission, r.AfterID = some.mission, start
@@ -95,11 +95,11 @@ func scan[T any](ctx context.Context, from Store, some within, page Page, conver
 		position, err := base64.RawURLEncoding.DecodeString(page.After)
 		var valid bool
 		if r.AfterMission, r.AfterID, valid = strings.Cut(string(position), "\xff"); err != nil || !valid {
-			return List[T]{}, badCursor(page.After)
+			return List[T]{}, invalidCursor(page.After)
 		}
 	}
 	var list List[T]
-	for work := (effort{began: time.Now()}); ; {
+	for work := (pageWork{began: time.Now()}); ; {
 		rows, err := from.Scan(ctx, r)
 		if err != nil {
 			return List[T]{}, cmp.Or(ctx.Err(), error(model.Unavailable(err)))
@@ -108,7 +108,7 @@ func scan[T any](ctx context.Context, from Store, some within, page Page, conver
 			return list, nil
 		}
 		for _, row := range rows {
-			if len(list.Items) == page.size() || work.spent() {
+			if len(list.Items) == page.size() || work.exhausted() {
 				list.Next = base64.RawURLEncoding.EncodeToString([]byte(r.AfterMission + "\xff" + r.AfterID))
 				return list, nil
 			}

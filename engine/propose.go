@@ -36,7 +36,7 @@ func (e *Engine) Propose(ctx context.Context, who Principal, mission string, pro
 }
 
 func (t *turn) propose(entry *Entry, in input, document finite.Object) (requestID string, err error) {
-	if err := t.take(entry, in); err != nil {
+	if err := t.setCommand(entry, in); err != nil {
 		return "", err
 	}
 	if entry.Type = TypePropose; len(document.String()) > finite.MaxInputBytes {
@@ -56,7 +56,7 @@ func (t *turn) propose(entry *Entry, in input, document finite.Object) (requestI
 	}
 	// Nobody should be asked for what the core would refuse.
 	if _, err := t.Check(entry); err != nil {
-		return "", t.withoutBounds(entry, model.AsRefusal(err))
+		return "", t.hideFigures(entry, model.AsRefusal(err))
 	}
 	draft := Request{Requester: entry.Principal, Fingerprint: fingerprint, Proposal: &Proposal{Command: entry.Parsed, Document: document}}
 	requests, err := t.Ask(entry, draft, []approvers.Requirement{{Name: AuthorityRequirement, Version: 1, Quorum: 1}})
@@ -66,16 +66,16 @@ func (t *turn) propose(entry *Entry, in input, document finite.Object) (requestI
 	return requests[0].ID, nil
 }
 
-// withoutBounds keeps the figures of a mission from a proposer who may not read it.
-func (t *turn) withoutBounds(entry *Entry, refusal *Refusal) error {
-	reason, telling := map[finite.Code]string{
+// hideFigures keeps the figures of a mission from a proposer who may not read it.
+func (t *turn) hideFigures(entry *Entry, refusal *Refusal) error {
+	reason, revealsFigures := map[finite.Code]string{
 		finite.ErrAuthorityDenied:  "the grant exceeds the mission's contract or its parent grant, or that parent is revoked; narrow it",
 		finite.ErrRevisionConflict: "the run is not on the expected plan",
 		finite.ErrBudgetExhausted:  "the budget would be less than is spent and reserved",
 		finite.ErrDeadline:         "the deadline would move back",
 		finite.ErrInputLimit:       "the contract would list too many actions or resources",
 	}[refusal.Code]
-	if !telling {
+	if !revealsFigures {
 		return refusal
 	}
 	switch allowed, err := t.mayReadMission(entry.Principal); {

@@ -13,11 +13,11 @@ import (
 // Reads pass the policy like commands, but do not wait in the mission's queue. A
 // refused read is on record, except where a list leaves out what the principal may not see.
 
-// open returns a turn for reading, whose contract is nil if there is no such mission.
-func (e *Engine) open(ctx context.Context, mission string, keys func(*state.View) []store.Key) *turn {
+// openForRead returns a turn for reading, whose contract is nil if there is no such mission.
+func (e *Engine) openForRead(ctx context.Context, mission string, keys func(*state.View) []store.Key) *turn {
 	t := &turn{View: state.New(mission), e: e, ctx: ctx, interrupt: context.Background()}
 	var first []store.Key
-	if t.Drifting = true; keys != nil {
+	if t.IgnoresChanges = true; keys != nil {
 		first = keys(t.View)
 	}
 	if finite.IsText(mission) {
@@ -28,15 +28,15 @@ func (e *Engine) open(ctx context.Context, mission string, keys func(*state.View
 
 // read runs look on a mission that must exist.
 func (e *Engine) read(ctx context.Context, who Principal, mission string, keys func(*state.View) []store.Key, look func(*turn) error) error {
-	t := e.open(ctx, mission, keys)
+	t := e.openForRead(ctx, mission, keys)
 	if t.Err() == nil && t.Contract == nil {
 		return e.refuseAbsent(mission, who, TypeRead)
 	}
-	return t.look(look)
+	return t.unlessFailed(look)
 }
 
-// look returns the view's failure, if there is one, in place of what was made of it.
-func (t *turn) look(look func(*turn) error) (err error) {
+// unlessFailed returns the view's failure, if there is one, in place of what was made of it.
+func (t *turn) unlessFailed(look func(*turn) error) (err error) {
 	if t.Err() == nil {
 		err = look(t)
 	}
@@ -76,21 +76,21 @@ func (t *turn) authorizeRead(read *Entry) error {
 
 // list fills a page from one kind of record, and keeps a view open while it stays in one mission.
 func list[T any](ctx context.Context, e *Engine, kind, mission string, page Page, item func(*turn, Row) (*T, error)) (List[T], error) {
-	return listWithin(ctx, e, within{kind: kind, mission: mission}, page, item)
+	return listSelection(ctx, e, selection{kind: kind, mission: mission}, page, item)
 }
 
-func listWithin[T any](ctx context.Context, e *Engine, some within, page Page, item func(*turn, Row) (*T, error)) (List[T], error) {
+func listSelection[T any](ctx context.Context, e *Engine, some selection, page Page, item func(*turn, Row) (*T, error)) (List[T], error) {
 	var t *turn
-	return scan(ctx, e.config.Store, some, page, func(row Row, work *effort) (found *T, err error) {
+	return scan(ctx, e.config.Store, some, page, func(row Row, work *pageWork) (found *T, err error) {
 		weight := 0
 		if t == nil || t.Mission != row.Mission {
-			if t = e.open(ctx, row.Mission, nil); t.Contract == nil {
+			if t = e.openForRead(ctx, row.Mission, nil); t.Contract == nil {
 				t.Fail("mission %q has records but no contract", row.Mission)
 			}
 		} else {
 			weight = t.Weight()
 		}
-		err = t.look(func(t *turn) (err error) {
+		err = t.unlessFailed(func(t *turn) (err error) {
 			found, err = item(t, row)
 			return err
 		})
@@ -146,7 +146,7 @@ func (e *Engine) Grants(ctx context.Context, who Principal, mission string, page
 		if grant.Subject != who.ID {
 			return nil, nil
 		}
-		if allowed, err := t.permits(t.ReadOfOwnGrant(who, row.ID)); !allowed {
+		if allowed, err := t.allowsQueries(t.ReadOfOwnGrant(who, row.ID)); !allowed {
 			return nil, err
 		}
 		return grant, nil

@@ -23,8 +23,8 @@ func (e *Engine) Standing(ctx context.Context, who Principal, mission string, pa
 // Answered lists the requests that the principal has answered and may still read, in one
 // mission or, if that is empty, in all. Within a mission the newest answer comes first.
 func (e *Engine) Answered(ctx context.Context, who Principal, mission string, page Page) (List[RequestDetails], error) {
-	own := within{kind: state.KindAnswer, mission: mission, prefix: state.AnswersOf(who.ID)}
-	return listWithin(ctx, e, own, page, func(t *turn, row Row) (*RequestDetails, error) {
+	own := selection{kind: state.KindAnswer, mission: mission, prefix: state.AnswersOf(who.ID)}
+	return listSelection(ctx, e, own, page, func(t *turn, row Row) (*RequestDetails, error) {
 		return t.readableRequest(who, t.LastAnswered(row))
 	})
 }
@@ -34,7 +34,7 @@ func (t *turn) readableRequest(who Principal, id string) (*RequestDetails, error
 	if id == "" {
 		return nil, nil
 	}
-	if allowed, err := t.allows(t.about(who, TypeRead, id)); !allowed {
+	if allowed, err := t.allows(t.newRequestEntry(who, TypeRead, id)); !allowed {
 		return nil, err
 	}
 	details, err := t.requestDetails(who, id)
@@ -47,6 +47,6 @@ func (e *Engine) Spending(ctx context.Context, who Principal, mission string, si
 	if _, err := e.Mission(ctx, who, mission); err != nil {
 		return List[Spending]{}, err
 	}
-	days := within{kind: state.KindSpending, mission: mission, from: state.SpendingFrom(since)}
-	return scan(ctx, e.config.Store, days, page, func(row Row, _ *effort) (*Spending, error) { return state.SpendingOf(row) })
+	days := selection{kind: state.KindSpending, mission: mission, from: state.SpendingFrom(since)}
+	return scan(ctx, e.config.Store, days, page, func(row Row, _ *pageWork) (*Spending, error) { return state.SpendingOf(row) })
 }

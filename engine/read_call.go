@@ -31,7 +31,7 @@ type AnsweredRequest struct {
 // Call returns the call that an entry began or refused; see [CallRecord.Entry]. One that has been tried again is given at its last try.
 func (e *Engine) Call(ctx context.Context, who Principal, mission string, seq uint64) (details CallDetails, err error) {
 	err = e.read(ctx, who, mission, nil, func(t *turn) (err error) {
-		if t.admitsPrincipal(who) != nil {
+		if t.checkPrincipal(who) != nil {
 			return t.authorizeRead(t.newEntry(who, TypeRead))
 		}
 		details, err = t.callDetails(who, seq)
@@ -84,7 +84,7 @@ func (t *turn) approvedIn(who Principal, given *Approval) (*AnsweredRequest, err
 	if id == "" {
 		return nil, nil
 	}
-	if allowed, err := t.allows(t.about(who, TypeRead, id)); !allowed {
+	if allowed, err := t.allows(t.newRequestEntry(who, TypeRead, id)); !allowed {
 		return nil, err
 	}
 	return &AnsweredRequest{id, t.Request(id).Answers}, nil

@@ -86,10 +86,10 @@ type CallFilter struct {
 func (f *CallFilter) selects(call *CallRecord) bool {
 	return !call.Time.Less(f.Since) && (f.Until.IsZero() || call.Time.Less(f.Until)) &&
 		(f.Requester == "" || f.Requester == call.Requester) && (f.Capability == "" || f.Capability == call.Capability) &&
-		(f.Outcome == "" || f.Outcome == call.Outcome) && (f.Search == "" || call.holds(f.Search))
+		(f.Outcome == "" || f.Outcome == call.Outcome) && (f.Search == "" || call.contains(f.Search))
 }
 
-func (c *CallRecord) holds(text string) bool {
+func (c *CallRecord) contains(text string) bool {
 	text = strings.ToLower(text)
 	// In the payload's JSON, quotes and backslashes are escaped.
 	quoted, _ := jsontext.AppendQuote(nil, text)
@@ -106,7 +106,7 @@ func (e *Engine) Calls(ctx context.Context, who Principal, mission string, filte
 		return list, model.Refuse(finite.ErrInvalidRecord, "the outcome is %.40q; it must be open, applied, not-applied, unknown or refused", o)
 	}
 	err = e.read(ctx, who, mission, nil, func(t *turn) (err error) {
-		if t.admitsPrincipal(who) != nil {
+		if t.checkPrincipal(who) != nil {
 			return t.authorizeRead(t.newEntry(who, TypeRead))
 		}
 		list, err = t.callPage(&filter, page, func(entry *Entry, _ *CallRecord) (bool, error) { return t.mayReadEntry(who, entry) })
@@ -136,14 +136,14 @@ func (t *turn) callPage(filter *CallFilter, page Page, mayRead func(*Entry, *Cal
 	if left = min(left, t.Head.Seq); err == nil && page.After == "" && !filter.Until.IsZero() {
 		left, err = t.lastBefore(filter.Until)
 	}
-	work := effort{began: time.Now()}
+	work := pageWork{began: time.Now()}
 	for stride := uint64(8); left > filter.AfterEntry && err == nil; stride = min(2*stride, 256) {
 		var lines [][]byte
 		if lines, err = t.linesUpTo(left, min(stride, left-filter.AfterEntry)); uint64(len(lines)) < stride {
 			stride = 1
 		}
 		for _, line := range slices.Backward(lines) {
-			if len(list.Items) == page.size() || work.spent() {
+			if len(list.Items) == page.size() || work.exhausted() {
 				list.Next = strconv.FormatUint(left, 10)
 				return list, nil
 			}

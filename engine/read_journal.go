@@ -24,7 +24,7 @@ func seqOf(cursor string, otherwise uint64) (uint64, error) {
 	}
 	seq, err := strconv.ParseUint(cursor, 10, 63)
 	if err != nil {
-		return 0, badCursor(cursor)
+		return 0, invalidCursor(cursor)
 	}
 	return seq, nil
 }
@@ -38,7 +38,7 @@ func (t *turn) journalPage(who Principal, page Page) (list List[*Entry], err err
 	if err != nil {
 		return list, model.Unavailable(err)
 	}
-	work := effort{began: time.Now()}
+	work := pageWork{began: time.Now()}
 	for _, line := range lines {
 		entry, err := ParseEntry(line)
 		if err != nil {
@@ -52,7 +52,7 @@ func (t *turn) journalPage(who Principal, page Page) (list List[*Entry], err err
 		if seen++; allowed {
 			list.Items = append(list.Items, entry)
 		}
-		if work.bytes += max(len(line), t.Weight()-weight); work.spent() {
+		if work.bytes += max(len(line), t.Weight()-weight); work.exhausted() {
 			break
 		}
 	}
@@ -70,9 +70,9 @@ func (t *turn) mayReadEntry(who Principal, entry *Entry) (bool, error) {
 	switch c := entry.Parsed.(type) {
 	case *finite.Admit:
 		if entry.Kind == CommandEntry {
-			t.Remember(entry)
+			t.CacheContent(entry)
 		}
-		return t.permits(t.ReadOfAction(who, entry.Principal, *t.WholeAction(entry)))
+		return t.allowsQueries(t.ReadOfAction(who, entry.Principal, *t.WholeAction(entry)))
 	case *finite.Retry:
 		read.OperationID = c.OperationID
 	case *finite.Dispatch:
@@ -81,7 +81,7 @@ func (t *turn) mayReadEntry(who Principal, entry *Entry) (bool, error) {
 		read.OperationID = t.OperationOf(c.AttemptID)
 	}
 	if x := entry.Excerpt; x != nil {
-		return t.permits(t.ReadOfAction(who, entry.Principal, finite.Action{Capability: x.Capability, Resource: x.Resource}))
+		return t.allowsQueries(t.ReadOfAction(who, entry.Principal, finite.Action{Capability: x.Capability, Resource: x.Resource}))
 	}
 	if read.OperationID == "" && read.RequestID == "" {
 		return true, nil
@@ -96,23 +96,23 @@ func (e *Engine) Refusals(ctx context.Context, who Principal, mission string, pa
 	return list, err
 }
 
-// maxSkimmedBytes bounds how much of a journal is searched for a change of state.
-const maxSkimmedBytes = 256 << 20
+// maxSearchedBytes bounds how much of a journal is searched for a change of state.
+const maxSearchedBytes = 256 << 20
 
 // StateSetSince reports whether somebody has suspended, resumed or closed a mission since its
 // journal had so many entries. Unlike the revision, that is nothing which an agent can move.
 func (e *Engine) StateSetSince(ctx context.Context, who Principal, mission string, entries uint64) (bool, error) {
 	return get(ctx, e, who, mission, nil, func(t *turn) (bool, error) {
-		for skimmed := 0; entries < t.Head.Seq; {
+		for searched := 0; entries < t.Head.Seq; {
 			lines, err := e.config.Store.Journal(ctx, mission, entries, MaxPageSize)
 			if err != nil {
 				return false, model.Unavailable(err)
 			}
-			if len(lines) == 0 || skimmed > maxSkimmedBytes {
+			if len(lines) == 0 || searched > maxSearchedBytes {
 				return false, model.Refuse(finite.ErrRevisionConflict, "too much has happened in the mission since then; read it again")
 			}
 			for _, line := range lines {
-				if entries, skimmed = entries+1, skimmed+len(line); !bytes.Contains(line, []byte(`"type":"missionState"`)) {
+				if entries, searched = entries+1, searched+len(line); !bytes.Contains(line, []byte(`"type":"missionState"`)) {
 					continue
 				}
 				entry, err := ParseEntry(line)

@@ -29,7 +29,7 @@ func (t *turn) outlook(r *Request) (outlook *Outlook, obstacles []string) {
 	outlook = &Outlook{}
 	var err error
 	if r.ApprovalID == "" {
-		outlook.AlsoNeeds, err = t.supposeApproved(r)
+		outlook.AlsoNeeds, err = t.simulateApprovals(r)
 	}
 	switch {
 	case err != nil:
@@ -38,7 +38,7 @@ func (t *turn) outlook(r *Request) (outlook *Outlook, obstacles []string) {
 	case r.Action != nil:
 		err = t.tryCall(r)
 	default:
-		obstacles = t.shortcomings(r.Proposal.Command)
+		obstacles = t.grantObstacles(r.Proposal.Command)
 	}
 	if err != nil {
 		refusal := model.AsRefusal(err)
@@ -48,20 +48,20 @@ func (t *turn) outlook(r *Request) (outlook *Outlook, obstacles []string) {
 	return outlook, obstacles
 }
 
-// maxSupposed bounds the work of an outlook.
-const maxSupposed = 100
+// maxSimulatedQuorum bounds the work of an outlook.
+const maxSimulatedQuorum = 100
 
-// supposeApproved gives, in the view alone, the answers that the requests for a call still lack.
-func (t *turn) supposeApproved(r *Request) (others []approvers.Requirement, err error) {
+// simulateApprovals gives, in the view alone, the answers that the requests for a call still lack.
+func (t *turn) simulateApprovals(r *Request) (others []approvers.Requirement, err error) {
 	for _, member := range t.PendingWith(r.ID) {
 		if member.ID != r.ID {
 			others = append(others, member.Requirement)
 		}
-		if member.Requirement.Quorum > maxSupposed {
+		if member.Requirement.Quorum > maxSimulatedQuorum {
 			return others, model.Refuse(ErrApprovalRequired, "It needs %d people, which is too many to tell what would follow.", member.Requirement.Quorum)
 		}
 		for n := len(member.Answers); n < member.Requirement.Quorum && err == nil; n++ {
-			entry := t.about(Principal{ID: "reviewer-" + t.DerivedID("supposed", strconv.Itoa(n)), Kind: Human}, TypeApprove, member.ID)
+			entry := t.newRequestEntry(Principal{ID: "reviewer-" + t.DerivedID("simulated", strconv.Itoa(n)), Kind: Human}, TypeApprove, member.ID)
 			entry.Answer = &Answer{Reviewer: entry.Principal.ID, Approved: true, Time: entry.Time}
 			err = t.recordAnswer(entry)
 		}
@@ -114,7 +114,7 @@ func (t *turn) tryCall(r *Request) error {
 	if refusal == nil || refusal.Code != ErrApprovalRequired {
 		return err
 	}
-	switch given := t.Approval(t.Outline(r.ID).ApprovalID); {
+	switch given := t.Approval(t.RequestWithoutContent(r.ID).ApprovalID); {
 	case given == nil:
 	case given.Void:
 		return model.Refuse(ErrApprovalRequired, "The approval was given before the store was restored, so the agent would have to ask again.")
@@ -139,8 +139,8 @@ func (t *turn) tryCall(r *Request) error {
 	return asked
 }
 
-// shortcomings says why a grant that the core accepts would not give what it seems to.
-func (t *turn) shortcomings(proposed finite.Command) []string {
+// grantObstacles says why a grant that the core accepts would not give what it seems to.
+func (t *turn) grantObstacles(proposed finite.Command) []string {
 	issue, ok := proposed.(*finite.IssueGrant)
 	if !ok {
 		return nil

@@ -55,7 +55,7 @@ func (t *turn) entryOf(who Principal, intent Intent) (*Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := t.take(entry, in); err != nil {
+	if err := t.setCommand(entry, in); err != nil {
 		return nil, model.AsRefusal(err)
 	}
 	return entry, nil

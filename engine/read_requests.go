@@ -54,7 +54,7 @@ func (e *Engine) Request(ctx context.Context, who Principal, id string) (Request
 				t.dropStaleOffer(d)
 			}
 			if d.Twins, err = t.twins(who, &d.Request, d.History); err == nil {
-				d.Before, err = t.before(who, &d.Request)
+				d.Before, err = t.callsBefore(who, &d.Request)
 			}
 		}
 		// The outlook of a proposal would tell its proposer the mission's figures.
@@ -70,7 +70,7 @@ func (e *Engine) request(ctx context.Context, who Principal, id string, add func
 		if err = t.closeIfOverdue(id); err != nil {
 			return err
 		}
-		if err = t.authorizeRead(t.about(who, TypeRead, id)); err == nil {
+		if err = t.authorizeRead(t.newRequestEntry(who, TypeRead, id)); err == nil {
 			details, err = t.requestDetails(who, id)
 		}
 		if err == nil && t.Err() == nil {
@@ -84,8 +84,8 @@ func (e *Engine) request(ctx context.Context, who Principal, id string, add func
 	return details, nil
 }
 
-// about starts an entry for something that a principal does to a request.
-func (t *turn) about(who Principal, what, requestID string) *Entry {
+// newRequestEntry starts an entry for something that a principal does to a request.
+func (t *turn) newRequestEntry(who Principal, what, requestID string) *Entry {
 	entry := t.newEntry(who, what)
 	entry.RequestID = requestID
 	return entry
@@ -95,7 +95,7 @@ func (t *turn) about(who Principal, what, requestID string) *Entry {
 func (e *Engine) readRequest(ctx context.Context, who Principal, id string, look func(*turn) error) error {
 	keys := func(v *state.View) []store.Key { return v.RequestKeys(id) }
 	err := e.read(ctx, who, model.RequestMission(id), keys, func(t *turn) error {
-		if t.Outline(id) == nil {
+		if t.RequestWithoutContent(id) == nil {
 			return model.NotFound("request", id)
 		}
 		return look(t)
@@ -147,7 +147,7 @@ func (t *turn) requestDetails(who Principal, id string) (_ RequestDetails, err e
 		}
 	}
 	if state.CheckAnswerable(request, who, true, details.Now, model.Format) == nil {
-		details.Answerable, err = t.allows(t.about(who, TypeApprove, id))
+		details.Answerable, err = t.allows(t.newRequestEntry(who, TypeApprove, id))
 	}
 	return details, err
 }
@@ -184,7 +184,7 @@ func (t *turn) pendingRequest(who Principal, id string) (*RequestDetails, error)
 	if err := t.closeIfOverdue(id); err != nil {
 		return nil, err
 	}
-	if request := t.Outline(id); request == nil || request.Status != Pending {
+	if request := t.RequestWithoutContent(id); request == nil || request.Status != Pending {
 		return nil, nil
 	}
 	return t.readableRequest(who, id)
@@ -193,7 +193,7 @@ func (t *turn) pendingRequest(who Principal, id string) (*RequestDetails, error)
 // Polling the store is what lets a waiter see what other processes write.
 const pollInterval = 200 * time.Millisecond
 
-func pause(ctx context.Context) error {
+func waitToPoll(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
@@ -209,7 +209,7 @@ func (e *Engine) Await(ctx context.Context, who Principal, id string) (RequestDe
 		if err != nil || details.Status != Pending {
 			return details, err
 		}
-		if err := pause(ctx); err != nil {
+		if err := waitToPoll(ctx); err != nil {
 			return RequestDetails{}, err
 		}
 	}
@@ -221,9 +221,9 @@ func (e *Engine) Await(ctx context.Context, who Principal, id string) (RequestDe
 func (e *Engine) WatchRequests(ctx context.Context, who Principal) iter.Seq2[RequestDetails, error] {
 	return func(yield func(RequestDetails, error) bool) {
 		seen := map[string]bool{}
-		for ok := true; ok; ok = pause(ctx) == nil {
+		for ok := true; ok; ok = waitToPoll(ctx) == nil {
 			stillPending := map[string]bool{}
-			unseen := func(row Row, work *effort) (details *RequestDetails, err error) {
+			unseen := func(row Row, work *pageWork) (details *RequestDetails, err error) {
 				id := model.RequestID(row.Mission, row.ID)
 				if stillPending[id] = true; seen[id] {
 					return nil, nil
@@ -241,7 +241,7 @@ func (e *Engine) WatchRequests(ctx context.Context, who Principal) iter.Seq2[Req
 			}
 			complete := true
 			for details, err := range All(func(page Page) (List[RequestDetails], error) {
-				return scan(ctx, e.config.Store, within{kind: state.KindPending}, page, unseen)
+				return scan(ctx, e.config.Store, selection{kind: state.KindPending}, page, unseen)
 			}) {
 				if ctx.Err() != nil || !yield(details, err) {
 					return

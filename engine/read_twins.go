@@ -31,7 +31,7 @@ const TwinRun = "run"
 func (t *turn) twins(who Principal, r *Request, history History) (twins []Twin, err error) {
 	add := func(twin Twin, requester Principal) {
 		var allowed bool
-		if allowed, err = t.mayReadBeside(who, r, requester, twin.Action); allowed {
+		if allowed, err = t.mayReadRelated(who, r, requester, twin.Action); allowed {
 			twins = append(twins, twin)
 		}
 	}
@@ -69,21 +69,21 @@ func (t *turn) twins(who Principal, r *Request, history History) (twins []Twin, 
 	return twins, err
 }
 
-// mayReadBeside asks whether a principal may read another call as they might a request for it, of the same requirement.
-func (t *turn) mayReadBeside(who Principal, r *Request, requester Principal, action finite.Action) (bool, error) {
+// mayReadRelated asks whether a principal may read another call as they might a request for it, of the same requirement.
+func (t *turn) mayReadRelated(who Principal, r *Request, requester Principal, action finite.Action) (bool, error) {
 	query := t.ReadOfAction(who, requester, action)
 	query.Requirement = &r.Requirement
-	return t.permits(query)
+	return t.allowsQueries(query)
 }
 
-// callsBefore is how many of a requester's calls are shown with its request.
-const callsBefore = 5
+// maxCallsBefore is how many of a requester's calls are shown with its request.
+const maxCallsBefore = 5
 
-// before returns, newest first, the requester's last calls before a request, of those that its reader may see.
-func (t *turn) before(who Principal, r *Request) ([]CallRecord, error) {
-	page := Page{After: strconv.FormatUint(t.OpenedAt(r.ID), 10), Limit: callsBefore}
+// callsBefore returns, newest first, the requester's last calls before a request, of those that its reader may see.
+func (t *turn) callsBefore(who Principal, r *Request) ([]CallRecord, error) {
+	page := Page{After: strconv.FormatUint(t.OpenedAt(r.ID), 10), Limit: maxCallsBefore}
 	list, err := t.callPage(&CallFilter{Requester: r.Requester.ID}, page, func(_ *Entry, call *CallRecord) (bool, error) {
-		return t.mayReadBeside(who, r, r.Requester, finite.Action{Capability: call.Capability, Resource: call.Resource, Payload: call.payload()})
+		return t.mayReadRelated(who, r, r.Requester, finite.Action{Capability: call.Capability, Resource: call.Resource, Payload: call.payload()})
 	})
 	return list.Items, err
 }

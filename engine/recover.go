@@ -53,7 +53,7 @@ func (e *Engine) applyAsHost(ctx context.Context, mission string, command finite
 	}
 	return e.inMission(ctx, mission, commandJob(e.config.Host, in.command, func(t *turn) error {
 		entry := t.newEntry(e.config.Host, "")
-		err := t.take(entry, in)
+		err := t.setCommand(entry, in)
 		if err == nil && wanted(t) {
 			_, err = t.apply(entry, options{})
 		}

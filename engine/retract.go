@@ -18,7 +18,7 @@ func (e *Engine) Retract(ctx context.Context, requestID string, proof approvers.
 	reviewer := PrincipalOf(proof.Reviewer())
 	err = e.inRequest(ctx, reviewer, requestID, queue.Stop, func(t *turn) error {
 		// Whoever may reject a request may take back their answer to it.
-		entry := t.about(reviewer, TypeReject, requestID)
+		entry := t.newRequestEntry(reviewer, TypeReject, requestID)
 		if err := t.retract(entry, proof); err != nil {
 			return t.refuse(entry, err)
 		}
@@ -32,7 +32,7 @@ func (e *Engine) Retract(ctx context.Context, requestID string, proof approvers.
 }
 
 func (t *turn) retract(entry *Entry, proof approvers.Proof) error {
-	request, err := t.proven(entry.RequestID, proof)
+	request, err := t.checkProof(entry.RequestID, proof)
 	if err != nil {
 		return err
 	}

@@ -21,10 +21,10 @@ type turn struct {
 	ctx context.Context
 	// interrupt ends when a stop is waiting behind this turn.
 	interrupt context.Context
-	// limited says that the principal is past the rate of refusals, and earlier is
+	// rateLimited says that the principal is past the rate of refusals, and earlier is
 	// how many entries the batch had before this turn.
-	limited bool
-	earlier int
+	rateLimited   bool
+	entriesBefore int
 }
 
 // A job is what a principal wants decided in a mission's queue.
@@ -39,11 +39,11 @@ type job struct {
 
 // submit returns a job's error once its batch is durable. The mission need not exist.
 func (e *Engine) submit(ctx context.Context, mission string, j job) error {
-	limited := e.limiter.Exhausted(j.who)
+	rateLimited := e.limiter.Exhausted(j.who)
 	return e.queues.Submit(ctx, mission, &queue.Job{
 		Lane: j.lane, Sender: j.who.ID, Keys: j.keys,
 		Decide: func(v *state.View, interrupt context.Context) error {
-			return j.decide(&turn{View: v, e: e, ctx: ctx, interrupt: interrupt, limited: limited, earlier: len(v.Entries)})
+			return j.decide(&turn{View: v, e: e, ctx: ctx, interrupt: interrupt, rateLimited: rateLimited, entriesBefore: len(v.Entries)})
 		},
 	})
 }
@@ -88,8 +88,8 @@ func (t *turn) newEntry(who Principal, what string) *Entry {
 	return &Entry{Format: model.Format, Time: t.Now(), Principal: who, Type: what}
 }
 
-// admitsPrincipal is the test that comes before any other.
-func (t *turn) admitsPrincipal(who Principal) error {
+// checkPrincipal is the test that comes before any other.
+func (t *turn) checkPrincipal(who Principal) error {
 	if err := who.Check(); err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (t *turn) admitsPrincipal(who Principal) error {
 // authorize puts an entry to the authorizer, and notes in it the decision and
 // the time afterwards. It returns nil only for a permit.
 func (t *turn) authorize(entry *Entry) error {
-	if err := t.admitsPrincipal(entry.Principal); err != nil {
+	if err := t.checkPrincipal(entry.Principal); err != nil {
 		return err
 	}
 	askedAt := model.Max(entry.Time, t.Now())
@@ -133,7 +133,7 @@ func (t *turn) ask(queries []*Query, checksPayload bool) (*Decision, error) {
 		weight = 0
 	}
 	if weight > memory.Light {
-		j.WithRoom = func(ctx context.Context, work func()) error { return t.e.decoding(ctx, weight, work) }
+		j.WithRoom = func(ctx context.Context, work func()) error { return t.e.withDecodeBudget(ctx, weight, work) }
 		if checksPayload {
 			// Even quick checks decode the payload.
 			j.Authorizer = AuthorizerFunc(j.Authorizer.Authorize)
@@ -148,13 +148,13 @@ func (t *turn) ask(queries []*Query, checksPayload bool) (*Decision, error) {
 
 // allows reports whether the policy permits something, without recording a denial.
 func (t *turn) allows(entry *Entry) (bool, error) {
-	if t.admitsPrincipal(entry.Principal) != nil {
+	if t.checkPrincipal(entry.Principal) != nil {
 		return false, entry.Principal.Check()
 	}
-	return t.permits(t.Queries(entry, entry.Time)...)
+	return t.allowsQueries(t.Queries(entry, entry.Time)...)
 }
 
-func (t *turn) permits(queries ...*Query) (bool, error) {
+func (t *turn) allowsQueries(queries ...*Query) (bool, error) {
 	decision, err := t.ask(queries, false)
 	return err == nil && decision.Permits(), err
 }
@@ -175,8 +175,8 @@ func (t *turn) refuse(entry *Entry, err error) error {
 		// A requester's permit is only to read, so its report is refused like any other command.
 		settling, entry.Result = false, nil
 	}
-	matters := settling && entry.Permitted() || entry.ActionKey != "" || len(t.Entries) > t.earlier
-	if t.limited && !matters {
+	mustRecord := settling && entry.Permitted() || entry.ActionKey != "" || len(t.Entries) > t.entriesBefore
+	if t.rateLimited && !mustRecord {
 		return ratelimit.Refusal()
 	}
 	entry.Charges, entry.Facts = nil, nil
@@ -200,8 +200,8 @@ func (t *turn) refuse(entry *Entry, err error) error {
 // maxDecodedBytes bounds what all those that are decoded at one time may weigh.
 const maxDecodedBytes = 128 << 20
 
-// decoding runs work that builds a tree of the given weight, once there is room for it.
-func (e *Engine) decoding(ctx context.Context, weight int, work func()) error {
+// withDecodeBudget runs work that builds a tree of the given weight, once there is room for it.
+func (e *Engine) withDecodeBudget(ctx context.Context, weight int, work func()) error {
 	err := e.decoded.Use(ctx, weight, work)
 	if errors.Is(err, ErrOverloaded) {
 		return model.AsRefusal(err)

@@ -264,7 +264,7 @@ func (f *originFinder) find(ctx context.Context, entry *engine.Entry) (subject s
 	}
 	if f.view == nil || f.view.Weight() > maxFinderWeight {
 		f.view = state.New(f.mission)
-		f.view.Drifting = true
+		f.view.IgnoresChanges = true
 		_ = f.view.Begin(ctx, f.store, nil, nil) // The view keeps its error.
 	}
 	subject, origin = f.view.SubjectOf(entry)

@@ -34,7 +34,7 @@ func (r *erasing) eraseSome(ctx context.Context, finder *originFinder, members [
 	var findings []Finding
 	decide := func(reader store.Reader) (batch store.Batch, err error) {
 		v := state.New(finder.mission)
-		v.Drifting = !r.really
+		v.IgnoresChanges = !r.really
 		if err := v.Begin(ctx, reader, nil, keysOf(groups)); err != nil || v.Contract == nil {
 			return store.Batch{}, err
 		}

@@ -25,15 +25,15 @@ func (c *Call) read(f fields) {
 	}
 	c.ID, c.Run, c.Grant = f.optionalText("id"), f.optionalText("run"), f.optionalText("grant")
 	if f.has("amount") {
-		c.Amount = new(f.whole("amount"))
+		c.Amount = new(f.quantityOrNumber("amount"))
 	}
 	if f.has("waitSeconds") {
-		c.WaitSeconds = f.whole("waitSeconds")
+		c.WaitSeconds = f.quantityOrNumber("waitSeconds")
 	}
 }
 
-// whole is a quantity that may also be written as a number.
-func (f fields) whole(name string) Quantity {
+// quantityOrNumber is a quantity that may also be written as a number.
+func (f fields) quantityOrNumber(name string) Quantity {
 	number, ok := f.members[name].(int64)
 	if !ok {
 		return f.quantity(name)

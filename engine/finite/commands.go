@@ -22,8 +22,8 @@ func EnvelopeOf(command Command) *Envelope { return command.envelope() }
 
 // VerdictOf returns the verdict of an admit, retry or dispatch, and nil for other commands.
 func VerdictOf(command Command) *Verdict {
-	if gated, ok := command.(interface{ verdict() *Verdict }); ok {
-		return gated.verdict()
+	if withVerdict, ok := command.(interface{ verdict() *Verdict }); ok {
+		return withVerdict.verdict()
 	}
 	return nil
 }

@@ -22,14 +22,14 @@ func readRecord(value any, what string, options ParseOption, read func(fields)) 
 	if !ok {
 		return refuse(ErrInvalidRecord, "a %s is a JSON object, not %s", what, kindOf(value))
 	}
-	fields{members: members, fault: &fault, options: options}.closed(read)
+	fields{members: members, fault: &fault, options: options}.readAll(read)
 	return fault
 }
 
-func (f fields) closed(read func(fields)) {
-	sound := *f.fault == nil
+func (f fields) readAll(read func(fields)) {
+	noEarlierFault := *f.fault == nil
 	read(f)
-	if len(f.members) == 0 || !sound {
+	if len(f.members) == 0 || !noEarlierFault {
 		return
 	}
 	unknown := quote(f.path + slices.Min(slices.Collect(maps.Keys(f.members))))
@@ -148,7 +148,7 @@ func (f fields) object(name string) Object {
 func (f fields) record(name string, read func(fields)) {
 	if members, ok := take[map[string]any](f, name, "an object"); ok {
 		f.path, f.members = f.path+name+".", members
-		f.closed(read)
+		f.readAll(read)
 	}
 }
 

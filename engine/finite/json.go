@@ -168,12 +168,12 @@ func (r *jsonReader) syntax(err error) error {
 	if !errors.As(err, &syntax) {
 		return refuse(ErrInvalidJSON, "the input is empty; send one JSON value")
 	}
-	return refuse(ErrInvalidJSON, "%s at byte %d, near %s", describe(syntax.Err), syntax.ByteOffset, r.where())
+	return refuse(ErrInvalidJSON, "%s at byte %d, near %s", causeWithoutPayload(syntax.Err), syntax.ByteOffset, r.where())
 }
 
-// describe returns a JSON library error without the piece of a string that it may
+// causeWithoutPayload returns a JSON library error without the piece of a string that it may
 // quote, which could be part of a payload.
-func describe(err error) string {
+func causeWithoutPayload(err error) string {
 	cause := err.Error()
 	for _, fault := range [...]string{"invalid escape sequence", "invalid surrogate pair"} {
 		if at := strings.Index(cause, fault); at >= 0 {

@@ -73,7 +73,7 @@ var modelCommands = map[string]func(m *model, c obj, now string){
 			"id": id, "runId": c["runId"], "grantId": c["grantId"], "subject": c["subject"], "approvalId": c["approvalId"],
 			"action": c["action"], "fingerprint": fingerprint(c["action"]), "attemptIds": set(),
 		}
-		m.gate(operation, c, now)
+		m.checkAuthority(operation, c, now)
 		var approval obj
 		if c["approvalId"] != nil {
 			approval = m.approvals.find(c["approvalId"])
@@ -89,7 +89,7 @@ var modelCommands = map[string]func(m *model, c obj, now string){
 		operation := m.operations.find(c["operationId"])
 		need(operation["effect"] == "CONFIRMED_NOT_APPLIED", "UNSAFE_RETRY")
 		need(less(len(operation["attemptIds"].([]string)), m.contract["maxAttempts"]), "RETRY_LIMIT")
-		m.gate(operation, c, now)
+		m.checkAuthority(operation, c, now)
 		m.reserve(operation, c)
 	},
 	"dispatch": func(m *model, c obj, now string) {
@@ -98,7 +98,7 @@ var modelCommands = map[string]func(m *model, c obj, now string){
 		run := m.runs.find(operation["runId"])
 		need(attempt["status"] == "PREPARED", "ATTEMPT_STATE")
 		need(attempt["epoch"] == run["epoch"], "STALE_OWNER")
-		m.gate(operation, c, now)
+		m.checkAuthority(operation, c, now)
 		attempt["status"], attempt["effect"], operation["effect"], run["state"] = "DISPATCHED", "UNKNOWN", "UNKNOWN", "RUNNING"
 	},
 	"settle": func(m *model, c obj, _ string) {

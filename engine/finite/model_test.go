@@ -146,7 +146,7 @@ func (m *model) apply(c obj, now string) (code finite.Code) {
 	return accepted
 }
 
-func (m *model) gate(operation, verdict obj, now string) {
+func (m *model) checkAuthority(operation, verdict obj, now string) {
 	run := m.runs.find(operation["runId"])
 	need(m.missionState == "OPEN" && oneOf(run["state"], "READY RUNNING"), "EXECUTION_BLOCKED")
 	need(less(now, m.contract["deadline"]), "DEADLINE")

@@ -151,6 +151,6 @@ func marshal(value any) ([]byte, error) {
 	case errors.As(err, &syntax) && syntax.Err.Error() == "invalid UTF-8":
 		return nil, refuse(ErrInvalidUnicode, "the text at %s holds invalid UTF-8", quote(string(syntax.JSONPointer)))
 	default:
-		return nil, refuse(ErrInvalidRecord, "%s", describe(err))
+		return nil, refuse(ErrInvalidRecord, "%s", causeWithoutPayload(err))
 	}
 }

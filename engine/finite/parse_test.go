@@ -61,7 +61,7 @@ func TestEveryCommandIsWrittenAsItWasRead(t *testing.T) {
 	for _, c := range append(everyCommand(), fullCommands()...) {
 		parsed := testkit.Must(finite.ParseCommand(encode(c), 0))
 		written := testkit.Must(finite.ParseObject(testkit.Must(finite.MarshalCommand(parsed))))
-		if (finite.VerdictOf(parsed) != nil) != oneOf(c["type"], gated) || (finite.EnvelopeOf(parsed).Context != nil) != (c["context"] != nil) {
+		if (finite.VerdictOf(parsed) != nil) != oneOf(c["type"], withVerdict) || (finite.EnvelopeOf(parsed).Context != nil) != (c["context"] != nil) {
 			t.Errorf("%s has the wrong verdict or context", encode(c))
 		}
 		if parsed.Type() != c["type"] || !bytes.Equal(written.Bytes(), encode(c)) {
@@ -108,8 +108,8 @@ func badValues(name string, good any) []any {
 	panic(name)
 }
 
-// spoil checks a record with each field in turn missing, misspelt or bad, and so its inner records.
-func spoil(t *testing.T, record obj, read func(obj) error) {
+// corruptEachField checks a record with each field in turn missing, misspelt or bad, and so its inner records.
+func corruptEachField(t *testing.T, record obj, read func(obj) error) {
 	t.Helper()
 	expectCode(t, "intact", read(record), accepted)
 	expectCode(t, "unknown field", read(with(record, "colour", "red")), "INVALID_RECORD", "colour")
@@ -131,21 +131,21 @@ func spoil(t *testing.T, record obj, read func(obj) error) {
 			expectCode(t, name+" at 100 digits", read(with(record, name, strings.Repeat("9", 100))), accepted)
 		}
 		if inner, ok := good.(obj); ok && !oneOf(name, objectFields) {
-			spoil(t, inner, func(changed obj) error { return read(with(record, name, changed)) })
+			corruptEachField(t, inner, func(changed obj) error { return read(with(record, name, changed)) })
 		}
 	}
 }
 
 func TestEveryFieldIsChecked(t *testing.T) {
 	for _, c := range fullCommands() {
-		t.Run(c["type"].(string), func(t *testing.T) { spoil(t, c, parseRecord) })
+		t.Run(c["type"].(string), func(t *testing.T) { corruptEachField(t, c, parseRecord) })
 	}
-	t.Run("contract", func(t *testing.T) { spoil(t, contract(), parseContract) })
+	t.Run("contract", func(t *testing.T) { corruptEachField(t, contract(), parseContract) })
 	t.Run("a grant alone", func(t *testing.T) {
-		spoil(t, grantRecord(), func(g obj) error { _, err := finite.ParseGrant(encode(g)); return err })
+		corruptEachField(t, grantRecord(), func(g obj) error { _, err := finite.ParseGrant(encode(g)); return err })
 	})
 	t.Run("an action alone", func(t *testing.T) {
-		spoil(t, action(), func(a obj) error { _, err := finite.ParseAction(encode(a)); return err })
+		corruptEachField(t, action(), func(a obj) error { _, err := finite.ParseAction(encode(a)); return err })
 	})
 }
 

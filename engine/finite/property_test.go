@@ -24,7 +24,7 @@ func TestMain(m *testing.M) {
 }
 
 // outcomes lists the refusals that the generator must reach: all of each command's own, and all of
-// the gate's through admit.
+// the authority check's through admit.
 var outcomes = map[string]string{
 	"startRun":         "DUPLICATE_ID EXECUTION_BLOCKED",
 	"continueRun":      "NOT_FOUND EXECUTION_BLOCKED DUPLICATE_ID",

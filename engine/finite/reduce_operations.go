@@ -8,18 +8,18 @@ func (c *Admit) reduce(r *reducer) error {
 		ID: c.OperationID, RunID: c.RunID, GrantID: c.GrantID, Subject: c.Subject, ApprovalID: c.ApprovalID,
 		Action: c.Action, Fingerprint: c.Action.Fingerprint(),
 	}
-	passed, err := r.gate(r.Operation, c.Verdict)
+	held, err := r.checkAuthority(r.Operation, c.Verdict)
 	if err != nil {
 		return err
 	}
-	if approval := passed.approval; approval != nil {
+	if approval := held.approval; approval != nil {
 		if !Q(approval.Served).Less(approval.Uses) {
 			return refuse(ErrApprovalConsumed, "approval %q has served its %s uses; ask for a new one", approval.ID, approval.Uses)
 		}
 		approval.Served++
 		r.Approval, r.Operation.ApprovalUse = approval, approval.Served
 	}
-	return r.reserve(passed, c.AttemptID, c.Amount)
+	return r.reserve(held, c.AttemptID, c.Amount)
 }
 
 func (c *Retry) reduce(r *reducer) (err error) {
@@ -32,18 +32,18 @@ func (c *Retry) reduce(r *reducer) (err error) {
 	case !Q(r.Operation.Attempts).Less(r.contract.MaxAttempts):
 		return refuse(ErrRetryLimit, "operation %q has had the %s attempts that the contract allows", c.OperationID, r.contract.MaxAttempts)
 	}
-	passed, err := r.gate(r.Operation, c.Verdict)
+	held, err := r.checkAuthority(r.Operation, c.Verdict)
 	if err != nil {
 		return err
 	}
-	return r.reserve(passed, c.AttemptID, c.Amount)
+	return r.reserve(held, c.AttemptID, c.Amount)
 }
 
 func (r *reducer) findOperation(id string) (*Operation, error) {
 	return find(r.records.Operation(id), "operation", id)
 }
 
-func (r *reducer) reserve(passed passage, attemptID string, amount Quantity) error {
+func (r *reducer) reserve(held authority, attemptID string, amount Quantity) error {
 	if r.records.Attempt(attemptID) != nil {
 		return duplicate("attempt", attemptID)
 	}
@@ -51,14 +51,14 @@ func (r *reducer) reserve(passed passage, attemptID string, amount Quantity) err
 		return refuse(ErrBudgetExhausted, "the mission has %s left of %s; this call needs %s. Ask an owner to raise its budget.", left, r.contract.Budget, amount)
 	}
 	r.Summary.Reserved = r.Summary.Reserved.Add(amount)
-	for i := range passed.chain {
-		grant := &passed.chain[i]
+	for i := range held.chain {
+		grant := &held.chain[i]
 		if grant.Left().Less(amount) {
 			return refuse(ErrGrantBudgetExhausted, "grant %q has %s left of %s; this call needs %s. %s", grant.ID, grant.Left(), grant.Limit, amount, askForGrant)
 		}
 		grant.Reserved = grant.Reserved.Add(amount)
 	}
-	r.Run, r.Grants = passed.run, passed.chain
+	r.Run, r.Grants = held.run, held.chain
 	r.Run.OpenAttempts++
 	r.Operation.Attempts++
 	r.Operation.Effect, r.Operation.LastAttemptID = NotDispatched, attemptID
@@ -91,7 +91,7 @@ func (c *Dispatch) reduce(r *reducer) error {
 		return refuse(ErrStaleOwner, "attempt %q is from epoch %d and run %q is in epoch %d; settle it as not applied, then retry",
 			c.AttemptID, r.Attempt.Epoch, r.Run.ID, r.Run.Epoch)
 	}
-	if _, err := r.gate(r.Operation, c.Verdict); err != nil {
+	if _, err := r.checkAuthority(r.Operation, c.Verdict); err != nil {
 		return err
 	}
 	r.Attempt.Status, r.Attempt.Effect, r.Operation.Effect = AttemptDispatched, Unknown, Unknown

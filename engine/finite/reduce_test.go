@@ -183,7 +183,7 @@ func TestAttemptCommands(t *testing.T) {
 	unknown := settle("effect", "UNKNOWN", "actualCost", "99")
 	play(t,
 		gives("retry no operation", "NOT_FOUND", retry("policy", "DENY")),
-		gives("retry: prepared before gate", "UNSAFE_RETRY", admit(), retry("policy", "DENY")),
+		gives("retry: prepared before authority", "UNSAFE_RETRY", admit(), retry("policy", "DENY")),
 		gives("retry in flight", "UNSAFE_RETRY", admit(), dispatch(), retry()),
 		gives("retry an unknown outcome", "UNSAFE_RETRY", admit(), dispatch(), unknown, retry()),
 		gives("retry what was applied", "UNSAFE_RETRY", admit(), dispatch(), settle(), retry()),

@@ -49,11 +49,11 @@ func (s *State) ApplyJSON(data []byte, now Quantity) error {
 	if err != nil {
 		return err
 	}
-	s.absorb(changes)
+	s.applyChanges(changes)
 	return nil
 }
 
-func (s *State) absorb(changes *Changes) {
+func (s *State) applyChanges(changes *Changes) {
 	s.Summary = changes.Summary
 	if run := changes.Run; run != nil {
 		s.Runs[run.ID] = run

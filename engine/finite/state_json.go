@@ -63,12 +63,12 @@ func (s *State) MarshalJSON() ([]byte, error) {
 		}
 		if approval := out.Approvals[o.ApprovalID]; approval != nil {
 			out.Operations[id].ApprovalID = &o.ApprovalID
-			place(&approval.Operations, o.ApprovalUse-1, id)
+			setAt(&approval.Operations, o.ApprovalUse-1, id)
 		}
 	}
 	for id, attempt := range s.Attempts {
 		if operation := out.Operations[attempt.OperationID]; operation != nil {
-			place(&operation.AttemptIDs, attempt.Number-1, id)
+			setAt(&operation.AttemptIDs, attempt.Number-1, id)
 		}
 		shown := *attempt
 		shown.Number = 0
@@ -87,15 +87,15 @@ func (s *State) runsJSON() map[string]*runJSON {
 	}
 	for name, position := range s.Names {
 		if run := runs[name.RunID]; run != nil && name.Kind == SegmentName {
-			place(&run.Segments, position, name.ID)
+			setAt(&run.Segments, position, name.ID)
 		} else if run != nil && name.Kind == PlanName {
-			place(&run.PlanIDs, position, name.ID)
+			setAt(&run.PlanIDs, position, name.ID)
 		}
 	}
 	return runs
 }
 
-func place(list *[]string, position uint64, id string) {
+func setAt(list *[]string, position uint64, id string) {
 	for uint64(len(*list)) <= position {
 		*list = append(*list, "")
 	}

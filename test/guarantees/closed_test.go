@@ -27,9 +27,9 @@ import (
 type trial struct {
 	name string
 	who  engine.Principal
-	// gated calls are the ones that the mandatory checks judge.
-	gated bool
-	call  func() error
+	// hasChecks calls are the ones that the mandatory checks judge.
+	hasChecks bool
+	call      func() error
 }
 
 // trials prepares one call for each way into the engine. Effects counts the runs of an adapter.
@@ -71,8 +71,8 @@ func (s *site) trials(effects *int) []trial {
 	}
 }
 
-// wantMended shows that only the fault stood in the way of the trials.
-func (s *site) wantMended(trials []trial, effects *int) {
+// wantRecovered shows that only the fault stood in the way of the trials.
+func (s *site) wantRecovered(trials []trial, effects *int) {
 	s.t.Helper()
 	if *effects != 0 {
 		s.t.Fatal("the adapter ran")
@@ -123,8 +123,8 @@ func TestGuarantee1EachFailureOfThePolicyRefusesOnRecord(t *testing.T) {
 		cause func(*site)
 		code  finite.Code
 		// record is part of the refusal's journal entry.
-		record    string
-		onlyGated bool
+		record         string
+		onlyWithChecks bool
 	}{
 		{name: "undefined decision", cause: deciding(`decision := {"policy": "ALLOW"} if input.principal.id == "nobody"`),
 			code: finite.ErrAuthorityDenied, record: `"policy":"INDETERMINATE"`},
@@ -143,9 +143,9 @@ func TestGuarantee1EachFailureOfThePolicyRefusesOnRecord(t *testing.T) {
 		{name: "time-out", cause: denyingIf(blocked, policy.WithTimeLimit(20*time.Millisecond), hostFunction(func(ctx context.Context) { <-ctx.Done() })),
 			code: engine.ErrAuthorization, record: "20ms"},
 		{name: "CEL error", cause: requiring("payload.missing <= 100"),
-			code: finite.ErrAuthorityDenied, record: `"mandatoryChecksOk":false`, onlyGated: true},
+			code: finite.ErrAuthorityDenied, record: `"mandatoryChecksOk":false`, onlyWithChecks: true},
 		{name: "CEL result that is no boolean", cause: requiring("payload.amount"),
-			code: finite.ErrAuthorityDenied, record: `"mandatoryChecksOk":false`, onlyGated: true},
+			code: finite.ErrAuthorityDenied, record: `"mandatoryChecksOk":false`, onlyWithChecks: true},
 		{name: "no bundle", code: engine.ErrAuthorization, record: bundle.ErrNoBundle.Error(), cause: func(s *site) {
 			s.restart(testkit.Must(live.Start(live.Config{
 				Source: bundle.File(filepath.Join(s.t.TempDir(), "absent.tar.gz")), Keys: []bundle.PublicKey{key.Public()}, Store: s.store, Name: "unreleased",
@@ -163,7 +163,7 @@ func TestGuarantee1EachFailureOfThePolicyRefusesOnRecord(t *testing.T) {
 			trials := s.trials(&effects)
 			failure.cause(s)
 			for _, trial := range trials {
-				if failure.onlyGated && !trial.gated {
+				if failure.onlyWithChecks && !trial.hasChecks {
 					continue
 				}
 				if entry := s.wantRefusal(trial.name, trial.who, failure.code, trial.call); !strings.Contains(string(entry.Line()), failure.record) {
@@ -171,7 +171,7 @@ func TestGuarantee1EachFailureOfThePolicyRefusesOnRecord(t *testing.T) {
 				}
 			}
 			s.deploy(nil, time.Time{})
-			s.wantMended(trials, &effects)
+			s.wantRecovered(trials, &effects)
 		})
 	}
 }
@@ -207,5 +207,5 @@ func TestGuarantee1AFailedWriteRefusesAndIsLogged(t *testing.T) {
 		}
 		alter("DROP TRIGGER failing")
 	}
-	s.wantMended(trials, &effects)
+	s.wantRecovered(trials, &effects)
 }

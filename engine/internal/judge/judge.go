@@ -57,7 +57,7 @@ func (j Judge) consult(ctx context.Context, query *model.Query) (*model.Decision
 			return decision, err
 		}
 	}
-	return j.consultApart(ctx, query)
+	return j.consultInGoroutine(ctx, query)
 }
 
 // consultQuickly returns nil and no error if the authorizer needs more time.
@@ -69,9 +69,9 @@ func consultQuickly(authorizer model.QuickAuthorizer, query *model.Query) (_ *mo
 	return nil, nil
 }
 
-// consultApart calls the authorizer on another goroutine, so that one which ignores
+// consultInGoroutine calls the authorizer on another goroutine, so that one which ignores
 // its context cannot hold up the mission.
-func (j Judge) consultApart(ctx context.Context, query *model.Query) (*model.Decision, error) {
+func (j Judge) consultInGoroutine(ctx context.Context, query *model.Query) (*model.Decision, error) {
 	ctx, cancel := context.WithTimeout(ctx, j.Timeout)
 	defer cancel()
 	var decision model.Decision

@@ -17,8 +17,8 @@ const (
 	million       = 1_000_000
 )
 
-// Whole returns a quantity as a decimal, or the greatest decimal if it is more.
-func Whole(q finite.Quantity) Decimal {
+// DecimalOf returns a quantity as a decimal, or the greatest decimal if it is more.
+func DecimalOf(q finite.Quantity) Decimal {
 	if n, fits := q.Uint64(); fits {
 		if high, low := bits.Mul64(n, million); high == 0 {
 			return Decimal{finite.Q(low)}
@@ -27,7 +27,7 @@ func Whole(q finite.Quantity) Decimal {
 	if d, err := ParseDecimal(q.String()); err == nil {
 		return d
 	}
-	return Decimal{Greatest}
+	return Decimal{MaxQuantity}
 }
 
 // ParseDecimal reads digits with an optional point, and rounds up to six places.
@@ -50,7 +50,7 @@ func ParseDecimal(text string) (Decimal, error) {
 
 // Add returns d + other, or the greatest decimal if that is more.
 func (d Decimal) Add(other Decimal) Decimal {
-	return Decimal{Readable(d.millionths.Add(other.millionths))}
+	return Decimal{Capped(d.millionths.Add(other.millionths))}
 }
 
 // Sub returns d − other, or 0 if other is greater.

@@ -148,10 +148,10 @@ type Entry struct {
 	AnyGrant bool `json:"-"`
 	// Observed is the result that facts see, while a settlement is being decided.
 	Observed []byte `json:"-"`
-	// Supposed says that a replay has put another policy's charges and facts in the place of those on
+	// MemoryReplaced says that a replay has put another policy's charges and facts in the place of those on
 	// record, and Unwanted that this policy would have refused the command.
-	Supposed bool `json:"-"`
-	Unwanted bool `json:"-"`
+	MemoryReplaced bool `json:"-"`
+	WouldBeRefused bool `json:"-"`
 
 	// content is the end of a line that was read back.
 	line, content []byte

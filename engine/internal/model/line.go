@@ -148,7 +148,7 @@ func (e *Entry) readCommand() (err error) {
 	if e.Parsed, err = finite.ParseCommand(e.Command, finite.AllowFractions|finite.AnySize|finite.VerdictOptional|finite.AllowAmendments); err != nil {
 		return err
 	}
-	Stamp(e.Parsed, nil, finite.Verdict{})
+	SetAuthorization(e.Parsed, nil, finite.Verdict{})
 	if action := e.Action(); action != nil {
 		*action = *Unpacked(Packed(*action))
 	}
@@ -179,8 +179,8 @@ func (e *Entry) readCallCommand() error {
 	return nil
 }
 
-// Stamp replaces a command's context and verdict.
-func Stamp(command finite.Command, context *finite.Context, verdict finite.Verdict) {
+// SetAuthorization replaces a command's context and verdict.
+func SetAuthorization(command finite.Command, context *finite.Context, verdict finite.Verdict) {
 	finite.EnvelopeOf(command).Context = context
 	if field := finite.VerdictOf(command); field != nil {
 		*field = verdict

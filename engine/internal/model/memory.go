@@ -160,7 +160,7 @@ type Span uint64
 
 // After returns the time that is so long after another.
 func (s Span) After(start finite.Quantity) finite.Quantity {
-	return Readable(start.Add(finite.Q(uint64(s))))
+	return Capped(start.Add(finite.Q(uint64(s))))
 }
 
 // String writes it as a policy would, such as "1h30m" or "7d".

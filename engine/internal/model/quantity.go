@@ -7,15 +7,15 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-// Greatest is the last quantity that can be read back.
-var Greatest, _ = finite.ParseQuantity(strings.Repeat("9", finite.MaxDigits))
+// MaxQuantity is the last quantity that can be read back.
+var MaxQuantity, _ = finite.ParseQuantity(strings.Repeat("9", finite.MaxDigits))
 
-// Readable returns q, or [Greatest] if q is more.
-func Readable(q finite.Quantity) finite.Quantity { return Min(q, Greatest) }
+// Capped returns q, or [Greatest] if q is more.
+func Capped(q finite.Quantity) finite.Quantity { return Min(q, MaxQuantity) }
 
 // Later returns the time that is at least so long after now.
 func Later(now finite.Quantity, by time.Duration) finite.Quantity {
-	return Readable(now.Add(finite.Q(uint64((by-1)/time.Millisecond + 1))))
+	return Capped(now.Add(finite.Q(uint64((by-1)/time.Millisecond + 1))))
 }
 
 // Max returns the greater quantity.

@@ -94,8 +94,8 @@ type Queues struct {
 	byMission  map[string]*queue
 	idle       list.List
 	idleWeight int
-	// forgetting says that forgetContents is due.
-	forgetting bool
+	// forgetScheduled says that forgetContents is due.
+	forgetScheduled bool
 }
 
 // New returns queues that are all idle.
@@ -154,7 +154,7 @@ func (qs *Queues) join(mission string, j *Job) (q *queue, first bool) {
 		q = &queue{mission: mission}
 		qs.byMission[mission] = q
 	case q.idle != nil:
-		qs.wake(q)
+		qs.removeFromIdle(q)
 	default:
 		j.done = make(chan struct{})
 		at := len(q.waiting)
@@ -164,12 +164,12 @@ func (qs *Queues) join(mission string, j *Job) (q *queue, first bool) {
 		q.waiting = slices.Insert(q.waiting, at, j)
 		return q, false
 	}
-	q.rearm()
+	q.resetInterrupt()
 	return q, true
 }
 
-// rearm readies the queue for a batch that no stop has interrupted.
-func (q *queue) rearm() {
+// resetInterrupt readies the queue for a batch that no stop has interrupted.
+func (q *queue) resetInterrupt() {
 	if q.interrupted == nil || q.interrupted.Err() != nil {
 		q.interrupted, q.interrupt = context.WithCancel(context.Background())
 	}
@@ -183,7 +183,7 @@ func (qs *Queues) interruptFor(q *queue, stop *Job) {
 	}
 }
 
-func (qs *Queues) wake(q *queue) {
+func (qs *Queues) removeFromIdle(q *queue) {
 	qs.idle.Remove(q.idle)
 	qs.idleWeight -= q.weight
 	q.idle = nil
@@ -223,11 +223,11 @@ func (qs *Queues) next(q *queue, leftOver []*Job) []*Job {
 	if taken > 0 {
 		jobs := slices.Clone(q.waiting[:taken])
 		q.waiting = slices.Delete(q.waiting, 0, taken)
-		q.rearm()
+		q.resetInterrupt()
 		return jobs
 	}
-	if q.idle = qs.idle.PushBack(q); !qs.forgetting {
-		qs.forgetting = true
+	if q.idle = qs.idle.PushBack(q); !qs.forgetScheduled {
+		qs.forgetScheduled = true
 		// The timer must not keep alive an engine that its host has let go.
 		alive := weak.Make(qs)
 		time.AfterFunc(forgetAfter, func() { alive.Value().forgetContents() })
@@ -238,7 +238,7 @@ func (qs *Queues) next(q *queue, leftOver []*Job) []*Job {
 	qs.idleWeight += q.weight
 	for qs.idleWeight > maxIdleWeight {
 		oldest := qs.idle.Front().Value.(*queue)
-		qs.wake(oldest)
+		qs.removeFromIdle(oldest)
 		delete(qs.byMission, oldest.mission)
 	}
 	return nil
@@ -250,7 +250,7 @@ func (qs *Queues) forgetContents() {
 	}
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
-	qs.forgetting = false
+	qs.forgetScheduled = false
 	for element := qs.idle.Front(); element != nil; element = element.Next() {
 		if view := element.Value.(*queue).view; view != nil {
 			view.ForgetContents()

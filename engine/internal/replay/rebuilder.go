@@ -120,7 +120,7 @@ func (r *Rebuilder) Decide(ctx context.Context, entry *model.Entry, authorizer m
 		return nil, nil
 	}
 	if entry.Action() != nil {
-		r.view.Remember(entry)
+		r.view.CacheContent(entry)
 	}
 	if entry.Type != model.TypeCreateMission && r.view.LacksPayload(entry) {
 		return nil, r.view.Err()
@@ -136,7 +136,7 @@ func (r *Rebuilder) Decide(ctx context.Context, entry *model.Entry, authorizer m
 // Call it for every entry, before [Rebuilder.Apply]. It returns the names of the facts
 // that it takes from the record, since the result that they are made of is not there.
 func (r *Rebuilder) Suppose(entry *model.Entry, decision *model.Decision) (lost []string) {
-	return r.view.Suppose(entry, decision)
+	return r.view.ReplaceMemory(entry, decision)
 }
 
 // Command returns the next entry's command, with its payload if an earlier entry has that.
@@ -179,7 +179,7 @@ func check(v *state.View, entry *model.Entry) (*finite.Changes, error) {
 	switch {
 	case len(entry.Cleared) > 0 && (entry.Type != model.TypeClearFact || !entry.Permitted()):
 		return nil, invalidEntry("it clears facts without a permit")
-	case !entry.Supposed && !v.HasOwnMemory(entry):
+	case !entry.MemoryReplaced && !v.HasOwnMemory(entry):
 		return nil, invalidEntry("its charges or facts are not those of its command")
 	case entry.Kind != model.CommandEntry && entry.Kind != model.AnswerEntry && entry.Kind != model.RetractionEntry && entry.Kind != model.RequestEntry:
 		return nil, nil

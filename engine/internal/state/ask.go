@@ -116,15 +116,15 @@ func pendingOf(requests []*request) []*request {
 
 // Expire closes a request's group if any member's time is up. Putting that on
 // record is what keeps it expired when the clock steps back.
-func (v *View) Expire(id string, witness model.Principal, now finite.Quantity) {
+func (v *View) Expire(id string, by model.Principal, now finite.Quantity) {
 	if r := v.request(id); r != nil {
-		v.expire(&r.Request, witness, now)
+		v.expire(&r.Request, by, now)
 	}
 }
 
-func (v *View) expire(of *model.Request, witness model.Principal, now finite.Quantity) {
+func (v *View) expire(of *model.Request, by model.Principal, now finite.Quantity) {
 	if member := v.overdue(of, now); member != nil {
-		v.Record(&model.Entry{Kind: model.ClosureEntry, Time: now, Principal: witness, RequestID: member.ID, Closed: model.Expired})
+		v.Record(&model.Entry{Kind: model.ClosureEntry, Time: now, Principal: by, RequestID: member.ID, Closed: model.Expired})
 	}
 }
 

@@ -13,7 +13,7 @@ func TestACountIsReadAsItWasWritten(t *testing.T) {
 	half, _ := model.ParseDecimal("0.5")
 	for _, written := range []count{{}, {
 		Lasts: bucketTimes{finite.Q(0), finite.Q(1767225600000), finite.Q(1767225600001), huge},
-		Sums:  bucketSums{half, {}, model.Whole(finite.Q(7)), model.Whole(huge)},
+		Sums:  bucketSums{half, {}, model.DecimalOf(finite.Q(7)), model.DecimalOf(huge)},
 	}} {
 		written.Within = 1000
 		text, err := encode(&written)

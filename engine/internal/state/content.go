@@ -32,7 +32,7 @@ func (v *View) contentAt(seq uint64) *content {
 		v.Fail("%w", err)
 		return &content{}
 	}
-	v.Remember(entry)
+	v.CacheContent(entry)
 	return v.contents[seq]
 }
 
@@ -62,8 +62,8 @@ func (v *View) entryAt(seq uint64) (*model.Entry, error) {
 	return entry, nil
 }
 
-// Remember keeps an entry's content at hand, so that it need not be read again.
-func (v *View) Remember(entry *model.Entry) {
+// CacheContent keeps an entry's content at hand, so that it need not be read again.
+func (v *View) CacheContent(entry *model.Entry) {
 	c := &content{
 		principal: entry.Principal.Clone(), document: entry.Document.Packed(), result: entry.Result,
 		charges: entry.Charges, facts: entry.Facts, erased: entry.Erased,

@@ -23,16 +23,16 @@ func (v *View) reduceUnder(contract *finite.Contract, command finite.Command, en
 		// The payload is the approval's own, as reduceCovered makes sure, and may not be at hand.
 		records.approved = &admit.Action
 	}
-	return finite.Reduce(contract, v.Head.Summary, records, stamped(command, context, finite.Allowed(entry.QueryTime())), entry.Time)
+	return finite.Reduce(contract, v.Head.Summary, records, withAuthorization(command, context, finite.Allowed(entry.QueryTime())), entry.Time)
 }
 
-// stamped returns a copy of a command with another context and verdict.
-func stamped(command finite.Command, context *finite.Context, verdict finite.Verdict) finite.Command {
+// withAuthorization returns a copy of a command with another context and verdict.
+func withAuthorization(command finite.Command, context *finite.Context, verdict finite.Verdict) finite.Command {
 	original := reflect.ValueOf(command).Elem()
 	copied := reflect.New(original.Type())
 	copied.Elem().Set(original)
 	command = copied.Interface().(finite.Command)
-	model.Stamp(command, context, verdict)
+	model.SetAuthorization(command, context, verdict)
 	return command
 }
 

@@ -15,7 +15,7 @@ const bucketsPerSpan = 60
 // A count holds a limit's recent charges in buckets, oldest first. All that is in
 // a bucket counts until the span has passed since its last charge.
 type count struct {
-	source
+	memoryMeta
 	Max    model.Decimal `json:"max"`
 	Within model.Span    `json:"within"`
 	// Since is the time from which on every charge is in a bucket, and Opened that of the newest bucket's first.
@@ -77,7 +77,7 @@ func (v *View) rooms(charges []model.Charge, now finite.Quantity) []model.Room {
 
 // checkLimits holds an admit or retry to its limits, whatever the authorizer made of them.
 func (v *View) checkLimits(entry *model.Entry) error {
-	if len(entry.Charges) == 0 || entry.Supposed {
+	if len(entry.Charges) == 0 || entry.MemoryReplaced {
 		return nil
 	}
 	for i, room := range v.rooms(entry.Charges, entry.Time) {
@@ -122,7 +122,7 @@ func (v *View) addToCount(id string, c *count, sum model.Decimal, now finite.Qua
 	}
 	newest := len(c.Lasts) - 1
 	c.Lasts[newest], c.Sums[newest] = now, c.Sums[newest].Add(sum)
-	v.schedule(KindCount, id, &c.source, c.Within.After(now))
+	v.schedule(KindCount, id, &c.memoryMeta, c.Within.After(now))
 	v.counts.put(id, c)
 }
 
@@ -134,7 +134,7 @@ func (c *count) counts(charged, now finite.Quantity) bool {
 // checkStillCounted refuses a bare dispatch whose room may have gone to another call.
 func (v *View) checkStillCounted(entry *model.Entry, a *attempt) error {
 	for _, charge := range a.Charges {
-		if c := v.counts.value(charge.Count); !entry.Supposed && !c.counts(a.ChargedAt, entry.Time) {
+		if c := v.counts.value(charge.Count); !entry.MemoryReplaced && !c.counts(a.ChargedAt, entry.Time) {
 			return model.Refuse(model.ErrLimitReached, "the attempt was admitted longer ago than the span of the limit %q, so it no longer holds room there; "+
 				"have it settled as not applied, and retry it", nameOf(charge.Count))
 		}
@@ -171,12 +171,12 @@ func (c *count) correct(charged finite.Quantity, was, is model.Decimal) bool {
 // counted is what a charge amounts to, as its attempt stands.
 func (c charged) counted(a *attempt) model.Decimal {
 	switch {
-	case a.Unwanted:
+	case a.WouldBeRefused:
 		return model.Decimal{}
 	case c.ByCost && a.Status.Open():
-		return model.Whole(a.Amount.Add(a.Excess))
+		return model.DecimalOf(a.Amount.Add(a.Excess))
 	case c.ByCost:
-		return model.Whole(a.Cost.Add(a.Excess))
+		return model.DecimalOf(a.Cost.Add(a.Excess))
 	case a.Status == finite.AttemptFailed && !a.AppliedLate:
 		return model.Decimal{}
 	}

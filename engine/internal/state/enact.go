@@ -27,7 +27,7 @@ func (v *View) record(entry *model.Entry, changes *finite.Changes) {
 	}
 	v.Head.Hash, v.Entries = entry.Hash, append(v.Entries, entry)
 	if entry.Kind == model.RequestEntry || entry.Kind == model.CommandEntry && (entry.Action() != nil || len(entry.Facts) > 0) {
-		v.Remember(entry)
+		v.CacheContent(entry)
 	}
 }
 
@@ -73,7 +73,7 @@ func (v *View) Enact(entry *model.Entry, changes *finite.Changes) {
 
 func (v *View) setContract(contract *finite.Contract) {
 	v.Contract = contract
-	v.contracts.put(sole, contract)
+	v.contracts.put(onlyID, contract)
 }
 
 func (v *View) enactCommand(entry *model.Entry, changes *finite.Changes) {
@@ -139,11 +139,11 @@ func (v *View) enactChanges(entry *model.Entry, changes *finite.Changes) {
 func (v *View) enactGrant(entry *model.Entry, changed *finite.GrantRecord) {
 	if v.grants.get(changed.ID) == nil {
 		v.grants.put(changed.ID, &changed.Grant)
-		holder := v.workers.value(changed.Subject)
+		holder := v.participants.value(changed.Subject)
 		holder.Grants = append(slices.DeleteFunc(slices.Clone(holder.Grants), func(id string) bool {
 			return v.usages.value(id).Revoked || !entry.Time.Less(v.grants.value(id).ExpiresAt)
 		}), changed.ID)
-		v.workers.put(changed.Subject, &holder)
+		v.participants.put(changed.Subject, &holder)
 	}
 	v.changeUsage(changed.ID, func(used *usage) {
 		used.Revoked, used.Spent, used.Reserved = changed.Revoked, changed.Spent, changed.Reserved
@@ -167,8 +167,8 @@ func (v *View) enactAttempt(entry *model.Entry, changes *finite.Changes) {
 			v.leavePrepared(&c)
 			v.moveCharges(&c.Last, entry.Time)
 		}
-		c.Last.Unwanted = c.Last.Unwanted || entry.Unwanted
-		v.countFlight(&c, 1)
+		c.Last.WouldBeRefused = c.Last.WouldBeRefused || entry.WouldBeRefused
+		v.countInFlight(&c, 1)
 	case finite.AttemptUnknown, finite.AttemptSucceeded, finite.AttemptFailed:
 		v.enactSettlement(entry, id, &c, changed)
 	}
@@ -186,7 +186,7 @@ func (v *View) putCall(id string, c *call) {
 }
 
 func (v *View) enactPreparation(entry *model.Entry, c *call, operation *finite.Operation, changed *finite.Attempt) {
-	next := attempt{Earlier: changed.Number - 1, Status: changed.Status, Amount: changed.Amount, Epoch: changed.Epoch, Unwanted: entry.Unwanted}
+	next := attempt{Earlier: changed.Number - 1, Status: changed.Status, Amount: changed.Amount, Epoch: changed.Epoch, WouldBeRefused: entry.WouldBeRefused}
 	if next.Earlier == 0 {
 		*c = call{
 			Entry: entry.Seq, PayloadAt: entry.PayloadAt, PayloadKey: entry.PayloadKey, Requester: entry.Principal.ID,
@@ -218,17 +218,17 @@ func (v *View) leavePrepared(c *call) {
 	v.Head.Prepared--
 }
 
-func (v *View) countFlight(c *call, by int64) {
+func (v *View) countInFlight(c *call, by int64) {
 	for _, key := range keysOf(c.PayloadKey, c.Last.IdentityKey) {
-		counts := flights{}
-		maps.Copy(counts, v.flights.value(key))
+		counts := inFlight{}
+		maps.Copy(counts, v.inFlight.value(key))
 		if counts[c.Requester] += uint64(by); counts[c.Requester] == 0 {
 			delete(counts, c.Requester)
 		}
 		if len(counts) == 0 {
-			v.flights.put(key, nil)
+			v.inFlight.put(key, nil)
 		} else {
-			v.flights.put(key, &counts)
+			v.inFlight.put(key, &counts)
 		}
 	}
 }

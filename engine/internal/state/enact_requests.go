@@ -31,7 +31,7 @@ func (v *View) enactRequest(entry *model.Entry) {
 			v.twins.put(key, &idList{IDs: append(slices.Clip(earlier[max(0, len(earlier)-maxTwins):]), r.ID)})
 		}
 		if r.Standing == nil && v.Head.Standing > 0 {
-			v.lapsedOffers.put(r.Action.Capability, &lapsedOffer{At: entry.Seq})
+			v.missingOffers.put(r.Action.Capability, &missingOffer{At: entry.Seq})
 		}
 	} else {
 		r.Proposal = &model.Proposal{Command: opened.Proposal.Command}
@@ -70,7 +70,7 @@ func (v *View) enactAnswer(entry *model.Entry) {
 	answer.Note, answer.Name = "", entry.Principal.Attributes["name"]
 	r.Answers, r.AnswersAt = append(slices.Clip(r.Answers), answer), append(slices.Clip(r.AnswersAt), entry.Seq)
 	v.requests.put(model.RequestKey(r.ID), &r)
-	v.answers.insert(AnswersOf(answer.Reviewer)+byAge(^entry.Seq), &answerRef{Request: r.ID, At: entry.Seq})
+	v.answers.insert(AnswersOf(answer.Reviewer)+sortableID(^entry.Seq), &answerRef{Request: r.ID, At: entry.Seq})
 	switch {
 	case !answer.Approved:
 		v.closeGroup(&r, model.Superseded)
@@ -143,12 +143,12 @@ func (v *View) enactFulfilment(entry *model.Entry, granted *finite.ApprovalRecor
 			v.enactStanding(entry, r, given, uses)
 		}
 		v.approvals.put(granted.ID, given)
-		id := coverID(r.Requester.ID, r.RunID, r.Fingerprint)
-		usable := slices.DeleteFunc(slices.Clone(v.covers.value(id).IDs), func(id string) bool {
+		id := callApprovalsID(r.Requester.ID, r.RunID, r.Fingerprint)
+		usable := slices.DeleteFunc(slices.Clone(v.callApprovals.value(id).IDs), func(id string) bool {
 			earlier := v.approval(id)
 			return earlier == nil || !earlier.Usable(entry.Time)
 		})
-		v.covers.put(id, &idList{IDs: append(usable, granted.ID)})
+		v.callApprovals.put(id, &idList{IDs: append(usable, granted.ID)})
 	}
 	v.groups.put(groupID(&r.Request), nil)
 }

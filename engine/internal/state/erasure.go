@@ -59,14 +59,14 @@ func (v *View) IsFor(operationID string, action *finite.Action) bool {
 
 // StillOpen says why people or a policy may yet need a subject's payload, and what would end that, or returns "".
 // It first closes a request whose time is up.
-func (v *View) StillOpen(subject Subject, witness model.Principal, now finite.Quantity) string {
+func (v *View) StillOpen(subject Subject, by model.Principal, now finite.Quantity) string {
 	if subject.Operation != "" && v.HasOperation(subject.Operation) && v.LastAttempt(subject.Operation).Status.Open() {
 		return fmt.Sprintf("call %q is not settled; finish or settle it", subject.Operation)
 	}
 	if subject.Request == "" || v.request(subject.Request) == nil {
 		return ""
 	}
-	v.Expire(subject.Request, witness, now)
+	v.Expire(subject.Request, by, now)
 	r := v.request(subject.Request)
 	if slices.Contains(v.groups.value(groupID(&r.Request)).IDs, r.ID) {
 		return fmt.Sprintf("request %q waits for answers; reject it, or let it expire", r.ID)
@@ -86,4 +86,4 @@ func (v *View) enactErasure(entry *model.Entry) {
 }
 
 // Pruned reports whether the mission was closed and then removed.
-func (v *View) Pruned() bool { return v.pruned.get(sole) != nil }
+func (v *View) Pruned() bool { return v.pruned.get(onlyID) != nil }

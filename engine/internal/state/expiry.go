@@ -24,11 +24,11 @@ const (
 
 func expiryID(due finite.Quantity, id string) string {
 	millis, _ := due.Uint64()
-	return byAge(millis) + id
+	return sortableID(millis) + id
 }
 
 // schedule sets how long a record lasts.
-func (v *View) schedule(kind, id string, s *source, until finite.Quantity) {
+func (v *View) schedule(kind, id string, s *memoryMeta, until finite.Quantity) {
 	if s.Until = until; !s.Due.IsZero() && (until.IsZero() || until.Less(s.Due)) {
 		v.expiries.put(expiryID(s.Due, id), nil)
 		s.Due = finite.Quantity{}
@@ -102,11 +102,11 @@ func (v *View) enactMemory(entry *model.Entry) {
 // renew puts a record that has left the index back in it or, if it has expired, removes it.
 func renew[T any, P interface {
 	*T
-	lifetime() *source
+	meta() *memoryMeta
 }](t *table[T], id string, now finite.Quantity, removed func(P)) {
 	record := P(new(t.value(id)))
-	s := record.lifetime()
-	if !s.lives(now) {
+	s := record.meta()
+	if !s.isLive(now) {
 		t.put(id, nil)
 		removed(record)
 		return

@@ -14,7 +14,7 @@ import (
 
 // A fact is one key of a fact, or the mark that all its keys are spoilt in one scope.
 type fact struct {
-	source
+	memoryMeta
 	// Key is its place among the keys of the entry's fact.
 	Key    int             `json:"key,omitzero"`
 	Scope  model.Scope     `json:"scope"`
@@ -22,8 +22,8 @@ type fact struct {
 	Of     string          `json:"of,omitzero"`
 	Time   finite.Quantity `json:"time"`
 	Spoilt bool            `json:"spoilt,omitzero"`
-	// Supposed is the value in a replay under another policy, which no entry holds.
-	Supposed jsontext.Value `json:"supposed,omitzero"`
+	// Replacement is the value in a replay under another policy, which no entry holds.
+	Replacement jsontext.Value `json:"supposed,omitzero"`
 }
 
 // A factTotal is how many facts of one type a mission holds.
@@ -71,13 +71,13 @@ func (v *View) factID(who caller, scope model.Scope, name, key string) string {
 	return v.shortDigest("fact", name, string(scope), who.in(scope), key)
 }
 
-func (v *View) spoiltID(who caller, scope model.Scope, name string) string {
+func (v *View) unreadableMarkID(who caller, scope model.Scope, name string) string {
 	return v.shortDigest("spoilt", name, string(scope), who.in(scope))
 }
 
 func (v *View) factIDs(who caller, f *model.Fact) []string {
 	if f.Spoilt {
-		return []string{v.spoiltID(who, f.Scope, f.Name)}
+		return []string{v.unreadableMarkID(who, f.Scope, f.Name)}
 	}
 	ids := make([]string, len(f.Keys))
 	for i, key := range f.Keys {
@@ -95,14 +95,14 @@ func (v *View) liveFact(who caller, asked model.FactType, key string, now finite
 	}
 	id := memoryID(name, v.factID(who, scope, name, key))
 	if v.Head.Spoilt > 0 {
-		markID := memoryID(name, v.spoiltID(who, scope, name))
+		markID := memoryID(name, v.unreadableMarkID(who, scope, name))
 		v.Prefetch(v.facts.key(id), v.facts.key(markID))
 		if mark := v.facts.get(markID); mark != nil {
 			return nil, model.SpoiltFact(fmt.Sprintf("the fact %q is spoilt until an owner clears it, since it could not be worked out after call %q: %s",
 				name, mark.Call, v.causeOf(mark)))
 		}
 	}
-	if found := v.facts.get(id); found != nil && found.lives(now) {
+	if found := v.facts.get(id); found != nil && found.isLive(now) {
 		return found, nil
 	}
 	return nil, v.err
@@ -110,8 +110,8 @@ func (v *View) liveFact(who caller, asked model.FactType, key string, now finite
 
 // contentOf returns nil if the fact's value is erased. One whose value is true loses only its keys.
 func (v *View) contentOf(f *fact) *model.Fact {
-	if f.Supposed != nil {
-		return &model.Fact{Value: f.Supposed, Cause: "the candidate policy failed on it"}
+	if f.Replacement != nil {
+		return &model.Fact{Value: f.Replacement, Cause: "the candidate policy failed on it"}
 	}
 	if c := v.contentAt(f.At); f.Place < len(c.facts) && (!c.erased || c.facts[f.Place].Plain) {
 		return &c.facts[f.Place]
@@ -191,12 +191,12 @@ func (v *View) enactFacts(entry *model.Entry, operationID string) {
 			if f.At != 0 {
 				v.countFact(set.Name, &f, -1)
 			}
-			f.At, f.Place, f.Call, f.Key, f.Time, f.Supposed = entry.Seq, place, operationID, key, entry.Time, nil
-			if f.Scope, f.Keyed, f.Of, f.Spoilt = set.Scope, set.Keyed, (caller{c.Requester, c.Run}).in(set.Scope), set.Spoilt; entry.Supposed && !entry.Erased {
-				f.Supposed = valueOf(set)
+			f.At, f.Place, f.Call, f.Key, f.Time, f.Replacement = entry.Seq, place, operationID, key, entry.Time, nil
+			if f.Scope, f.Keyed, f.Of, f.Spoilt = set.Scope, set.Keyed, (caller{c.Requester, c.Run}).in(set.Scope), set.Spoilt; entry.MemoryReplaced && !entry.Erased {
+				f.Replacement = valueOf(set)
 			}
 			v.countFact(set.Name, &f, 1)
-			v.schedule(KindFact, id, &f.source, until)
+			v.schedule(KindFact, id, &f.memoryMeta, until)
 			v.facts.put(id, &f)
 		}
 	}
@@ -219,7 +219,7 @@ func (v *View) countFact(name string, f *fact, by int64) {
 
 func (v *View) removeFact(id string) {
 	if f := v.facts.get(id); f != nil {
-		v.schedule(KindFact, id, new(f.source), finite.Quantity{})
+		v.schedule(KindFact, id, new(f.memoryMeta), finite.Quantity{})
 		v.countFact(nameOf(id), f, -1)
 		v.facts.put(id, nil)
 	}
@@ -228,7 +228,7 @@ func (v *View) removeFact(id string) {
 // KnownFact returns nil if there is no such fact, or if it has expired.
 func (v *View) KnownFact(id string) *model.KnownFact {
 	f := v.facts.get(id)
-	if f == nil || !f.lives(v.Now()) {
+	if f == nil || !f.isLive(v.Now()) {
 		return nil
 	}
 	shown := &model.KnownFact{Name: nameOf(id), Scope: f.Scope, Of: f.Of, Call: f.Call, Time: f.Time, Until: f.Until}

@@ -34,7 +34,7 @@ func (v *View) inForce(grantID string, now finite.Quantity) bool {
 
 // room returns the most that the grant's chain would let a call reserve.
 func (v *View) room(grantID string) finite.Quantity {
-	room := model.Greatest
+	room := model.MaxQuantity
 	for grant := range v.chain(grantID) {
 		used := v.usages.value(grant.ID)
 		if room = model.Min(room, grant.Limit.Sub(used.Spent.Add(used.Reserved))); used.Overruns > 0 {
@@ -51,7 +51,7 @@ func (v *View) Left() finite.Quantity {
 
 // Covering returns the subject's grants that are in force and list the action, the first to expire first.
 func (v *View) Covering(subject string, action *finite.Action, now finite.Quantity) (covering []*finite.Grant) {
-	for _, id := range v.workers.value(subject).Grants {
+	for _, id := range v.participants.value(subject).Grants {
 		// A child lists no more than its ancestors do.
 		if grant := v.grants.get(id); grant != nil && v.inForce(id, now) &&
 			slices.Contains(grant.Actions, action.Capability) && slices.Contains(grant.Resources, action.Resource) {
@@ -81,7 +81,7 @@ func (v *View) ChooseGrant(covering []*finite.Grant, amount finite.Quantity) str
 
 // WhyNoGrant is the refusal of a call that none of its requester's grants covers.
 func (v *View) WhyNoGrant(subject string, action *finite.Action, now finite.Quantity) error {
-	for _, id := range slices.Backward(v.workers.value(subject).Grants) {
+	for _, id := range slices.Backward(v.participants.value(subject).Grants) {
 		grant := v.grants.value(id)
 		if !slices.Contains(grant.Actions, action.Capability) || !slices.Contains(grant.Resources, action.Resource) {
 			continue
@@ -98,4 +98,4 @@ func (v *View) WhyNoGrant(subject string, action *finite.Action, now finite.Quan
 }
 
 // HoldsGrant reports whether a grant has been issued to the subject.
-func (v *View) HoldsGrant(subject string) bool { return len(v.workers.value(subject).Grants) > 0 }
+func (v *View) HoldsGrant(subject string) bool { return len(v.participants.value(subject).Grants) > 0 }

@@ -16,8 +16,8 @@ import (
 // A mission's memory is its counts and its facts. A decision reads it through a recall,
 // and says what to add. The entry that is accepted then holds that, with its digests.
 
-// A source is what counts and facts have in common: where their text is, and how long they last.
-type source struct {
+// A memoryMeta is what counts and facts have in common: where their text is, and how long they last.
+type memoryMeta struct {
 	// At is the Seq of the entry that last changed it, and Place its place among that entry's charges or facts.
 	At    uint64 `json:"at"`
 	Place int    `json:"place,omitzero"`
@@ -27,9 +27,9 @@ type source struct {
 	Due   finite.Quantity `json:"due,omitzero"`
 }
 
-func (s *source) lifetime() *source { return s }
+func (s *memoryMeta) meta() *memoryMeta { return s }
 
-func (s *source) lives(now finite.Quantity) bool { return s.Until.IsZero() || now.Less(s.Until) }
+func (s *memoryMeta) isLive(now finite.Quantity) bool { return s.Until.IsZero() || now.Less(s.Until) }
 
 // memoryID puts the records of one name together. No name holds the separator.
 func memoryID(name, digest string) string { return name + "\t" + digest }
@@ -39,8 +39,8 @@ func nameOf(id string) string {
 	return name
 }
 
-// A recall lends the view to an authorizer, which may be on another goroutine and may outlive its time.
-type recall struct {
+// A memoryReader lends the view to an authorizer, which may be on another goroutine and may outlive its time.
+type memoryReader struct {
 	mu   sync.Mutex
 	view *View // nil once closed
 	who  caller
@@ -50,14 +50,14 @@ type recall struct {
 var errClosed = errors.New("the query has been answered, so its memory is no longer at hand")
 
 // Close implements [io.Closer]. It waits for a read that is under way.
-func (r *recall) Close() error {
+func (r *memoryReader) Close() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.view = nil
 	return nil
 }
 
-func (r *recall) use(read func(*View) error) error {
+func (r *memoryReader) use(read func(*View) error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.view == nil {
@@ -69,7 +69,7 @@ func (r *recall) use(read func(*View) error) error {
 	return r.view.err
 }
 
-func (r *recall) Seen(asked model.FactType, key string) (seen bool, err error) {
+func (r *memoryReader) Seen(asked model.FactType, key string) (seen bool, err error) {
 	err = r.use(func(v *View) error {
 		found, err := v.liveFact(r.who, asked, key, r.now)
 		seen = found != nil
@@ -78,7 +78,7 @@ func (r *recall) Seen(asked model.FactType, key string) (seen bool, err error) {
 	return seen, err
 }
 
-func (r *recall) Fact(asked model.FactType, key string) (value jsontext.Value, err error) {
+func (r *memoryReader) Fact(asked model.FactType, key string) (value jsontext.Value, err error) {
 	err = r.use(func(v *View) error {
 		found, err := v.liveFact(r.who, asked, key, r.now)
 		if found == nil {
@@ -94,7 +94,7 @@ func (r *recall) Fact(asked model.FactType, key string) (value jsontext.Value, e
 	return value, err
 }
 
-func (r *recall) Room(charges []model.Charge) (rooms []model.Room, err error) {
+func (r *memoryReader) Room(charges []model.Charge) (rooms []model.Room, err error) {
 	err = r.use(func(v *View) error {
 		rooms = v.rooms(v.withIDs(charges), r.now)
 		return nil
@@ -139,8 +139,8 @@ func (v *View) HasOwnMemory(entry *model.Entry) bool {
 		})
 }
 
-// Growth returns how many counts and facts an entry would add to those that the mission holds, at most.
-func (v *View) Growth(entry *model.Entry) (added uint64) {
+// MemoryGrowth returns how many counts and facts an entry would add to those that the mission holds, at most.
+func (v *View) MemoryGrowth(entry *model.Entry) (added uint64) {
 	keys := v.factKeys(entry.Facts)
 	for i := range entry.Charges {
 		keys = append(keys, v.counts.key(memoryID(entry.Charges[i].Limit, entry.Charges[i].ID)))
@@ -154,15 +154,15 @@ func (v *View) Growth(entry *model.Entry) (added uint64) {
 	return added
 }
 
-// Suppose puts what another policy would remember of an entry in the place of what is on record.
+// ReplaceMemory puts what another policy would remember of an entry in the place of what is on record.
 // A call that it would have refused leaves nothing, then or later. With no decision, the record stands.
 // It returns the facts that could not be worked out for want of the result, which also stay as recorded.
-func (v *View) Suppose(entry *model.Entry, decision *model.Decision) (lost []string) {
-	if entry.Supposed = true; decision == nil || entry.Kind != model.CommandEntry {
+func (v *View) ReplaceMemory(entry *model.Entry, decision *model.Decision) (lost []string) {
+	if entry.MemoryReplaced = true; decision == nil || entry.Kind != model.CommandEntry {
 		return nil
 	}
 	_, settling := entry.Parsed.(*finite.Settle)
-	if entry.Unwanted = !decision.Permits(); entry.Unwanted || entry.Type != "admit" && entry.Type != "retry" && v.callOf(entry).Last.Unwanted {
+	if entry.WouldBeRefused = !decision.Permits(); entry.WouldBeRefused || entry.Type != "admit" && entry.Type != "retry" && v.callOf(entry).Last.WouldBeRefused {
 		entry.Charges, entry.Facts = nil, nil
 		return nil
 	}

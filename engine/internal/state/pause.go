@@ -11,8 +11,8 @@ import (
 
 // checkNoPausedRun refuses a principal who started a run that is paused.
 func (v *View) checkNoPausedRun(who string) error {
-	if paused := v.workers.value(who).Paused; len(paused) > 0 {
-		return heldByPause(who, paused[0])
+	if paused := v.participants.value(who).Paused; len(paused) > 0 {
+		return pausedRefusal(who, paused[0])
 	}
 	return nil
 }
@@ -22,10 +22,10 @@ func (v *View) checkNotHalted(entry *model.Entry, who string) error {
 	if entry.Format < model.Format {
 		return nil
 	}
-	worker := v.workers.value(who)
-	for _, id := range append(slices.Clip(worker.Paused), worker.Joined) {
+	participant := v.participants.value(who)
+	for _, id := range append(slices.Clip(participant.Paused), participant.Joined) {
 		if id != "" && v.runs.value(id).Halted {
-			return heldByPause(who, id)
+			return pausedRefusal(who, id)
 		}
 	}
 	return nil
@@ -43,7 +43,7 @@ func (v *View) checkMayJoinRun(entry *model.Entry, runID string) error {
 	return v.checkNoPausedRun(who)
 }
 
-func heldByPause(who, runID string) error {
+func pausedRefusal(who, runID string) error {
 	return model.Refuse(finite.ErrExecutionBlocked, "run %q is PAUSED, so %q cannot go on in any run; ask an owner to lift the pause or end the run", runID, who)
 }
 
@@ -55,7 +55,7 @@ func (v *View) enactRun(entry *model.Entry, changed *finite.Run) {
 		return
 	}
 	if paused := changed.State == finite.RunPaused; paused != (record.State == finite.RunPaused) {
-		starter := v.workers.value(record.StartedBy)
+		starter := v.participants.value(record.StartedBy)
 		starter.Paused = slices.DeleteFunc(slices.Clone(starter.Paused), func(id string) bool { return id == changed.ID })
 		record.Halted = paused && who.Kind != model.Agent && who.ID != record.StartedBy
 		if record.PausedBy = ""; paused {
@@ -63,14 +63,14 @@ func (v *View) enactRun(entry *model.Entry, changed *finite.Run) {
 				record.PausedBy = who.ID
 			}
 		}
-		v.workers.put(record.StartedBy, &starter)
+		v.participants.put(record.StartedBy, &starter)
 	}
 	record.Run = *changed
 	v.runs.put(changed.ID, &record)
 	if entry.Type == "admit" && who.ID != record.StartedBy {
-		if guest := v.workers.value(who.ID); guest.Joined != changed.ID {
+		if guest := v.participants.value(who.ID); guest.Joined != changed.ID {
 			guest.Joined = changed.ID
-			v.workers.put(who.ID, &guest)
+			v.participants.put(who.ID, &guest)
 		}
 	}
 }

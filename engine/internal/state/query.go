@@ -14,23 +14,23 @@ func (v *View) Queries(entry *model.Entry, now finite.Quantity) []*model.Query {
 	switch {
 	case entry.Type == model.TypePropose:
 		query.Requester, query.Proposed = &query.Principal, &model.Proposal{Command: entry.Parsed, Document: entry.Document.Unpacked()}
-		v.describeCommand(query, entry.Parsed)
+		v.addCommand(query, entry.Parsed)
 	case entry.Via == model.ViaRequester:
 		// The ticket is the requester's authority, so the policy is asked only whether it may read the call.
 		query.Type = model.TypeRead
-		v.describeCommand(query, entry.Parsed)
+		v.addCommand(query, entry.Parsed)
 	case entry.Parsed != nil:
 		query.Command, query.Dispatches = v.asSent(entry), entry.Via == model.ViaBegin
-		v.describeCommand(query, query.Command)
-		v.describeMemory(query, entry)
+		v.addCommand(query, query.Command)
+		v.addMemory(query, entry)
 	case entry.OperationID != "":
-		v.describeOperation(query, entry.OperationID, v.calls.value(entry.OperationID).Last.Amount)
+		v.addOperation(query, entry.OperationID, v.calls.value(entry.OperationID).Last.Amount)
 	case entry.RequestID != "":
 		r := v.request(entry.RequestID)
 		if r == nil {
 			break
 		}
-		v.describeRequest(query, r)
+		v.addRequest(query, r)
 		if r.Proposal != nil && entry.Type != model.TypeRead {
 			command := r.Proposal.Command
 			return append([]*model.Query{query}, v.Queries(&model.Entry{Principal: entry.Principal, Type: command.Type(), Parsed: command}, now)...)
@@ -46,12 +46,12 @@ func (v *View) Queries(entry *model.Entry, now finite.Quantity) []*model.Query {
 	return []*model.Query{query}
 }
 
-func (v *View) describeMemory(query *model.Query, entry *model.Entry) {
+func (v *View) addMemory(query *model.Query, entry *model.Entry) {
 	if settle, ok := entry.Parsed.(*finite.Settle); ok && v.setsFacts(entry) {
 		query.Result = v.resultFor(entry, settle.AttemptID)
 	}
 	if query.Result != nil || finite.VerdictOf(entry.Parsed) != nil {
-		query.Memory = &recall{view: v, who: v.callerOf(entry), now: query.Now}
+		query.Memory = &memoryReader{view: v, who: v.callerOf(entry), now: query.Now}
 	}
 }
 
@@ -61,7 +61,7 @@ func (v *View) PriceQuery(entry *model.Entry, admit *finite.Admit) (query *model
 	if earlier := v.calls.get(admit.OperationID); earlier != nil {
 		who.run = earlier.Run
 	}
-	memory := &recall{view: v, who: who, now: entry.Time}
+	memory := &memoryReader{view: v, who: who, now: entry.Time}
 	return &model.Query{Requester: &entry.Principal, Action: model.Unpacked(admit.Action), Now: entry.Time, Memory: memory}, func() { _ = memory.Close() }
 }
 
@@ -69,14 +69,14 @@ func (v *View) PriceQuery(entry *model.Entry, admit *finite.Admit) (query *model
 func (v *View) ReadOfAction(who, requester model.Principal, action finite.Action) *model.Query {
 	query := v.newQuery(&model.Entry{Principal: who, Type: model.TypeRead}, v.Now())
 	query.Action, query.Subject = model.Unpacked(action), requester.ID
-	describeRequester(query, &requester)
+	addRequester(query, &requester)
 	return query
 }
 
 // ReadOfOwnGrant asks whether a grant's subject may read it.
 func (v *View) ReadOfOwnGrant(who model.Principal, id string) *model.Query {
 	query := v.newQuery(&model.Entry{Principal: who, Type: model.TypeRead}, v.Now())
-	if v.describeGrant(query, id); query.Grant != nil && query.Grant.Subject == who.ID {
+	if v.addGrant(query, id); query.Grant != nil && query.Grant.Subject == who.ID {
 		query.Requester = &query.Principal
 	}
 	return query
@@ -109,25 +109,25 @@ func (v *View) newQuery(entry *model.Entry, now finite.Quantity) *model.Query {
 	}
 }
 
-func (v *View) describeCommand(query *model.Query, command finite.Command) {
+func (v *View) addCommand(query *model.Query, command finite.Command) {
 	switch c := command.(type) {
 	case *finite.Admit:
 		query.Requester, query.Action, query.Subject, query.Amount = &query.Principal, &c.Action, c.Subject, c.Amount
-		v.describeGrant(query, c.GrantID)
+		v.addGrant(query, c.GrantID)
 	case *finite.Retry:
-		v.describeOperation(query, c.OperationID, c.Amount)
+		v.addOperation(query, c.OperationID, c.Amount)
 	case *finite.Dispatch:
-		v.describeAttempt(query, c.AttemptID)
+		v.addAttempt(query, c.AttemptID)
 	case *finite.Settle:
-		v.describeAttempt(query, c.AttemptID)
+		v.addAttempt(query, c.AttemptID)
 	case *finite.IssueGrant:
 		query.Grant, query.ParentGrant = &c.Grant, v.grantTerms(c.Grant.ParentID)
 	case *finite.RevokeGrant:
-		v.describeGrant(query, c.GrantID)
+		v.addGrant(query, c.GrantID)
 	case *finite.WithdrawApproval:
 		query.Approvers = v.approvals.value(c.ApprovalID).Approvers
 	}
-	v.describeRun(query, v.runOf(command))
+	v.addRun(query, v.runOf(command))
 }
 
 // runOf returns the run that a command names, itself or through a wait or approval.
@@ -163,45 +163,45 @@ func (v *View) runOf(command finite.Command) string {
 	return ""
 }
 
-func (v *View) describeAttempt(query *model.Query, id string) {
+func (v *View) addAttempt(query *model.Query, id string) {
 	if operationID, found := v.findAttempt(id); found != nil {
-		v.describeOperation(query, operationID, found.Amount)
+		v.addOperation(query, operationID, found.Amount)
 	}
 }
 
-func (v *View) describeOperation(query *model.Query, id string, amount finite.Quantity) {
+func (v *View) addOperation(query *model.Query, id string, amount finite.Quantity) {
 	c := v.calls.get(id)
 	if c == nil {
 		return
 	}
 	query.Action, query.Subject, query.Amount = model.Unpacked(v.actionOf(c)), cmp.Or(c.Subject, c.Requester), amount
-	describeRequester(query, &v.contentAt(c.Entry).principal)
-	v.describeRun(query, c.Run)
-	v.describeGrant(query, c.Grant)
+	addRequester(query, &v.contentAt(c.Entry).principal)
+	v.addRun(query, c.Run)
+	v.addGrant(query, c.Grant)
 }
 
-func (v *View) describeRequest(query *model.Query, r *request) {
+func (v *View) addRequest(query *model.Query, r *request) {
 	query.Requirement = &r.Requirement
-	describeRequester(query, &r.Requester)
+	addRequester(query, &r.Requester)
 	if r.Proposal != nil {
 		query.Proposed = &model.Proposal{Command: r.Proposal.Command, Document: v.contentAt(r.Entry).document.Unpacked()}
-		v.describeCommand(query, r.Proposal.Command)
+		v.addCommand(query, r.Proposal.Command)
 		return
 	}
 	query.Action, query.Subject, query.Amount = model.Unpacked(v.contentAt(r.PayloadAt).action), r.Subject, r.Amount
-	v.describeRun(query, r.RunID)
-	v.describeGrant(query, r.GrantID)
+	v.addRun(query, r.RunID)
+	v.addGrant(query, r.GrantID)
 }
 
-// describeRequester prefers the caller's present roles to those on record.
-func describeRequester(query *model.Query, recorded *model.Principal) {
+// addRequester prefers the caller's present roles to those on record.
+func addRequester(query *model.Query, recorded *model.Principal) {
 	query.Requester = recorded
 	if recorded.ID == query.Principal.ID {
 		query.Requester = &query.Principal
 	}
 }
 
-func (v *View) describeRun(query *model.Query, id string) {
+func (v *View) addRun(query *model.Query, id string) {
 	if id == "" {
 		return
 	}
@@ -210,7 +210,7 @@ func (v *View) describeRun(query *model.Query, id string) {
 	}
 }
 
-func (v *View) describeGrant(query *model.Query, id string) {
+func (v *View) addGrant(query *model.Query, id string) {
 	if query.Grant = v.grantTerms(id); query.Grant != nil {
 		query.ParentGrant = v.grantTerms(query.Grant.ParentID)
 	}

@@ -113,9 +113,9 @@ func (v *View) WithResult(shown model.Attempt) model.Attempt {
 	return shown
 }
 
-// Outline returns a request without its payload, document, reasons and notes, or nil.
+// RequestWithoutContent returns a request without its payload, document, reasons and notes, or nil.
 // It must not be modified.
-func (v *View) Outline(id string) *model.Request {
+func (v *View) RequestWithoutContent(id string) *model.Request {
 	if r := v.request(id); r != nil {
 		return &r.Request
 	}
@@ -164,7 +164,7 @@ func (v *View) HistoryOf(requestID string) (history model.History) {
 			history.LastOperation, history.LastAppliedAt = done.Operation, done.At
 		}
 		// An attempt is under way by both its keys.
-		if underway := v.flights.value(key); len(underway) > 0 {
+		if underway := v.inFlight.value(key); len(underway) > 0 {
 			history.InFlight = maps.Clone(underway)
 		}
 	}
@@ -255,13 +255,13 @@ func (v *View) RequestKeys(id string) []store.Key {
 func (v *View) KeysFor(who string, command finite.Command) []store.Key {
 	switch c := command.(type) {
 	case *finite.Admit:
-		keys := append(make([]store.Key, 0, 8), v.calls.key(c.OperationID), v.attempts.key(cmp.Or(c.AttemptID, c.OperationID)), v.workers.key(who))
+		keys := append(make([]store.Key, 0, 8), v.calls.key(c.OperationID), v.attempts.key(cmp.Or(c.AttemptID, c.OperationID)), v.participants.key(who))
 		if c.AttemptID != "" && c.AttemptID != c.OperationID {
 			keys = append(keys, v.calls.key(c.AttemptID))
 		}
 		if v.Head.Nonce != "" {
 			key := v.PayloadKey(&c.Action)
-			keys = append(keys, v.flights.key(key), v.applied.key(key), v.spendings.key(spendingID(dayOf(v.Head.Time), c.Action.Capability)))
+			keys = append(keys, v.inFlight.key(key), v.applied.key(key), v.spendings.key(spendingID(dayOf(v.Head.Time), c.Action.Capability)))
 		}
 		return keys
 	case *finite.Retry:

@@ -59,8 +59,8 @@ type usage struct {
 	Overruns uint64          `json:"overruns,omitzero"`
 }
 
-// A worker is what the engine remembers of one principal.
-type worker struct {
+// A participant is what the engine remembers of one principal.
+type participant struct {
 	// Grants are those issued to the principal, less some that have ended.
 	Grants []string `json:"grants,omitempty"`
 	// Paused are the paused runs that the principal started.
@@ -112,8 +112,8 @@ type attempt struct {
 	ByRequester bool   `json:"byRequester,omitzero"`
 	// AppliedLate says that a host or an owner reported it applied after it was settled as not applied.
 	AppliedLate bool `json:"appliedLate,omitzero"`
-	// Unwanted is set only in a replay, whose policy would have refused it.
-	Unwanted bool `json:"unwanted,omitzero"`
+	// WouldBeRefused is set only in a replay, whose policy would have refused it.
+	WouldBeRefused bool `json:"unwanted,omitzero"`
 	// Charges were counted at ChargedAt.
 	Charges   []charged       `json:"charges,omitempty"`
 	ChargedAt finite.Quantity `json:"chargedAt,omitzero"`
@@ -137,8 +137,8 @@ type Prepared struct {
 	Since   finite.Quantity `json:"since"`
 }
 
-// flights count, by requester, attempts with one key that are dispatched or of unknown outcome.
-type flights map[string]uint64
+// inFlight count, by requester, attempts with one key that are dispatched or of unknown outcome.
+type inFlight map[string]uint64
 
 // applied tells how often attempts with one key have taken effect.
 type applied struct {
@@ -212,12 +212,12 @@ type backlogItem struct {
 	ExpiresAt finite.Quantity `json:"expiresAt"`
 }
 
-// byAge makes an id of an entry's Seq that sorts as the entries do.
-func byAge(seq uint64) string {
+// sortableID makes an id of an entry's Seq that sorts as the entries do.
+func sortableID(seq uint64) string {
 	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), seq))
 }
 
-func (c *call) indexID() string { return byAge(cmp.Or(c.Last.Retry, c.Entry)) }
+func (c *call) indexID() string { return sortableID(cmp.Or(c.Last.Retry, c.Entry)) }
 
 func sum(parts ...string) [sha256.Size]byte {
 	var room [512]byte

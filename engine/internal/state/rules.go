@@ -22,7 +22,7 @@ var ErrNeedsApproval = errors.New("it has no approval")
 // The entry has its decision and its keys.
 func (v *View) Check(entry *model.Entry) (*finite.Changes, error) {
 	if v.Head.Held && (finite.VerdictOf(entry.Parsed) != nil || entry.Type == "startRun") {
-		return nil, held()
+		return nil, heldRefusal()
 	}
 	switch c := entry.Parsed.(type) {
 	case *finite.StartRun:
@@ -131,7 +131,7 @@ func (v *View) checkAction(entry *model.Entry, requester, payloadKey, capability
 		return err
 	}
 	for _, key := range keysOf(payloadKey, entry.IdentityKey) {
-		if !entry.Decision.Repeatable && v.flights.value(key)[requester] > 0 {
+		if !entry.Decision.Repeatable && v.inFlight.value(key)[requester] > 0 {
 			return model.Refuse(model.ErrOutcomeUnknown, "an identical %q call by %q is in flight or its outcome is unknown; "+
 				"it may have taken effect, so wait until a host or an owner settles it", capability, requester)
 		}
@@ -239,7 +239,7 @@ func (a *approval) checkCovers(entry *model.Entry, requester string, amount fini
 	return nil
 }
 
-func coverID(requester, runID, fingerprint string) string {
+func callApprovalsID(requester, runID, fingerprint string) string {
 	return Digest(requester, runID, fingerprint)
 }
 
@@ -251,7 +251,7 @@ func (v *View) ChooseApproval(entry *model.Entry) {
 		return
 	}
 	var best approval
-	for _, id := range v.covers.value(coverID(entry.Principal.ID, sent.RunID, sent.Action.Fingerprint())).IDs {
+	for _, id := range v.callApprovals.value(callApprovalsID(entry.Principal.ID, sent.RunID, sent.Action.Fingerprint())).IDs {
 		candidate := v.usableApproval(id, entry.Time)
 		if candidate == nil || candidate.checkCovers(entry, entry.Principal.ID, sent.Amount) != nil {
 			continue

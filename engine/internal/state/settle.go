@@ -73,7 +73,7 @@ func (v *View) enactSettlement(entry *model.Entry, id string, c *call, changed *
 	v.open.put(c.indexID(), nil)
 	if applied := changed.Effect == finite.Applied; applied || !last.Cost.IsZero() {
 		v.changeSpending(dayOf(entry.Time), c.Capability, func(total *spending) {
-			if total.Spent = model.Readable(total.Spent.Add(last.Cost)); applied {
+			if total.Spent = model.Capped(total.Spent.Add(last.Cost)); applied {
 				total.Calls++
 			}
 		})
@@ -81,7 +81,7 @@ func (v *View) enactSettlement(entry *model.Entry, id string, c *call, changed *
 	if wasPrepared {
 		v.leavePrepared(c)
 	} else {
-		v.countFlight(c, -1)
+		v.countInFlight(c, -1)
 	}
 	if changed.Effect == finite.Applied {
 		key := keysOf(c.PayloadKey, last.IdentityKey)
@@ -163,7 +163,7 @@ func (v *View) setExcess(entry *model.Entry, c *call, excess finite.Quantity) {
 		return
 	}
 	recount := func(total finite.Quantity) finite.Quantity {
-		return model.Readable(total.Add(excess).Sub(c.Last.Excess))
+		return model.Capped(total.Add(excess).Sub(c.Last.Excess))
 	}
 	v.Head.Spent, v.Head.Excess = recount(v.Head.Spent), recount(v.Head.Excess)
 	for grant := range v.chain(c.Grant) {

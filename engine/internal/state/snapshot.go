@@ -24,24 +24,24 @@ func Snapshot(ctx context.Context, from store.Store, mission string) (*finite.St
 	}
 	state.Summary = v.Head.Summary
 	addAttempt := func(id string) { state.Attempts[id] = new(v.Attempt(id).Attempt) }
-	each(from, &v.runs, func(id string, run *model.Run) { state.Runs[id] = &run.Run })
-	each(from, &v.grants, func(id string, _ *finite.Grant) { state.Grants[id] = coreRecords{view: v}.Grant(id) })
-	each(from, &v.approvals, func(id string, a *approval) { state.Approvals[id] = &a.ApprovalRecord })
-	each(from, &v.calls, func(id string, _ *call) {
+	eachRecord(from, &v.runs, func(id string, run *model.Run) { state.Runs[id] = &run.Run })
+	eachRecord(from, &v.grants, func(id string, _ *finite.Grant) { state.Grants[id] = coreRecords{view: v}.Grant(id) })
+	eachRecord(from, &v.approvals, func(id string, a *approval) { state.Approvals[id] = &a.ApprovalRecord })
+	eachRecord(from, &v.calls, func(id string, _ *call) {
 		state.Operations[id] = &v.Operation(id).Operation
 		addAttempt(state.Operations[id].LastAttemptID)
 	})
-	each(from, &v.attempts, func(id string, _ *attemptRef) { addAttempt(id) })
-	each(from, &v.waits, func(id string, w *finite.WaitRecord) { state.Waits[id] = w })
-	each(from, &v.assessments, func(id string, a *finite.Assessment) { state.Assessments[id] = a })
-	each(from, &v.names, func(_ string, n *finite.UsedName) { state.Names[n.Name] = n.Position })
+	eachRecord(from, &v.attempts, func(id string, _ *attemptRef) { addAttempt(id) })
+	eachRecord(from, &v.waits, func(id string, w *finite.WaitRecord) { state.Waits[id] = w })
+	eachRecord(from, &v.assessments, func(id string, a *finite.Assessment) { state.Assessments[id] = a })
+	eachRecord(from, &v.names, func(_ string, n *finite.UsedName) { state.Names[n.Name] = n.Position })
 	if v.fetch(nil); v.err != nil {
 		return nil, v.err
 	}
 	return state, nil
 }
 
-func each[T any](from store.Store, t *table[T], visit func(id string, record *T)) {
+func eachRecord[T any](from store.Store, t *table[T], visit func(id string, record *T)) {
 	for row, err := range store.Rows(t.view.ctx, from, t.kind, t.view.Mission) {
 		if err != nil {
 			t.view.Fail("%w", err)

@@ -15,12 +15,12 @@ import (
 
 // A standingRef finds the newest standing approval for calls of one kind.
 type standingRef struct {
-	source
+	memoryMeta
 	Approval string `json:"approval"`
 }
 
-// A lapsedOffer notes when a policy last asked about a capability without offering a standing approval.
-type lapsedOffer struct {
+// A missingOffer notes when a policy last asked about a capability without offering a standing approval.
+type missingOffer struct {
 	At uint64 `json:"at"`
 }
 
@@ -80,12 +80,12 @@ func (v *View) checkStands(given *approval, offer *model.Offer, now finite.Quant
 	asked := v.request(given.Standing.Request)
 	switch {
 	case given.Void:
-		return voided(given.ID)
+		return voidRefusal(given.ID)
 	case given.Withdrawn:
 		return model.Refuse(finite.ErrApprovalInvalid, "standing approval %q was withdrawn; ask for a new one", given.ID)
 	case !now.Less(given.ExpiresAt):
 		return model.Refuse(finite.ErrApprovalInvalid, "standing approval %q has expired; ask for a new one", given.ID)
-	case offer == nil || asked == nil || asked.Entry < v.lapsedOffers.value(asked.Action.Capability).At ||
+	case offer == nil || asked == nil || asked.Entry < v.missingOffers.value(asked.Action.Capability).At ||
 		offer.Same != asked.Standing.Same || !now.Less(offer.For.After(given.Standing.Since)) ||
 		!subset(offer.AskedBy, asked.Standing.AskedBy):
 		return model.Refuse(finite.ErrApprovalInvalid, "the policy no longer lets approval %q stand for this call; admit the action as a new operation", given.ID)
@@ -152,7 +152,7 @@ func (v *View) checkCovered(entry *model.Entry, own *approval) error {
 	if !v.NeedsApproval(entry) {
 		offer = asked.Standing
 	}
-	if entry.Type == "admit" && !entry.Erased && !entry.Supposed && v.standingKey(entry) != asked.StandingKey {
+	if entry.Type == "admit" && !entry.Erased && !entry.MemoryReplaced && v.standingKey(entry) != asked.StandingKey {
 		return model.Refuse(finite.ErrApprovalInvalid, "standing approval %q is for calls of another kind; ask for a new one", given.ID)
 	}
 	return v.checkStands(given, offer, entry.Time)
@@ -176,7 +176,7 @@ func (v *View) enactCover(entry *model.Entry, own *finite.ApprovalRecord) {
 
 // standingUses returns how many calls the answers let their approval stand for, or 0 unless all of them do.
 func standingUses(answers []model.Answer) uint64 {
-	least := model.Greatest
+	least := model.MaxQuantity
 	for _, answer := range answers {
 		if least = model.Min(least, answer.Uses); !answer.Standing {
 			return 0
@@ -194,7 +194,7 @@ func (v *View) enactStanding(entry *model.Entry, r *request, given *approval, us
 		v.Head.Standing++
 	}
 	ref.At, ref.Approval = entry.Seq, given.ID
-	v.schedule(KindStanding, r.StandingKey, &ref.source, given.ExpiresAt)
+	v.schedule(KindStanding, r.StandingKey, &ref.memoryMeta, given.ExpiresAt)
 	v.standings.put(r.StandingKey, &ref)
 }
 
@@ -213,7 +213,7 @@ func CheckStandingTerms(r *model.Request, answer *model.Answer) error {
 }
 
 // CloseCovered ends the other pending requests that a request's approval now stands for, so that their calls go on.
-func (v *View) CloseCovered(id string, witness model.Principal, now finite.Quantity) {
+func (v *View) CloseCovered(id string, by model.Principal, now finite.Quantity) {
 	r := v.request(id)
 	given := v.approvals.value(r.ApprovalID)
 	if given.Standing == nil {
@@ -230,7 +230,7 @@ func (v *View) CloseCovered(id string, witness model.Principal, now finite.Quant
 				return
 			}
 		}
-		v.Record(&model.Entry{Kind: model.ClosureEntry, Time: now, Principal: witness, RequestID: other.ID, Closed: model.Covered})
+		v.Record(&model.Entry{Kind: model.ClosureEntry, Time: now, Principal: by, RequestID: other.ID, Closed: model.Covered})
 	}
 }
 

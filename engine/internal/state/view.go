@@ -26,12 +26,12 @@ type View struct {
 	Contract *finite.Contract
 	// Entries are those recorded since Begin.
 	Entries []*model.Entry
-	// Drifting lets a view that only reads see each record as it is when first needed.
-	Drifting bool
+	// IgnoresChanges lets a view that only reads see each record as it is when first needed.
+	IgnoresChanges bool
 
 	// storedHead is the head's bytes in the store, once known.
 	storedHead []byte
-	anchored   bool
+	headRead   bool
 	// confirmedAt is when a batch last began by finding the view up to date.
 	// Unconfirmed says that the present batch has not read at all.
 	confirmedAt time.Time
@@ -67,13 +67,13 @@ func Kinds() []string { return append(slices.Sorted(maps.Keys(New("").byKind)), 
 // A nil clock means the store's, or else the machine's.
 func (v *View) Begin(ctx context.Context, reader store.Reader, clock func() finite.Quantity, keys []store.Key) error {
 	v.ctx, v.reader, v.clock, v.Entries = ctx, reader, clock, nil
-	cached := v.anchored
-	storeTime, received := v.fetch(append(keys, v.contracts.key(sole))), time.Now()
+	cached := v.headRead
+	storeTime, received := v.fetch(append(keys, v.contracts.key(onlyID))), time.Now()
 	if cached {
 		v.confirmedAt = received
 	}
 	if v.err == nil {
-		v.Contract = v.contracts.get(sole)
+		v.Contract = v.contracts.get(onlyID)
 	}
 	if v.err == nil && (v.Contract == nil) != (v.storedHead == nil) {
 		v.Fail("mission %q is damaged: it has a head or a contract, but not both", v.Mission)
@@ -111,7 +111,7 @@ func (v *View) lacks(keys []store.Key) bool {
 func machineClock() finite.Quantity { return finite.Millis(time.Now()) }
 
 // Clock is the time as the clock has it, which may step back.
-func (v *View) Clock() finite.Quantity { return model.Readable(v.clock()) }
+func (v *View) Clock() finite.Quantity { return model.Capped(v.clock()) }
 
 // Now is the mission's time, which never goes back.
 func (v *View) Now() finite.Quantity { return model.Max(v.Clock(), v.Head.Time) }
@@ -150,7 +150,7 @@ func (v *View) fetch(keys []store.Key) time.Time {
 		err = fmt.Errorf("the store returned %d values for %d keys", len(reading.Values), len(wanted))
 	}
 	if err == nil {
-		err = v.anchor(reading.Values[0])
+		err = v.checkHead(reading.Values[0])
 	}
 	for i := 1; err == nil && i < len(wanted); i++ {
 		err = v.byKind[wanted[i].Kind].load(wanted[i].ID, reading.Values[i])
@@ -166,14 +166,14 @@ func (v *View) Load(kind string, row store.Row) {
 	}
 }
 
-func (v *View) anchor(storedHead []byte) error {
-	if v.anchored {
-		if !v.Drifting && !bytes.Equal(storedHead, v.storedHead) {
+func (v *View) checkHead(storedHead []byte) error {
+	if v.headRead {
+		if !v.IgnoresChanges && !bytes.Equal(storedHead, v.storedHead) {
 			return store.ErrConflict
 		}
 		return nil
 	}
-	v.storedHead, v.anchored = storedHead, true
+	v.storedHead, v.headRead = storedHead, true
 	if storedHead == nil {
 		return nil
 	}
@@ -232,14 +232,14 @@ func (v *View) Weight() int {
 // those that every call needs. Nothing may be waiting to be written.
 func (v *View) Trim(most int) {
 	weight := v.contentsWeight
-	for _, table := range v.inOrder[lastingTables:] {
+	for _, table := range v.inOrder[commonTables:] {
 		weight += table.bytes()
 	}
 	if weight <= most {
 		return
 	}
 	v.ForgetContents()
-	for _, table := range v.inOrder[lastingTables:] {
+	for _, table := range v.inOrder[commonTables:] {
 		table.forgetAll()
 	}
 }

@@ -2,31 +2,31 @@ package finite
 
 import "slices"
 
-// A passage holds copies of the records that let an operation through the gate.
-type passage struct {
+// A authority holds copies of the records that let an operation through the gate.
+type authority struct {
 	run      *Run
 	chain    []GrantRecord
 	approval *ApprovalRecord
 }
 
-// gate is the check that admit, retry and dispatch share.
-func (r *reducer) gate(operation *Operation, verdict Verdict) (p passage, err error) {
-	if p.run, err = r.findRun(operation.RunID); err != nil {
-		return p, err
+// checkAuthority is the check that admit, retry and dispatch share.
+func (r *reducer) checkAuthority(operation *Operation, verdict Verdict) (held authority, err error) {
+	if held.run, err = r.findRun(operation.RunID); err != nil {
+		return held, err
 	}
-	if err = r.checkExecutable(p.run); err != nil {
-		return p, err
+	if err = r.checkExecutable(held.run); err != nil {
+		return held, err
 	}
 	if err = r.checkVerdict(verdict); err != nil {
-		return p, err
+		return held, err
 	}
-	if p.chain, err = r.checkGrants(operation); err != nil {
-		return p, err
+	if held.chain, err = r.checkGrants(operation); err != nil {
+		return held, err
 	}
 	if r.contract.RequiresApproval || operation.ApprovalID != "" {
-		p.approval, err = r.checkApproval(operation)
+		held.approval, err = r.checkApproval(operation)
 	}
-	return p, err
+	return held, err
 }
 
 func (r *reducer) checkExecutable(run *Run) error {

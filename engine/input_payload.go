@@ -10,20 +10,20 @@ import (
 	"github.com/writ/writ/engine/internal/model"
 )
 
-// A survey looks through a payload for fractions, and for keys that differ only
+// A payloadScan looks through a payload for fractions, and for keys that differ only
 // by case: a policy would read one of them where a Go adapter reads the other.
-type survey struct {
+type payloadScan struct {
 	fraction bool
 	err      error
 }
 
-func surveyOf(action *finite.Action) (s survey) {
+func scanPayload(action *finite.Action) (s payloadScan) {
 	s.walk("payload", action.Payload.Value())
 	s.walk("preconditions", action.Preconditions.Value())
 	return s
 }
 
-func (s *survey) walk(field string, value any) {
+func (s *payloadScan) walk(field string, value any) {
 	switch value := value.(type) {
 	case float64:
 		s.fraction = true
@@ -32,7 +32,7 @@ func (s *survey) walk(field string, value any) {
 			s.walk(field, element)
 		}
 	case map[string]any:
-		if first, second := caseTwins(value); first != second && s.err == nil {
+		if first, second := keysDifferingByCase(value); first != second && s.err == nil {
 			s.err = model.Refuse(finite.ErrDuplicateKey, "keys %.100q and %.100q in the %s differ only by case; keep one", min(first, second), max(first, second), field)
 		}
 		for _, member := range value {
@@ -41,7 +41,7 @@ func (s *survey) walk(field string, value any) {
 	}
 }
 
-func caseTwins(object map[string]any) (first, second string) {
+func keysDifferingByCase(object map[string]any) (first, second string) {
 	var byFolded map[string]string
 	for key := range object {
 		folded := strings.ToLower(key)
@@ -54,8 +54,8 @@ func caseTwins(object map[string]any) (first, second string) {
 		if _, present := object[folded]; present {
 			return key, folded
 		}
-		if twin, present := byFolded[folded]; present {
-			return key, twin
+		if other, present := byFolded[folded]; present {
+			return key, other
 		}
 		if byFolded == nil {
 			byFolded = map[string]string{}

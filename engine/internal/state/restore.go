@@ -39,7 +39,7 @@ func (v *View) CloseForRestore(key string) {
 	}
 }
 
-func held() error {
+func heldRefusal() error {
 	return model.Refuse(finite.ErrExecutionBlocked, "the mission is held, because its store was restored and may have forgotten calls and revocations; "+
 		"ask an owner to check it and resume it")
 }
@@ -54,7 +54,7 @@ func (v *View) approval(id string) *approval {
 	return given
 }
 
-func voided(approvalID string) error {
+func voidRefusal(approvalID string) error {
 	return model.Refuse(finite.ErrApprovalInvalid, "approval %q is void, because the store was restored after it was given; "+
 		"admit the action as a new operation", approvalID)
 }
@@ -69,7 +69,7 @@ func (v *View) explainVoid(entry *model.Entry, refusal error) error {
 		id = admit.ApprovalID
 	}
 	if given := v.approval(id); given != nil && given.Void {
-		return voided(id)
+		return voidRefusal(id)
 	}
 	return refusal
 }
