@@ -301,25 +301,6 @@ func (t *turn) price(entry *Entry, admit *finite.Admit) (finite.Quantity, error)
 	return model.Capped(cost), err
 }
 
-// awaitAnswers reports whether none of the requests is pending before it is time to give up.
-func (e *Engine) awaitAnswers(ctx context.Context, who Principal, requests []RequestRef, giveUp time.Time) bool {
-	ctx, cancel := context.WithDeadline(ctx, giveUp)
-	defer cancel()
-	for _, request := range requests {
-		for pending := true; pending; {
-			if waitToPoll(ctx) != nil {
-				return false
-			}
-			// A store that fails now may answer the next look.
-			_ = e.readRequest(ctx, who, request.ID, func(t *turn) error {
-				pending = t.RequestWithoutContent(request.ID).Status == Pending && !t.Overdue(request.ID)
-				return nil
-			})
-		}
-	}
-	return true
-}
-
 var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
 
 // newID starts with the time, so that new records lie together in the store.

@@ -46,3 +46,12 @@ func (p *Proposal) UnmarshalJSON(data []byte) error {
 	*p = Proposal{Command: command, Document: sent.Document}
 	return CheckProposable(command)
 }
+
+// A Proposal asks a human to issue a command that the proposer may not.
+type Proposal struct {
+	// Command is a *finite.IssueGrant, *finite.ActivatePlan or *finite.AmendMission.
+	Command finite.Command
+	// Document is material for the reviewer, such as the plan. It is never a
+	// source of authority.
+	Document finite.Object
+}

@@ -158,3 +158,11 @@ func approvalRequired(decision *model.Decision, requests []model.RequestRef) *mo
 	}
 	return refusal
 }
+
+// neededBy returns what people must meet for an entry's call.
+func neededBy(entry *model.Entry) []approvers.Requirement {
+	if needed := entry.Decision.Approvals; len(needed) > 0 {
+		return needed
+	}
+	return []approvers.Requirement{{Name: model.DefaultRequirement, Version: 1, Quorum: 1}}
+}

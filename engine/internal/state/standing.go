@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/writ/writ/engine/approvers"
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/internal/model"
 )
@@ -258,12 +257,4 @@ func (v *View) StandingRequest(id string) string {
 		return v.approvals.value(approvalID).Standing.Request
 	}
 	return ""
-}
-
-// neededBy returns what people must meet for an entry's call.
-func neededBy(entry *model.Entry) []approvers.Requirement {
-	if needed := entry.Decision.Approvals; len(needed) > 0 {
-		return needed
-	}
-	return []approvers.Requirement{{Name: model.DefaultRequirement, Version: 1, Quorum: 1}}
 }
