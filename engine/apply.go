@@ -79,13 +79,7 @@ func (e *Engine) send(ctx context.Context, who Principal, mission string, in inp
 			t.freeLapsed(entry, o)
 			receipt, err = t.apply(entry, o)
 		}
-		switch {
-		case err == nil:
-			return nil
-		case o.dryRun:
-			return model.AsRefusal(err)
-		}
-		return t.refuse(entry, err)
+		return t.conclude(entry, err, o)
 	})
 	switch {
 	case !o.dryRun:
@@ -98,6 +92,17 @@ func (e *Engine) send(ctx context.Context, who Principal, mission string, in inp
 		return Receipt{}, err
 	}
 	return receipt, nil
+}
+
+// conclude returns a decision's error, if any, as a refusal, which goes on record unless it is a dry run's.
+func (t *turn) conclude(entry *Entry, err error, o options) error {
+	switch {
+	case err == nil:
+		return nil
+	case o.dryRun:
+		return model.AsRefusal(err)
+	}
+	return t.refuse(entry, err)
 }
 
 func commandJob(who Principal, command finite.Command, decide func(*turn) error) job {

@@ -118,13 +118,7 @@ func (e *Engine) beginOnce(ctx context.Context, who Principal, mission string, i
 		if err == nil {
 			dispatch, err = t.begin(entry, in.call.hasAmount, o)
 		}
-		switch {
-		case err == nil:
-			return nil
-		case o.dryRun:
-			return model.AsRefusal(err)
-		}
-		return t.refuse(entry, err)
+		return t.conclude(entry, err, o)
 	}
 	if o.dryRun {
 		// It may have to start the run, so it has a view of its own that is never committed.

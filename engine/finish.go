@@ -64,10 +64,8 @@ func (e *Engine) Finish(ctx context.Context, who Principal, mission, operationID
 	report.Result, report.Observed = bytes.Clone(report.Result), bytes.Clone(report.Observed[:min(len(report.Observed), MaxResultBytes+1)])
 	j := commandJob(who, &finite.Settle{}, func(t *turn) (err error) {
 		entry := t.newEntry(who, "settle")
-		if outcome, err = t.finish(entry, operationID, report); err != nil {
-			return t.refuse(entry, err)
-		}
-		return nil
+		outcome, err = t.finish(entry, operationID, report)
+		return t.conclude(entry, err, options{})
 	})
 	j.keys = func(v *state.View) []store.Key { return []store.Key{{Kind: state.KindCall, ID: operationID}} }
 	if err := e.inMission(ctx, mission, j); err != nil {

@@ -47,6 +47,6 @@ func (e *Engine) Spending(ctx context.Context, who Principal, mission string, si
 	if _, err := e.Mission(ctx, who, mission); err != nil {
 		return List[Spending]{}, err
 	}
-	days := selection{kind: state.KindSpending, mission: mission, from: state.SpendingFrom(since)}
+	days := selection{kind: state.KindSpending, mission: mission, from: state.DayOf(since)}
 	return scan(ctx, e.config.Store, days, page, func(row Row, _ *pageWork) (*Spending, error) { return state.SpendingOf(row) })
 }

@@ -49,9 +49,9 @@ func (t *turn) callDetails(who Principal, seq uint64) (details CallDetails, err 
 	if seq == 0 || seq > t.Head.Seq {
 		return details, absent
 	}
-	entry, err := t.entryAt(seq)
+	entry, err := t.EntryAt(seq)
 	if err != nil {
-		return details, err
+		return details, model.Unavailable(err)
 	}
 	if id := operationBegunBy(entry); id != "" && t.LastAttempt(id).Entry > seq {
 		return t.callDetails(who, t.LastAttempt(id).Entry)

@@ -118,18 +118,6 @@ func (e *Engine) Calls(ctx context.Context, who Principal, mission string, filte
 	return list, nil
 }
 
-func (t *turn) entryAt(seq uint64) (*Entry, error) {
-	lines, err := t.linesUpTo(seq, 1)
-	if err != nil {
-		return nil, err
-	}
-	entry, err := ParseEntry(lines[0])
-	if err != nil {
-		return nil, model.Unavailable(err)
-	}
-	return entry, nil
-}
-
 // callPage walks the journal backwards, since that is in order of time. Its cursor is the number of entries still to see.
 func (t *turn) callPage(filter *CallFilter, page Page, mayRead func(*Entry, *CallRecord) (bool, error)) (list List[CallRecord], err error) {
 	left, err := seqOf(page.After, t.Head.Seq)
@@ -197,9 +185,9 @@ func (t *turn) lastBefore(until finite.Quantity) (uint64, error) {
 	low, high := uint64(0), t.Head.Seq
 	for low < high {
 		middle := (low + high + 1) / 2
-		entry, err := t.entryAt(middle)
+		entry, err := t.EntryAt(middle)
 		if err != nil {
-			return 0, err
+			return 0, model.Unavailable(err)
 		}
 		// Only an entry that moved the mission's time says anything about those after it.
 		if entry.MovesTime() && !entry.Time.Less(until) {

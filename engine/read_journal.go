@@ -67,18 +67,14 @@ func (t *turn) journalPage(who Principal, page Page) (list List[*Entry], err err
 func (t *turn) mayReadEntry(who Principal, entry *Entry) (bool, error) {
 	read := t.newEntry(who, TypeRead)
 	read.OperationID, read.RequestID = entry.OperationID, entry.RequestID
-	switch c := entry.Parsed.(type) {
-	case *finite.Admit:
+	if _, ok := entry.Parsed.(*finite.Admit); ok {
 		if entry.Kind == CommandEntry {
 			t.CacheContent(entry)
 		}
 		return t.allowsQueries(t.ReadOfAction(who, entry.Principal, *t.WholeAction(entry)))
-	case *finite.Retry:
-		read.OperationID = c.OperationID
-	case *finite.Dispatch:
-		read.OperationID = t.OperationOf(c.AttemptID)
-	case *finite.Settle:
-		read.OperationID = t.OperationOf(c.AttemptID)
+	}
+	if id, ok := t.OperationAbout(entry.Parsed); ok {
+		read.OperationID = id
 	}
 	if x := entry.Excerpt; x != nil {
 		return t.allowsQueries(t.ReadOfAction(who, entry.Principal, finite.Action{Capability: x.Capability, Resource: x.Resource}))

@@ -57,10 +57,7 @@ func (e *Engine) applyAsHost(ctx context.Context, mission string, command finite
 		if err == nil && wanted(t) {
 			_, err = t.apply(entry, options{})
 		}
-		if err != nil {
-			return t.refuse(entry, err)
-		}
-		return nil
+		return t.conclude(entry, err, options{})
 	}))
 }
 

@@ -60,9 +60,6 @@ func (c *AmendMission) reduce(r *reducer) error {
 }
 
 func union(set, more []string) []string {
-	listed := make(map[string]bool, len(set))
-	for _, member := range set {
-		listed[member] = true
-	}
+	listed := setOf(set)
 	return append(slices.Clip(set), slices.DeleteFunc(slices.Clone(more), func(member string) bool { return listed[member] })...)
 }

@@ -12,7 +12,7 @@ type Call struct {
 
 // ParseCall reads a call strictly, allowing fractions. Its error is a [*Refusal].
 func ParseCall(data []byte) (Call, error) {
-	return parseRecord(data, "call", func(path []string) bool { return len(path) > 1 }, (*Call).read)
+	return parseRecord(data, "call", fractionsInObjects, (*Call).read)
 }
 
 func (c *Call) read(f fields) {

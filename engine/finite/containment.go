@@ -57,14 +57,19 @@ func (g Grant) exceeds(whose string, actions, resources []string, limit, expires
 }
 
 func firstOutside(members, set []string) (string, bool) {
-	inside := make(map[string]bool, len(set))
-	for _, member := range set {
-		inside[member] = true
-	}
+	inside := setOf(set)
 	for _, member := range members {
 		if !inside[member] {
 			return member, true
 		}
 	}
 	return "", false
+}
+
+func setOf(members []string) map[string]bool {
+	set := make(map[string]bool, len(members))
+	for _, member := range members {
+		set[member] = true
+	}
+	return set
 }

@@ -164,8 +164,8 @@ func (r *jsonReader) where() string {
 }
 
 func (r *jsonReader) syntax(err error) error {
-	var syntax *jsontext.SyntacticError
-	if !errors.As(err, &syntax) {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok {
 		return refuse(ErrInvalidJSON, "the input is empty; send one JSON value")
 	}
 	return refuse(ErrInvalidJSON, "%s at byte %d, near %s", causeWithoutPayload(syntax.Err), syntax.ByteOffset, r.where())

@@ -50,7 +50,7 @@ func ParseObject(data []byte) (Object, error) {
 }
 
 func readObject(data []byte) (Object, error) {
-	value, err := readJSON(data, func([]string) bool { return true })
+	value, err := readJSON(data, fractionsAnywhere)
 	if err != nil {
 		return Object{}, err
 	}
@@ -88,7 +88,7 @@ func (o Object) Value() map[string]any {
 	}
 	o.tree.once.Do(func() {
 		if o.tree.members == nil {
-			value, _ := readJSON(o.Bytes(), func([]string) bool { return true }) // The canonical form always parses.
+			value, _ := readJSON(o.Bytes(), fractionsAnywhere) // The canonical form always parses.
 			o.tree.members, _ = value.(map[string]any)
 		}
 	})

@@ -32,7 +32,14 @@ func (c Contract) ParseOptions() ParseOption {
 	return 0
 }
 
+// These say under which keys a fraction may stand.
+
 func noFractions([]string) bool { return false }
+
+func fractionsAnywhere([]string) bool { return true }
+
+// fractionsInObjects suits an action or a call, whose only objects are its payload and preconditions.
+func fractionsInObjects(path []string) bool { return len(path) > 1 }
 
 func fractionsInAction(path []string) bool {
 	return len(path) > 2 && path[0] == "action" && (path[1] == "payload" || path[1] == "preconditions")
@@ -125,7 +132,7 @@ func ParseGrant(data []byte) (Grant, error) {
 
 // ParseAction reads an action strictly, allowing fractions. Its error is a [*Refusal].
 func ParseAction(data []byte) (Action, error) {
-	return parseRecord(data, "action", func(path []string) bool { return len(path) > 1 }, (*Action).read)
+	return parseRecord(data, "action", fractionsInObjects, (*Action).read)
 }
 
 func parseRecord[T any](data []byte, what string, fractionsAt func([]string) bool, read func(*T, fields)) (record T, err error) {

@@ -27,7 +27,7 @@ func (v *View) contentAt(seq uint64) *content {
 	if found := v.contents[seq]; found != nil {
 		return found
 	}
-	entry, err := v.entryAt(seq)
+	entry, err := v.EntryAt(seq)
 	if err != nil {
 		v.Fail("%w", err)
 		return &content{}
@@ -36,7 +36,8 @@ func (v *View) contentAt(seq uint64) *content {
 	return v.contents[seq]
 }
 
-func (v *View) entryAt(seq uint64) (*model.Entry, error) {
+// EntryAt returns an entry of the pending batch or of the journal.
+func (v *View) EntryAt(seq uint64) (*model.Entry, error) {
 	if v.err != nil {
 		return nil, v.err
 	}

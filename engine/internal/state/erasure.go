@@ -16,18 +16,14 @@ type Subject struct{ Operation, Request string }
 // document of that. All entries with one such origin are erased together.
 func (v *View) SubjectOf(entry *model.Entry) (subject Subject, origin uint64) {
 	subject = Subject{Operation: entry.OperationID, Request: entry.RequestID}
-	switch c := entry.Parsed.(type) {
-	case *finite.Admit:
+	if admit, ok := entry.Parsed.(*finite.Admit); ok {
 		if entry.Kind == model.CommandEntry {
-			subject.Operation = c.OperationID
+			subject.Operation = admit.OperationID
 		}
 		return subject, cmp.Or(entry.PayloadAt, entry.Seq)
-	case *finite.Retry:
-		subject.Operation = c.OperationID
-	case *finite.Dispatch:
-		subject.Operation = v.OperationOf(c.AttemptID)
-	case *finite.Settle:
-		subject.Operation = v.OperationOf(c.AttemptID)
+	}
+	if id, ok := v.OperationAbout(entry.Parsed); ok {
+		subject.Operation = id
 	}
 	switch {
 	case entry.Request != nil:

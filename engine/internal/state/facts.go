@@ -48,13 +48,8 @@ func (c caller) in(scope model.Scope) string {
 
 // callOf returns the call that a retry, dispatch or settlement is about, or the zero value.
 func (v *View) callOf(entry *model.Entry) call {
-	switch c := entry.Parsed.(type) {
-	case *finite.Retry:
-		return v.calls.value(c.OperationID)
-	case *finite.Dispatch:
-		return v.calls.value(v.OperationOf(c.AttemptID))
-	case *finite.Settle:
-		return v.calls.value(v.OperationOf(c.AttemptID))
+	if id, ok := v.OperationAbout(entry.Parsed); ok {
+		return v.calls.value(id)
 	}
 	return call{}
 }

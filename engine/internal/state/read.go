@@ -81,6 +81,19 @@ func (v *View) OperationOf(attemptID string) string {
 	return id
 }
 
+// OperationAbout returns the operation that a retry, dispatch or settle is about, and false for any other command.
+func (v *View) OperationAbout(command finite.Command) (id string, ok bool) {
+	switch c := command.(type) {
+	case *finite.Retry:
+		return c.OperationID, true
+	case *finite.Dispatch:
+		return v.OperationOf(c.AttemptID), true
+	case *finite.Settle:
+		return v.OperationOf(c.AttemptID), true
+	}
+	return "", false
+}
+
 // Attempt returns an attempt without its result, or the zero value.
 func (v *View) Attempt(id string) model.Attempt {
 	operationID, found := v.findAttempt(id)
@@ -261,7 +274,7 @@ func (v *View) KeysFor(who string, command finite.Command) []store.Key {
 		}
 		if v.Head.Nonce != "" {
 			key := v.PayloadKey(&c.Action)
-			keys = append(keys, v.inFlight.key(key), v.applied.key(key), v.spendings.key(spendingID(dayOf(v.Head.Time), c.Action.Capability)))
+			keys = append(keys, v.inFlight.key(key), v.applied.key(key), v.spendings.key(spendingID(DayOf(v.Head.Time), c.Action.Capability)))
 		}
 		return keys
 	case *finite.Retry:

@@ -67,7 +67,7 @@ func (v *View) enactSettlement(entry *model.Entry, id string, c *call, changed *
 	last.Cost, last.ByRequester = *changed.ActualCost, entry.Via == model.ViaRequester
 	v.open.put(c.indexID(), nil)
 	if applied := changed.Effect == finite.Applied; applied || !last.Cost.IsZero() {
-		v.changeSpending(dayOf(entry.Time), c.Capability, func(total *spending) {
+		v.changeSpending(DayOf(entry.Time), c.Capability, func(total *spending) {
 			if total.Spent = model.Capped(total.Spent.Add(last.Cost)); applied {
 				total.Calls++
 			}
@@ -164,7 +164,7 @@ func (v *View) setExcess(entry *model.Entry, c *call, excess finite.Quantity) {
 	for grant := range v.chain(c.Grant) {
 		v.changeUsage(grant.ID, func(used *usage) { used.Spent = recount(used.Spent) })
 	}
-	c.Last.ExcessDay = cmp.Or(c.Last.ExcessDay, dayOf(entry.Time))
+	c.Last.ExcessDay = cmp.Or(c.Last.ExcessDay, DayOf(entry.Time))
 	v.changeSpending(c.Last.ExcessDay, c.Capability, func(total *spending) { total.Spent = recount(total.Spent) })
 	c.Last.Excess = excess
 }

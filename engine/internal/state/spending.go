@@ -15,8 +15,9 @@ type spending struct {
 	Spent finite.Quantity `json:"spent"`
 }
 
-// dayOf sorts as times do. Any time past the year 9999 counts as its last day.
-func dayOf(millis finite.Quantity) string {
+// DayOf returns the UTC date of a time, with which the ids of spending records start, so that they sort by day.
+// Any time past the year 9999 counts as its last day.
+func DayOf(millis finite.Quantity) string {
 	const lastMillisecond = 253402300799999
 	n, _ := model.Min(millis, finite.Q(lastMillisecond)).Uint64()
 	return time.UnixMilli(int64(n)).UTC().Format(time.DateOnly)
@@ -30,9 +31,6 @@ func (v *View) changeSpending(day, capability string, change func(*spending)) {
 	change(&total)
 	v.spendings.put(id, &total)
 }
-
-// SpendingFrom starts a scan of a mission's spending at the day of a time.
-func SpendingFrom(since finite.Quantity) string { return dayOf(since) }
 
 // SpendingOf reads a record of kind [KindSpending].
 func SpendingOf(row store.Row) (*model.Spending, error) {

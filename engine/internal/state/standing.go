@@ -109,7 +109,7 @@ func (v *View) StandingFor(entry *model.Entry) string {
 func (v *View) Cover(entry *model.Entry, standingID string) error {
 	admit, standing := *entry.Parsed.(*finite.Admit), v.approvals.value(standingID)
 	own := finite.Approval{
-		ID: "approval-" + v.DerivedID("covered", strconv.FormatUint(v.Head.Seq, 10)), RunID: admit.RunID, Fingerprint: admit.Action.Fingerprint(),
+		ID: approvalPrefix + v.DerivedID("covered", strconv.FormatUint(v.Head.Seq, 10)), RunID: admit.RunID, Fingerprint: admit.Action.Fingerprint(),
 		Approver: standing.Approver, Uses: finite.Q(1), ExpiresAt: standing.ExpiresAt,
 	}
 	covering := &model.Entry{
