@@ -8,12 +8,12 @@ import (
 	"github.com/writ/writ/internal/store"
 )
 
-// These types are declared further in, where the queue, the records and replay share them.
-// `go doc ./engine/internal/model NAME` shows the fields of each.
+// These types are declared in internal packages, so that the queue, the records and replay can share them. `go doc
+// ./engine/internal/model NAME` shows the fields of each.
 
 type (
-	// A Principal is a caller whom the host has authenticated: an ID, a Kind, Roles,
-	// Attributes, and optionally the only Missions that it may enter.
+	// A Principal is a caller whom the host has authenticated: an ID, a Kind, Roles, Attributes, and optionally the
+	// only Missions that it may enter. It goes into the journal, so it must hold no secret.
 	Principal = model.Principal
 	// A Kind says what sort of party a principal is.
 	Kind = model.Kind
@@ -44,25 +44,53 @@ type (
 
 // The codes that the engine adds to those of package finite. Test for any of them with errors.Is.
 const (
-	ErrAlreadyAnswered     = model.ErrAlreadyAnswered
-	ErrAlreadyApplied      = model.ErrAlreadyApplied
-	ErrApprovalRejected    = model.ErrApprovalRejected
-	ErrApprovalRequired    = model.ErrApprovalRequired
+	// ErrAlreadyAnswered means that this person has already approved the request.
+	ErrAlreadyAnswered = model.ErrAlreadyAnswered
+	// ErrAlreadyApplied means that this call has already taken effect, and is not run again. The refusal has its
+	// recorded result.
+	ErrAlreadyApplied = model.ErrAlreadyApplied
+	// ErrApprovalRejected means that a reviewer rejected this action, or one with the same identity, for this
+	// requester.
+	ErrApprovalRejected = model.ErrApprovalRejected
+	// ErrApprovalRequired means that people must approve first. The refusal lists the requests.
+	ErrApprovalRequired = model.ErrApprovalRequired
+	// ErrAttributionRequired means that the principal is malformed, or the authorizer named no actor or policy
+	// revision.
 	ErrAttributionRequired = model.ErrAttributionRequired
-	ErrAuthorization       = model.ErrAuthorization
-	ErrLimitReached        = model.ErrLimitReached
-	ErrMemoryFull          = model.ErrMemoryFull
-	ErrNotAuthenticated    = model.ErrNotAuthenticated
-	ErrNotAuthorized       = model.ErrNotAuthorized
-	ErrOutcomeUnknown      = model.ErrOutcomeUnknown
-	ErrOverloaded          = model.ErrOverloaded
-	ErrProofInvalid        = model.ErrProofInvalid
-	ErrProofRequired       = model.ErrProofRequired
-	ErrRateLimited         = model.ErrRateLimited
-	ErrRequestClosed       = model.ErrRequestClosed
-	ErrStoreUnavailable    = model.ErrStoreUnavailable
-	ErrTicketInvalid       = model.ErrTicketInvalid
-	ErrTooManyRequests     = model.ErrTooManyRequests
+	// ErrAuthorization means that the authorizer failed, panicked, timed out or returned an invalid requirement.
+	ErrAuthorization = model.ErrAuthorization
+	// ErrLimitReached means that the call would pass one of the policy's limits. The refusal's RetryAfter says when
+	// there is room.
+	ErrLimitReached = model.ErrLimitReached
+	// ErrMemoryFull means that the mission holds as many counts and facts as it may.
+	ErrMemoryFull = model.ErrMemoryFull
+	// ErrNotAuthenticated means that the credential is missing, expired or not valid.
+	ErrNotAuthenticated = model.ErrNotAuthenticated
+	// ErrNotAuthorized means that the reviewer is known, but may not answer this requirement.
+	ErrNotAuthorized = model.ErrNotAuthorized
+	// ErrOutcomeUnknown means that this attempt, or a call with the same identity by the same requester, is in flight
+	// or may have taken effect; or the operation was reported as applied after it was settled as not applied.
+	ErrOutcomeUnknown = model.ErrOutcomeUnknown
+	// ErrOverloaded means that too much is in flight, so nothing was decided.
+	ErrOverloaded = model.ErrOverloaded
+	// ErrProofInvalid means that the answer's proof is not one that this engine's approvers issued for this
+	// requirement.
+	ErrProofInvalid = model.ErrProofInvalid
+	// ErrProofRequired means that an approve command was sent directly, where a request must be answered.
+	ErrProofRequired = model.ErrProofRequired
+	// ErrRateLimited means that too many of this principal's calls were refused lately, and this one is not permitted
+	// either.
+	ErrRateLimited = model.ErrRateLimited
+	// ErrRequestClosed means that the request is no longer pending.
+	ErrRequestClosed = model.ErrRequestClosed
+	// ErrStoreUnavailable means that the store failed, so nothing is permitted. The write may still have arrived, so
+	// repeat the call with the same ids.
+	ErrStoreUnavailable = model.ErrStoreUnavailable
+	// ErrTicketInvalid means that the ticket is not this call's.
+	ErrTicketInvalid = model.ErrTicketInvalid
+	// ErrTooManyRequests means that the call would give its requester more than 100 pending requests in the mission.
+	ErrTooManyRequests = model.ErrTooManyRequests
+	// ErrVerifierUnavailable means that the credential could not be checked.
 	ErrVerifierUnavailable = model.ErrVerifierUnavailable
 )
 
@@ -70,8 +98,10 @@ const (
 func CodeOf(err error) finite.Code { return model.CodeOf(err) }
 
 type (
-	// An Authorizer applies an organisation's rules: it answers a [Query] with a [Decision].
-	// Package policy makes one from a bundle.
+	// An Authorizer applies an organisation's rules: it answers a [Query] with a [Decision]. Package policy makes one
+	// from a bundle. An error, a panic or a time-out is AUTHORIZATION_ERROR. An authorizer of your own must itself
+	// keep agents from creating authority; the engine enforces only containment, budgets, proofs, and that nobody
+	// answers their own request.
 	Authorizer = model.Authorizer
 	// AuthorizerFunc makes a function an [Authorizer].
 	AuthorizerFunc = model.AuthorizerFunc
@@ -79,15 +109,17 @@ type (
 	QuickAuthorizer = model.QuickAuthorizer
 	// A Pricer is an authorizer that knows the amount of a call that gives none.
 	Pricer = model.Pricer
-	// A Query asks whether a principal may do something. It holds only the records involved.
+	// A Query asks whether a principal may do something. It holds only the records involved. A begin is one query, of
+	// type admit or retry, with Dispatches set.
 	Query = model.Query
 	// QueryMission is what a query tells of the mission.
 	QueryMission = model.QueryMission
 	// QueryRun is what a query tells of a run.
 	QueryRun = model.QueryRun
-	// A Decision answers a query. The zero value refuses.
+	// A Decision answers a query. The zero value refuses. Only Allowed, with [finite.Allow], MandatoryChecksOK, and an
+	// actor and a policy revision in Context, permits.
 	Decision = model.Decision
-	// An Ask is one rule's wish for an approval.
+	// An Ask says that one rule requires an approval.
 	Ask = model.Ask
 )
 
@@ -98,7 +130,7 @@ type (
 	QueryResult = model.QueryResult
 	// A Charge is what a call adds to one count of a limit.
 	Charge = model.Charge
-	// Room is how a limit stands for a charge.
+	// Room says how much of a limit is used, and whether a charge fits.
 	Room = model.Room
 	// A Decimal is what a limit counts: an exact number from 0 up, with up to six places.
 	Decimal = model.Decimal
@@ -110,7 +142,8 @@ type (
 	FactType = model.FactType
 	// A Scope says which calls share a fact.
 	Scope = model.Scope
-	// A SpoiltFact is the error of reading a fact that is not known.
+	// A SpoiltFact is the error of reading a fact that is unreadable ("spoilt"): it could not be worked out, its value
+	// is erased, or an earlier policy set it with another scope or key.
 	SpoiltFact = model.SpoiltFact
 	// A Count is one of a limit's counts, as a reader gets it.
 	Count = model.Count
@@ -127,7 +160,7 @@ const (
 	MissionScope   = model.MissionScope
 )
 
-// MaxFactBytes is the longest value of a fact, as JSON.
+// MaxFactBytes (64 KiB) is the longest value of a fact, as JSON.
 const MaxFactBytes = model.MaxFactBytes
 
 // ParseDecimal reads digits with an optional point, and rounds up to six places.
@@ -144,7 +177,8 @@ const (
 )
 
 type (
-	// A Request asks people to meet one requirement, for an action or a proposal.
+	// A Request asks people to meet one requirement, for an action or a proposal. Calls with the same requester, run,
+	// fingerprint and amount share their requests.
 	Request = model.Request
 	// A RequestStatus is where a request stands.
 	RequestStatus = model.RequestStatus
@@ -152,11 +186,12 @@ type (
 	Proposal = model.Proposal
 	// An Answer is one person's approval or rejection of a request.
 	Answer = model.Answer
-	// Terms are the Note, Uses, ExpiresAt and Standing that a reviewer may add to an approval.
+	// Terms are the Note, Uses, ExpiresAt and Standing that a reviewer may add to an approval. The defaults are one
+	// use, within an hour of the last answer needed. Of several reviewers' terms, the least counts.
 	Terms = model.Terms
 	// An Offer says that a reviewer may let an approval stand for later calls too.
 	Offer = model.Offer
-	// Standing is how far an approval stands for later calls.
+	// Standing says for how many later calls an approval stands, and how many it has covered.
 	Standing = model.Standing
 )
 
@@ -173,11 +208,12 @@ const (
 const (
 	// AuthorityRequirement is the requirement of a proposal.
 	AuthorityRequirement = model.AuthorityRequirement
-	// RequestLifetime is how long a request waits for answers, and a rejection stands.
+	// RequestLifetime (24 hours) is how long a request waits for answers. A rejection stands until then too.
 	RequestLifetime = model.RequestLifetime
-	// DispatchWindow is how long an attempt may stay admitted and not dispatched before the engine frees it.
+	// DispatchWindow (10 minutes) is how long an attempt may stay admitted and not dispatched before the engine
+	// settles it as not applied.
 	DispatchWindow = state.DispatchWindow
-	// MaxRefusedBytes is the longest refused command that the journal keeps whole.
+	// MaxRefusedBytes (8 KiB) is the longest refused command that the journal keeps whole.
 	MaxRefusedBytes = model.MaxRefusedBytes
 )
 

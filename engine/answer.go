@@ -62,15 +62,18 @@ func (e *Engine) inRequest(ctx context.Context, who Principal, id string, lane q
 	return err
 }
 
-// Approve gives one person's approval, and returns the request as it then stands.
-// The last approval that an action needs lets the same call pass, and later ones
-// too if all the answers stand. That of a proposal applies its command.
+// Approve gives one person's approval, and returns the request as it then stands. Once all of a call's requests
+// have their quorums, the same call passes, and later ones too if every answer is a standing one. Approving a
+// proposal applies its command, in the reviewer's name.
+//
+// Whatever the policy says, only a person may answer, and never the requester, the subject of the call's grant or
+// the subject of a proposed grant.
 func (e *Engine) Approve(ctx context.Context, requestID string, proof approvers.Proof, terms Terms) (Request, error) {
 	return e.answer(ctx, TypeApprove, requestID, proof, terms)
 }
 
-// Reject ends a request. Its requester is refused the same action, with the
-// reason, until the request would have expired.
+// Reject ends a request, and the others for the same call. Until the request would have expired, its requester
+// gets APPROVAL_REJECTED, with the reason, for the same payload or identity, in any run and for any amount.
 func (e *Engine) Reject(ctx context.Context, requestID string, proof approvers.Proof, reason string) (Request, error) {
 	return e.answer(ctx, TypeReject, requestID, proof, Terms{Note: reason})
 }
@@ -85,7 +88,7 @@ func (e *Engine) answer(ctx context.Context, queryType, id string, proof approve
 		entry := t.newEntry(reviewer, queryType)
 		t.Expire(id, e.config.Host, entry.Time)
 		entry.RequestID, entry.Answer = id, &Answer{Reviewer: reviewer.ID, Verifier: proof.Verifier(), Approved: queryType == TypeApprove, Time: entry.Time}
-		// Terms that will be refused must still fit the record.
+		// The terms are cut to size before they are checked, because a refused answer goes on record too.
 		entry.Answer.Terms = Terms{
 			Note: model.BoundText(terms.Note), Uses: model.Capped(terms.Uses), ExpiresAt: model.Capped(terms.ExpiresAt), Standing: terms.Standing,
 		}
@@ -139,7 +142,8 @@ func (t *turn) answer(entry *Entry, proof approvers.Proof, terms Terms) error {
 	return t.recordAnswer(entry)
 }
 
-// recordAnswer also applies what the answer brings about, unless the core refuses that.
+// recordAnswer records an answer and, if it is the last one needed, the approval or the proposed command. If the
+// core refuses that command, it records nothing.
 func (t *turn) recordAnswer(entry *Entry) (err error) {
 	var changes *finite.Changes
 	id := entry.RequestID

@@ -52,8 +52,9 @@ func IfRevision(revision uint64) ApplyOption { return func(o *options) { o.revis
 // DryRun decides but changes and records nothing. What it returns permits nothing.
 func DryRun() ApplyOption { return func(o *options) { o.dryRun = true } }
 
-// Apply decides a command for a principal, and returns once it is durable. The
-// command's context and verdict are replaced by the authorizer's.
+// Apply decides a command for a principal, and returns once it is durable. The command's context and verdict are
+// replaced by the authorizer's. Keys in a payload or preconditions that differ only by case are DUPLICATE_KEY,
+// since a policy would read one where encoding/json reads the other.
 func (e *Engine) Apply(ctx context.Context, who Principal, mission string, command finite.Command, options ...ApplyOption) (Receipt, error) {
 	in, err := e.receiveCommand(ctx, who, mission, command)
 	if err != nil {
@@ -105,6 +106,7 @@ func (t *turn) conclude(entry *Entry, err error, o options) error {
 	return t.refuse(entry, err)
 }
 
+// commandJob chooses a command's lane. An agent's commands never go ahead of others.
 func commandJob(who Principal, command finite.Command, decide func(*turn) error) job {
 	j := job{who: who, decide: decide, keys: func(v *state.View) []store.Key { return v.KeysFor(who.ID, command) }}
 	if command != nil {
@@ -131,7 +133,7 @@ func stops(command finite.Command) bool {
 	return false
 }
 
-// freeLapsed goes before each command that attempts which were never dispatched could stand in the way of.
+// freeLapsed releases attempts that were never dispatched, before a command that they could block.
 func (t *turn) freeLapsed(entry *Entry, o options) {
 	switch entry.Parsed.(type) {
 	case *finite.Admit, *finite.Retry, *finite.SetMissionState, *finite.Transition, *finite.AmendMission:

@@ -11,7 +11,8 @@ import (
 	"github.com/writ/writ/engine/internal/queue"
 )
 
-// checkPrincipal is the test that comes before any other.
+// checkPrincipal refuses a principal who is malformed or confined to other missions. It comes before any other
+// check.
 func (t *turn) checkPrincipal(who Principal) error {
 	if err := who.Check(); err != nil {
 		return err
@@ -43,7 +44,7 @@ func (t *turn) authorize(entry *Entry) error {
 	return err
 }
 
-// ask waits for room first, if a heavy payload or result may be looked at.
+// ask puts queries to the authorizer. If that may decode a large payload or result, it first waits for memory.
 func (t *turn) ask(queries []*Query, checksPayload bool) (*Decision, error) {
 	if err := t.Err(); err != nil {
 		return nil, err
@@ -58,7 +59,7 @@ func (t *turn) ask(queries []*Query, checksPayload bool) (*Decision, error) {
 	if weight > memory.Light {
 		j.WithRoom = func(ctx context.Context, work func()) error { return t.e.withDecodeBudget(ctx, weight, work) }
 		if checksPayload {
-			// Even quick checks decode the payload.
+			// Quick checks decode the payload too, but would not wait for memory, so the quick path is hidden.
 			j.Authorizer = AuthorizerFunc(j.Authorizer.Authorize)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/writ/writ/engine/internal/state"
 )
 
-// Polling the store is what lets a waiter see what other processes write.
+// Waiters poll the store, so that they see what other processes write.
 const pollInterval = 200 * time.Millisecond
 
 func waitToPoll(ctx context.Context) error {
@@ -74,7 +74,7 @@ func (e *Engine) WatchRequests(ctx context.Context, who Principal) iter.Seq2[Req
 	}
 }
 
-// awaitAnswers reports whether none of the requests is pending before it is time to give up.
+// awaitAnswers waits until none of the requests is pending, and returns false if it gives up first.
 func (e *Engine) awaitAnswers(ctx context.Context, who Principal, requests []RequestRef, giveUp time.Time) bool {
 	ctx, cancel := context.WithDeadline(ctx, giveUp)
 	defer cancel()
@@ -83,7 +83,7 @@ func (e *Engine) awaitAnswers(ctx context.Context, who Principal, requests []Req
 			if waitToPoll(ctx) != nil {
 				return false
 			}
-			// A store that fails now may answer the next look.
+			// An error is ignored, since the next poll may succeed.
 			_ = e.readRequest(ctx, who, request.ID, func(t *turn) error {
 				pending = t.RequestWithoutContent(request.ID).Status == Pending && !t.Overdue(request.ID)
 				return nil

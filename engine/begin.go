@@ -20,7 +20,8 @@ type Call struct {
 	Action  finite.Action
 	// OperationID makes the call safe to repeat. If it is empty, each call is a new operation.
 	OperationID string
-	// RunID is started on first use. The default is one run for each principal, always the same.
+	// RunID is started on first use. The default is one run for each principal, always the same. A run that another
+	// agent started is refused.
 	RunID string
 	// GrantID defaults to the principal's grant that covers the call and has room, and
 	// of several, the first to expire.
@@ -65,9 +66,11 @@ type Dispatch struct {
 // Begin admits and dispatches a call on one decision and in one commit. A nil error
 // means: run it now, once, and then call [Engine.Finish].
 //
-// A repeat of an operation id is ALREADY_APPLIED or OUTCOME_UNKNOWN, with what is on
-// record in [Refusal.Recorded], or DUPLICATE_ID if it is for another call. One that
-// was not applied is tried again.
+// A repeat of an operation id is ALREADY_APPLIED or OUTCOME_UNKNOWN, with what is on record in [Refusal.Recorded],
+// or DUPLICATE_ID if it is for another call. One that was not applied is tried again.
+//
+// While a call is in flight or unknown, its requester's other calls with the same capability, resource, and
+// payload or identity are OUTCOME_UNKNOWN under any id, unless the policy marks them repeatable.
 func (e *Engine) Begin(ctx context.Context, who Principal, call Call, options ...ApplyOption) (Dispatch, error) {
 	in, err := e.receiveCall(ctx, who, call)
 	if err != nil {
@@ -94,7 +97,7 @@ func (e *Engine) begin(ctx context.Context, who Principal, mission string, in in
 	for waited := false; ; waited = true {
 		dispatch, err := e.beginOnce(ctx, who, mission, in, o)
 		if waited && err == nil && ctx.Err() != nil {
-			// The caller left as the answer came, so nobody has the ticket.
+			// The caller has gone and will never get the ticket, so the call is released.
 			return Dispatch{}, errors.Join(ctx.Err(), settleFailure(e.settle(ctx, dispatch, NotApplied())))
 		}
 		refusal, _ := errors.AsType[*Refusal](err)
@@ -134,7 +137,8 @@ func (e *Engine) beginOnce(ctx context.Context, who Principal, mission string, i
 	return dispatch, nil
 }
 
-// begin fills in what the entry's admit leaves out, or turns it into what a repeat amounts to, and applies it.
+// begin applies the entry's admit. If the admit repeats an operation, it becomes a retry, a dispatch or a refusal
+// instead.
 func (t *turn) begin(entry *Entry, hasAmount bool, o options) (Dispatch, error) {
 	who, admit := entry.Principal, new(*entry.Parsed.(*finite.Admit))
 	entry.Parsed = admit
@@ -198,8 +202,8 @@ func (t *turn) repeated(who Principal, admit *finite.Admit, hasAmount bool) Atte
 	return Attempt{}
 }
 
-// refuseRepeat makes the entry a read of the earlier call, and tells of that call if the read is allowed.
-// An action key marks the delivery of a kept result.
+// refuseRepeat refuses a repeat, and gives the earlier call's outcome if the policy lets the principal read that
+// call. A non-empty actionKey records that a kept result was delivered.
 func (t *turn) refuseRepeat(entry *Entry, earlier *Recorded, actionKey string) error {
 	entry.Type, entry.Parsed, entry.PayloadKey, entry.OperationID = TypeRead, nil, "", earlier.OperationID
 	if err := t.authorize(entry); err != nil {
@@ -226,7 +230,7 @@ func (t *turn) fillDefaults(entry *Entry, admit *finite.Admit, hasAmount bool) (
 		}
 	}
 	covering := t.Covering(who.ID, &admit.Action, entry.Time)
-	// The policy refuses any other amount that is too low, but knows no least one where nothing has a cost.
+	// Zero is checked here, because the policy refuses a low amount only where the capability has a cost.
 	if admit.Amount.IsZero() {
 		least := finite.Q(1)
 		if t.HoldsGrant(who.ID) {
@@ -254,8 +258,8 @@ func (t *turn) fillDefaults(entry *Entry, admit *finite.Admit, hasAmount bool) (
 	return err
 }
 
-// refuseWithoutGrant gives the policy's denial first, since a new grant would not help then.
-// Whoever holds no grant at all causes no work in the policy.
+// refuseWithoutGrant gives the policy's denial first, since a new grant would not help then. The policy is not
+// asked about a principal who holds no grant at all, so that strangers cannot cause work.
 func (t *turn) refuseWithoutGrant(entry *Entry) error {
 	who := entry.Principal
 	if t.HoldsGrant(who.ID) {

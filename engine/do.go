@@ -11,8 +11,9 @@ import (
 	"github.com/writ/writ/engine/internal/model"
 )
 
-// An Adapter carries out actions. An error or a panic means that the outcome is
-// unknown; to say that nothing happened, return [NotApplied].
+// An Adapter carries out actions. An error or a panic means that the outcome is unknown, and the call keeps its
+// amount reserved; to say that nothing happened, return [NotApplied]. It must not start an effect once its context
+// has ended, because the call may then be reconciled as not applied.
 type Adapter func(ctx context.Context, dispatch Dispatch) (Outcome, error)
 
 // Applied says that the effect took place, at a cost.
@@ -61,7 +62,7 @@ func (e *Engine) Do(ctx context.Context, who Principal, call Call, adapter Adapt
 	return outcome, err
 }
 
-// settleFailure words a failure to settle so that its code does not pass for the call's own.
+// settleFailure does not wrap the failure, so that its code is not taken for the call's own.
 func settleFailure(failure error) error {
 	if failure == nil {
 		return nil
@@ -76,7 +77,7 @@ func (e *Engine) settle(ctx context.Context, dispatch Dispatch, outcome Outcome)
 	return err
 }
 
-// run returns an unknown outcome, with the cause, unless the adapter is sure.
+// run turns an error, a panic or an invalid effect into an unknown outcome and its cause.
 func (a Adapter) run(ctx context.Context, dispatch Dispatch) (outcome Outcome, err error) {
 	defer func() {
 		if err != nil {

@@ -46,9 +46,9 @@ type Config struct {
 	MaxMemory uint64
 }
 
-// A RefusalRate limits how often one principal's refusals go on record. Past it,
-// a call that would be refused gets RATE_LIMITED instead and is only counted, and
-// dry runs and large commands are not decided at all. Other calls pass as ever.
+// A RefusalRate limits how often one principal's refusals go on record. Past it, a call that would be refused gets
+// RATE_LIMITED instead and is only counted. Large input and dry runs of [Engine.Apply] are then not decided at
+// all. Calls that are permitted still pass.
 type RefusalRate struct {
 	// Burst is how many refusals may come at once. Zero means no limit.
 	Burst int

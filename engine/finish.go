@@ -15,7 +15,7 @@ import (
 const (
 	// MaxResultBytes is the longest result that goes on record with its call. A longer one is left out.
 	MaxResultBytes = 1 << 20
-	// MaxKeptBytes is the same for a result that its requester has not received.
+	// MaxKeptBytes is the longest result that is kept for a requester who has not received it.
 	MaxKeptBytes = 64 << 20
 )
 
@@ -41,9 +41,14 @@ type Report struct {
 // Finish settles a call, and returns its outcome as it is then on record. Sending the
 // same again changes nothing.
 //
-// A host or an owner may report anything. The requester itself may report only that the
-// call was applied at its full amount, or that its outcome is unknown. A cost above the
-// amount is counted, and the error is EXPOSURE_EXCEEDED; the call stays open and holds its grant.
+// A host or an owner may report anything. The requester itself may report only that the call was applied at its
+// full amount, or that its outcome is unknown. A cost above the amount is counted, and the error is
+// EXPOSURE_EXCEEDED; the call stays open and holds its grant. It is then settled again, by an owner, who may
+// correct the cost, or by a host as applied, which keeps it.
+//
+// A host's or an owner's report replaces the result that the requester gave. If a call that was settled as not
+// applied is then reported as applied, the error is RESULT_CONFLICT, the cost is counted, and the call is never
+// tried again.
 func (e *Engine) Finish(ctx context.Context, who Principal, mission, operationID string, report Report) (outcome Outcome, err error) {
 	if report.Effect != finite.Applied && report.Effect != finite.NotApplied && report.Effect != finite.Unknown {
 		return Outcome{}, model.Refuse(finite.ErrInvalidRecord, "the effect is %.40q; it must be applied, not applied or unknown", report.Effect)
@@ -60,7 +65,7 @@ func (e *Engine) Finish(ctx context.Context, who Principal, mission, operationID
 	if len(report.Result) > MaxKeptBytes || len(report.Result) > MaxResultBytes && !report.Unreceived {
 		report.Result = nil
 	}
-	// A byte more than facts can see is enough to tell that the result is too long.
+	// Facts see at most MaxResultBytes. One byte more is kept, to show that the result was longer.
 	report.Result, report.Observed = bytes.Clone(report.Result), bytes.Clone(report.Observed[:min(len(report.Observed), MaxResultBytes+1)])
 	j := commandJob(who, &finite.Settle{}, func(t *turn) (err error) {
 		entry := t.newEntry(who, "settle")
@@ -141,7 +146,8 @@ func (t *turn) authorizeReport(entry *Entry, attempt *Attempt, hasTicket bool) e
 	return nil
 }
 
-// mayStillRun goes by the clock, not the mission's time: one entry from a clock that jumped would pass every deadline.
+// mayStillRun uses the clock, not the mission's time, which one jump of the clock could move past every deadline
+// for good.
 func (t *turn) mayStillRun(attempt Attempt) bool {
 	return !attempt.Deadline.Less(t.Clock()) || t.e.runningCalls.has(t.Mission, attempt.OperationID)
 }
@@ -151,7 +157,7 @@ func stillRunning(attempt Attempt) error {
 		attempt.ID, attempt.Deadline)
 }
 
-// ticket names an attempt, where its operation's id does not, and signs it.
+// ticket returns a secret that only this attempt has, followed by the attempt's id if that is not the operation's.
 func (t *turn) ticket(operationID, attemptID string, deadline finite.Quantity) string {
 	signature := t.DerivedID("ticket "+deadline.String(), attemptID)
 	if attemptID == operationID {

@@ -14,7 +14,7 @@ import (
 // queue, where the contract is not yet known, so fractions are allowed at first.
 type input struct {
 	command finite.Command
-	// call is what a call gives besides its admit.
+	// call holds a call's settings that an admit has no field for.
 	call Call
 	err  error
 	// withoutFractions returns the fault, if any, under a contract that allows none.
@@ -45,7 +45,8 @@ func (e *Engine) receive(ctx context.Context, who Principal, mission string, dat
 	return in, err
 }
 
-// parseWithinLimits looks into a caller's input, unless a cheaper test already refuses a large one.
+// parseWithinLimits runs parse. Large input is refused unparsed where that is possible, and otherwise waits for
+// memory.
 func (e *Engine) parseWithinLimits(ctx context.Context, who Principal, mission string, size, weight int, parse func() input) (in input, err error) {
 	switch {
 	case size <= MaxRefusedBytes && weight <= memory.Light:
@@ -99,8 +100,8 @@ func admitInput(admit *finite.Admit, withoutFractions func() error) input {
 	return input{command: admit}
 }
 
-// setCommand gives the entry the input's command, as the contract lets it be read. If there
-// is none, it notes in the entry what was sent.
+// setCommand gives the entry the input's command. If the input is not valid under this contract, it gives the
+// entry an excerpt instead and returns the fault.
 func (t *turn) setCommand(entry *Entry, in input) error {
 	err := in.err
 	if in.withoutFractions != nil && t.Contract.ParseOptions()&finite.AllowFractions == 0 {

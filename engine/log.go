@@ -6,7 +6,7 @@ import (
 	"github.com/writ/writ/engine/internal/model"
 )
 
-// logAndObserve tells the host of an entry that is durable.
+// logAndObserve reports a durable entry to the logger and to Config.Observe.
 func (e *Engine) logAndObserve(entry *Entry) {
 	withEntryFields(e.config.Logger.Info(), entry).Uint64("seq", entry.Seq).Uint64("revision", entry.Revision).Msg("recorded")
 	if e.config.Observe == nil {
@@ -31,7 +31,8 @@ func (e *Engine) logUnwritten(entry *Entry) {
 	withEntryFields(e.config.Logger.Warn(), entry).Msg("not recorded")
 }
 
-// withEntryFields leaves out reasons, since a policy's may quote the payload.
+// withEntryFields returns the event with an entry's fields. It leaves out reasons, since a policy's may quote the
+// payload.
 func withEntryFields(event *zerolog.Event, entry *Entry) *zerolog.Event {
 	if !event.Enabled() {
 		return event

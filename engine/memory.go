@@ -17,7 +17,8 @@ const defaultMaxMemory = 1_000_000
 // remember gives a permitted entry what its decision adds to the mission's memory, if there is room for it.
 func (t *turn) remember(entry *Entry, o options) error {
 	decision, limit := entry.Decision, t.e.config.MaxMemory
-	// A sweep goes on record before the entry, so it leaves all that the decision saw, for a replay to see too.
+	// A sweep goes on record before this entry. It must not remove what the decision saw, or a replay would decide
+	// otherwise.
 	asked := model.Max(entry.QueryTime(), t.Head.Time)
 	if (entry.Type == "admit" || entry.Type == "retry") && !o.dryRun {
 		t.Sweep(t.e.config.Host, asked, false)
@@ -52,6 +53,7 @@ func (t *turn) remember(entry *Entry, o options) error {
 	return nil
 }
 
+// asUnreadable returns, for each fact, a mark that makes reading it an error until an owner clears it.
 func asUnreadable(facts []Fact, cause string) []Fact {
 	marks := make([]Fact, len(facts))
 	for i, fact := range facts {
@@ -115,7 +117,7 @@ func (e *Engine) ClearFacts(ctx context.Context, who Principal, mission string, 
 		}
 		return err
 	}
-	// Nobody makes the engine scan without a permit.
+	// The permit is checked first, so that a stranger cannot cause a scan.
 	if err := clearSome(nil); err != nil {
 		return 0, err
 	}

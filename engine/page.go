@@ -75,10 +75,11 @@ func (e *pageWork) exhausted() bool {
 	return e.hidden >= maxHiddenRows || e.bytes >= maxPageBytes || e.bytes > 0 && time.Since(e.began) > maxPageTime
 }
 
-// A converter makes an item of a row, or returns nil to leave it out. It adds what else it reads to the effort.
+// A converter makes an item of a row, or returns nil to leave it out. It adds whatever else it reads to the page's
+// work.
 type converter[T any] func(Row, *pageWork) (*T, error)
 
-// selection selects records of one kind, in one mission or in all.
+// A selection is the records of one kind, in one mission or in all.
 type selection struct {
 	kind, mission string
 	// Ids start with prefix. In one mission, they also sort after from.

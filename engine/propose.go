@@ -9,9 +9,9 @@ import (
 	"github.com/writ/writ/engine/internal/state"
 )
 
-// Propose asks a person to issue a grant, activate a plan or amend the mission. Nothing changes
-// until someone whom the policy allows to issue that command approves it.
-// Proposing the same again returns the same pending request.
+// Propose asks a person to issue a grant, activate a plan or amend the mission. Nothing changes until someone whom
+// the policy allows to issue that command approves it. Proposing the same again returns the same pending request.
+// A command that the core would refuse is refused at once.
 func (e *Engine) Propose(ctx context.Context, who Principal, mission string, proposal Proposal) (opened Request, err error) {
 	in, err := e.receiveCommand(ctx, who, mission, proposal.Command)
 	if err != nil {

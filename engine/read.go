@@ -35,7 +35,7 @@ func (e *Engine) read(ctx context.Context, who Principal, mission string, keys f
 	return t.unlessFailed(look)
 }
 
-// unlessFailed returns the view's failure, if there is one, in place of what was made of it.
+// unlessFailed runs look. If the view has failed, before or meanwhile, it returns that failure instead.
 func (t *turn) unlessFailed(look func(*turn) error) (err error) {
 	if t.Err() == nil {
 		err = look(t)
@@ -46,7 +46,7 @@ func (t *turn) unlessFailed(look func(*turn) error) (err error) {
 	return err
 }
 
-// get returns one item of a mission, if the read that about describes is allowed.
+// get returns one item of a mission, if the policy allows the read. The function about, if set, says what is read.
 func get[T any](ctx context.Context, e *Engine, who Principal, mission string, about func(*Entry), item func(*turn) (T, error)) (found T, err error) {
 	err = e.read(ctx, who, mission, nil, func(t *turn) (err error) {
 		read := t.newEntry(who, TypeRead)
@@ -214,7 +214,7 @@ func (e *Engine) Unresolved(ctx context.Context, who Principal, mission string, 
 	return e.openAttempts(ctx, mission, page, &who)
 }
 
-// openAttempts lists them all if there is no reader.
+// openAttempts lists the unresolved operations that the reader may see, or all if reader is nil.
 func (e *Engine) openAttempts(ctx context.Context, mission string, page Page, reader *Principal) (List[OperationDetails], error) {
 	return list(ctx, e, state.KindOpen, mission, page, func(t *turn, row Row) (*OperationDetails, error) {
 		open, err := state.Decode[state.Open](state.KindOpen, row.ID, row.Value)

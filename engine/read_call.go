@@ -43,7 +43,7 @@ func (e *Engine) Call(ctx context.Context, who Principal, mission string, seq ui
 	return details, nil
 }
 
-// callDetails does not tell a call that may not be read from an entry that is none.
+// callDetails gives the same error for a call that may not be read as for an entry that is not a call.
 func (t *turn) callDetails(who Principal, seq uint64) (details CallDetails, err error) {
 	absent := model.NotFound("call that you may read at entry", strconv.FormatUint(seq, 10))
 	if seq == 0 || seq > t.Head.Seq {

@@ -180,7 +180,7 @@ func (t *turn) linesUpTo(last, most uint64) ([][]byte, error) {
 	return nil, model.Unavailable(fmt.Errorf("entry %d of mission %q is missing", last, t.Mission))
 }
 
-// lastBefore returns a number of entries that takes in all those before a time.
+// lastBefore returns a Seq after which no entry is earlier than until.
 func (t *turn) lastBefore(until finite.Quantity) (uint64, error) {
 	low, high := uint64(0), t.Head.Seq
 	for low < high {

@@ -62,8 +62,9 @@ func (t *turn) journalPage(who Principal, page Page) (list List[*Entry], err err
 	return list, nil
 }
 
-// mayReadEntry is for one who may read the mission. Even an entry without the
-// payload may quote it, in a reason, a note or a result.
+// mayReadEntry reports whether a principal may read the call or request that an entry is about. Even an entry
+// without the payload may quote it, in a reason, a note or a result. An entry about neither is allowed, so the
+// caller must first check the right to read the mission.
 func (t *turn) mayReadEntry(who Principal, entry *Entry) (bool, error) {
 	read := t.newEntry(who, TypeRead)
 	read.OperationID, read.RequestID = entry.OperationID, entry.RequestID
@@ -95,8 +96,8 @@ func (e *Engine) Refusals(ctx context.Context, who Principal, mission string, pa
 // maxSearchedBytes bounds how much of a journal is searched for a change of state.
 const maxSearchedBytes = 256 << 20
 
-// StateSetSince reports whether somebody has suspended, resumed or closed a mission since its
-// journal had so many entries. Unlike the revision, that is nothing which an agent can move.
+// StateSetSince reports whether somebody has suspended, resumed or closed a mission since its journal had so many
+// entries. Unlike the revision, this does not change with an agent's calls.
 func (e *Engine) StateSetSince(ctx context.Context, who Principal, mission string, entries uint64) (bool, error) {
 	return get(ctx, e, who, mission, nil, func(t *turn) (bool, error) {
 		for searched := 0; entries < t.Head.Seq; {

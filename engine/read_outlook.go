@@ -21,7 +21,8 @@ type Outlook struct {
 	AlsoNeeds []approvers.Requirement `json:"alsoNeeds,omitempty"`
 }
 
-// outlook returns nil for a request that can lead to nothing more. It spoils the turn's view.
+// outlook returns nil for a request that can lead to nothing more. It records simulated answers in the turn's
+// view, so that view must not be used afterwards.
 func (t *turn) outlook(r *Request) (outlook *Outlook, obstacles []string) {
 	if given := t.Approval(r.ApprovalID); r.Status != Pending && r.Status != Approved || given != nil && given.Served > 0 && !given.Usable(t.Now()) {
 		return nil, nil
@@ -86,7 +87,8 @@ func (t *turn) admitOf(r *Request) *Entry {
 	return entry
 }
 
-// dropStaleOffer takes back what a request says of later calls, if the policy now asks about its call on other terms.
+// dropStaleOffer removes a request's offer of a standing approval, or its claim to stand, if the policy now asks
+// about its call on other terms.
 func (t *turn) dropStaleOffer(d *RequestDetails) {
 	if d.Standing == nil {
 		return
@@ -98,7 +100,7 @@ func (t *turn) dropStaleOffer(d *RequestDetails) {
 	t.SetAsks(entry)
 	t.SetMemory(entry, entry.Decision.Charges, nil)
 	switch {
-	case !slices.Equal(entry.MemoryRules, t.MemoryRulesOf(d.ID)): // Memory may change back, which the policy does not.
+	case !slices.Equal(entry.MemoryRules, t.MemoryRulesOf(d.ID)): // Memory changed, not the policy, and it may change back.
 	case d.Stands:
 		d.Stands = t.StandingFor(entry) == d.ApprovalID
 	case !t.OffersAsIn(entry, d.ID):

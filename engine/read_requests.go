@@ -150,7 +150,7 @@ func (t *turn) requestDetails(who Principal, id string) (_ RequestDetails, err e
 	return details, err
 }
 
-// withholdMission leaves what is the requester's own, since anyone who takes part can open a request.
+// withholdMission removes all that is not the requester's own, since any participant can open a request.
 func (d *RequestDetails) withholdMission() {
 	d.Budget, d.MissionLeft, d.Excess, d.History = nil, nil, finite.Quantity{}, History{}
 	if d.Grant != nil && d.Grant.Subject != d.Requester.ID {

@@ -24,7 +24,7 @@ type Twin struct {
 	Answers []Answer `json:"answers,omitempty"`
 }
 
-// TwinRun is the state of a twin that has been let run.
+// TwinRun is the state of a twin that was allowed to run.
 const TwinRun = "run"
 
 // twins returns, newest first, those that a reader of the request may see.
@@ -69,7 +69,8 @@ func (t *turn) twins(who Principal, r *Request, history History) (twins []Twin, 
 	return twins, err
 }
 
-// mayReadRelated asks whether a principal may read another call as they might a request for it, of the same requirement.
+// mayReadRelated asks whether a principal could read another call, if it were a request with the same requirement
+// as r.
 func (t *turn) mayReadRelated(who Principal, r *Request, requester Principal, action finite.Action) (bool, error) {
 	query := t.ReadOfAction(who, requester, action)
 	query.Requirement = &r.Requirement

@@ -11,16 +11,16 @@ import (
 	"github.com/writ/writ/internal/store"
 )
 
-// A turn is one principal's use of a view: in the mission's queue, or apart from it for reading.
+// A turn is a view of a mission while one job is decided in its queue, or while one read runs outside it.
 type turn struct {
 	*state.View
 	e   *Engine
 	ctx context.Context
-	// interrupt ends when a stop is waiting behind this turn.
+	// interrupt ends when a command that stops work is waiting behind this turn.
 	interrupt context.Context
-	// rateLimited says that the principal is past the rate of refusals, and earlier is
-	// how many entries the batch had before this turn.
-	rateLimited   bool
+	// rateLimited says that the principal is past the rate of refusals.
+	rateLimited bool
+	// entriesBefore is how many entries the batch had before this turn.
 	entriesBefore int
 }
 
@@ -85,13 +85,13 @@ func (t *turn) newEntry(who Principal, what string) *Entry {
 	return &Entry{Format: model.Format, Time: t.Now(), Principal: who, Type: what}
 }
 
-// refuse puts err on record as the end of what entry describes, and returns it.
+// refuse records the entry as refused with err, and returns the refusal.
 func (t *turn) refuse(entry *Entry, err error) error {
 	refusal := model.AsRefusal(err)
 	if refusal.Code == ErrOverloaded {
 		return refusal
 	}
-	// Some refusals change records, and some explain the entries before them.
+	// The rate limit spares a refusal that changes records, or that explains entries which this turn has already made.
 	_, settling := entry.Parsed.(*finite.Settle)
 	if entry.Via == model.ViaRequester {
 		// A requester's permit is only to read, so its report is refused like any other command.

@@ -12,8 +12,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Fingerprint identifies the action's material: any change to its capability,
-// resource, payload or preconditions gives another one.
+// Fingerprint identifies the action's material: any change to its capability, resource, payload or preconditions
+// gives another one. It is "sha256:" and the hex SHA-256 of {"action": ACTION, "profile": "finite-v1"} in the
+// canonical form of RFC 8785.
 func (a Action) Fingerprint() string {
 	var room [512]byte
 	form := appendString(append(room[:0], `{"action":{"capability":`...), a.Capability)

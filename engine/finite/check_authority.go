@@ -2,14 +2,15 @@ package finite
 
 import "slices"
 
-// A authority holds copies of the records that let an operation through the gate.
+// authority holds copies of the records that authorize an operation.
 type authority struct {
 	run      *Run
 	chain    []GrantRecord
 	approval *ApprovalRecord
 }
 
-// checkAuthority is the check that admit, retry and dispatch share.
+// checkAuthority runs at every admit, retry and dispatch, so authority that is lost after an admit stops its
+// dispatch.
 func (r *reducer) checkAuthority(operation *Operation, verdict Verdict) (held authority, err error) {
 	if held.run, err = r.findRun(operation.RunID); err != nil {
 		return held, err

@@ -28,13 +28,14 @@ func VerdictOf(command Command) *Verdict {
 	return nil
 }
 
-// StartRun begins a run.
+// StartRun begins a run. It is READY, on the segment "<runId>:segment:0" and the plan "initial".
 type StartRun struct {
 	RunID string `json:"runId"`
 	Envelope
 }
 
-// ContinueRun starts a new segment of a run, which fences off its prepared attempts.
+// ContinueRun starts a new segment of a run and raises its epoch, so attempts that were prepared earlier cannot be
+// dispatched.
 type ContinueRun struct {
 	RunID     string `json:"runId"`
 	SegmentID string `json:"segmentId"`
@@ -49,13 +50,15 @@ type ActivatePlan struct {
 	Envelope
 }
 
-// SetMissionState suspends, reopens or closes the mission.
+// SetMissionState suspends, reopens or closes the mission. To close it, every run must have ended, with nothing
+// reserved and no effect unknown.
 type SetMissionState struct {
 	State MissionState `json:"state"`
 	Envelope
 }
 
-// IssueGrant creates a grant.
+// IssueGrant creates a grant. It must lie within the contract and within its parent, if it has one; see
+// [Grant.Contains].
 type IssueGrant struct {
 	Grant Grant `json:"grant"`
 	Envelope
@@ -67,7 +70,7 @@ type RevokeGrant struct {
 	Envelope
 }
 
-// Approve records an approval.
+// Approve records an approval. The engine issues this command itself, once requests are answered.
 type Approve struct {
 	Approval Approval `json:"approval"`
 	Envelope
@@ -79,7 +82,12 @@ type WithdrawApproval struct {
 	Envelope
 }
 
-// Admit creates an operation and reserves the amount for its first attempt.
+// Admit creates an operation and reserves the amount for its first attempt. The amount is reserved on the mission,
+// the grant and all its ancestors. One use of the approval, if any, is taken for good.
+//
+// An admit, a retry and a dispatch each need an open mission before its deadline, a READY or RUNNING run, a fresh
+// verdict that permits, a grant of the subject's that lists the action and is in force with all its ancestors, and
+// a valid approval if one is named or the contract requires one.
 type Admit struct {
 	RunID       string   `json:"runId"`
 	OperationID string   `json:"operationId"`
@@ -93,7 +101,8 @@ type Admit struct {
 	Envelope
 }
 
-// Retry prepares another attempt at an operation that is known not to have applied.
+// Retry prepares another attempt at an operation that is known not to have applied. An operation has at most the
+// contract's MaxAttempts. A retry takes no use of the approval.
 type Retry struct {
 	OperationID string   `json:"operationId"`
 	AttemptID   string   `json:"attemptId"`
@@ -102,7 +111,8 @@ type Retry struct {
 	Envelope
 }
 
-// Dispatch records that an attempt's effect is about to start.
+// Dispatch records that an attempt's effect is about to start. The effect is then [Unknown] until it is settled.
+// NodeID affects nothing.
 type Dispatch struct {
 	AttemptID string `json:"attemptId"`
 	NodeID    string `json:"nodeId,omitzero"`
@@ -110,7 +120,9 @@ type Dispatch struct {
 	Envelope
 }
 
-// Settle records an attempt's outcome and cost.
+// Settle records an attempt's outcome and cost. A confirmed outcome frees the amount and spends the cost, which
+// may not be more. An unknown one keeps the amount reserved. It needs no authority, so an outcome can be recorded
+// after a revocation, a suspension or the deadline.
 type Settle struct {
 	AttemptID  string   `json:"attemptId"`
 	Effect     Effect   `json:"effect"`
@@ -118,7 +130,8 @@ type Settle struct {
 	Envelope
 }
 
-// Wait registers something that a run waits for.
+// Wait registers something that a run waits for. Its deadline lies between now and the mission's. The run's state
+// does not change.
 type Wait struct {
 	RunID       string   `json:"runId"`
 	WaitID      string   `json:"waitId"`
@@ -135,7 +148,7 @@ type Resume struct {
 	Envelope
 }
 
-// Join makes a waiting run ready once its waits are satisfied.
+// Join makes a waiting run ready once its waits are satisfied. Listed waits that are still pending are canceled.
 type Join struct {
 	RunID   string   `json:"runId"`
 	WaitIDs []string `json:"waitIds"`
@@ -143,14 +156,16 @@ type Join struct {
 	Envelope
 }
 
-// Transition moves a run to another state.
+// Transition moves a run to another state. Completing it takes no open attempt and no pending wait. Waiting takes
+// no open attempt and a pending wait.
 type Transition struct {
 	RunID string   `json:"runId"`
 	To    RunState `json:"to"`
 	Envelope
 }
 
-// Verify assesses a run against the contract's criteria.
+// Verify assesses a run against the contract's criteria. The verification fails if any result does. Otherwise it
+// is inconclusive if any result is, or if there is no evidence.
 type Verify struct {
 	RunID     string            `json:"runId"`
 	Assessor  string            `json:"assessor"`
@@ -161,7 +176,7 @@ type Verify struct {
 	Envelope
 }
 
-// Accept records an authority's decision on an assessment.
+// Accept records an authority's decision on an assessment. Only one that has passed can be accepted.
 type Accept struct {
 	RunID                string     `json:"runId"`
 	Authority            string     `json:"authority"`

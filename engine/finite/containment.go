@@ -12,7 +12,8 @@ const (
 	ContainmentIndeterminate Containment = "INDETERMINATE"
 )
 
-// Contains reports whether child only narrows g and, if not, why.
+// Contains reports whether child only narrows g and, if not, why. The child must name g as its parent, and g must
+// be able to delegate. The child needs a smaller depth, and actions, resources, a period and a limit within g's.
 func (g Grant) Contains(child Grant) (Containment, string) {
 	if g.Profile != Profile || child.Profile != Profile {
 		return ContainmentIndeterminate, fmt.Sprintf("profiles %q and %q cannot be compared; both must be %q", g.Profile, child.Profile, Profile)

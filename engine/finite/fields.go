@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 )
 
-// fields reads a closed record out of a JSON object, removing what it reads and
-// keeping the first fault.
+// fields reads a record out of a JSON object. It removes each member that it reads, so that those left over are
+// unknown, and keeps the first fault.
 type fields struct {
 	path    string
 	members map[string]any
@@ -33,7 +33,7 @@ func (f fields) readAll(read func(fields)) {
 		return
 	}
 	unknown := quote(f.path + slices.Min(slices.Collect(maps.Keys(f.members))))
-	// A misspelt field is both missing and unknown, and the pair shows the mistake.
+	// A misspelt field is both missing and unknown, so the reason names both.
 	if refusal, ok := (*f.fault).(*Refusal); !ok { //nolint:errorlint // only this file sets the fault
 		*f.fault = refuse(ErrInvalidRecord, "unknown field %s", unknown)
 	} else if strings.HasSuffix(refusal.Reason, isMissing) {

@@ -46,6 +46,10 @@ func fractionsInAction(path []string) bool {
 }
 
 // ParseCommand reads one command strictly. Its error is a [*Refusal].
+//
+// Field names are case-sensitive, unknown fields are refused, and an optional field may not be null. A number must
+// be an integer within ±(2^53 − 1), or a permitted fraction. Of several faults, the first in this order gives the
+// code: INPUT_LIMIT, INVALID_JSON, DUPLICATE_KEY, INVALID_UNICODE, UNSAFE_NUMBER, INVALID_RECORD.
 func ParseCommand(data []byte, options ParseOption) (Command, error) {
 	if err := checkSize(data); err != nil && options&AnySize == 0 {
 		return nil, err

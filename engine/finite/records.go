@@ -2,7 +2,9 @@ package finite
 
 import "slices"
 
-// A Contract sets a mission's outer bounds, which nothing later can raise.
+// A Contract sets a mission's outer bounds, which only [AmendMission] changes. It needs a criterion, and
+// MaxAttempts of at least 1. Its features may be [Fractions], "triggers" and "graphs"; the commands of the last
+// two are refused, since Writ schedules nothing.
 type Contract struct {
 	ID                    string   `json:"id"`
 	MissionID             string   `json:"missionId"`
@@ -19,8 +21,9 @@ type Contract struct {
 	Features              []string `json:"features"`
 }
 
-// Fractions is the feature that lets payloads and preconditions hold exact
-// non-integers such as 19.99.
+// Fractions is the feature that lets payloads and preconditions hold exact non-integers such as 19.99. A number is
+// accepted only if its canonical form has exactly the value that was written, so two numbers never share a
+// fingerprint. This is outside finite-v1: leave it out of a contract that another implementation must read.
 const Fractions = "fractions"
 
 // NewContract returns a contract with the usual terms: one criterion ("done"),
@@ -58,7 +61,8 @@ func (c *Contract) read(f fields) {
 	}
 }
 
-// A Grant gives one subject a finite authority.
+// A Grant gives one subject a finite authority. Actions lists capabilities, and Depth bounds how many generations
+// may be delegated below it. Its limit reserves nothing, and what its descendants spend counts against it.
 type Grant struct {
 	ID          string   `json:"id"`
 	ParentID    string   `json:"parentId,omitzero"`
@@ -93,7 +97,7 @@ func (g *Grant) read(f fields) {
 	}
 }
 
-// An Approval covers one action, by fingerprint, in one run.
+// An Approval covers one action, by fingerprint, in one run. It serves up to Uses operations.
 type Approval struct {
 	ID          string   `json:"id"`
 	RunID       string   `json:"runId"`
@@ -142,7 +146,8 @@ const (
 	Delegated     DecisionClass = "DELEGATED"
 )
 
-// A Context attributes a command. It proves nothing unless the engine set it.
+// A Context attributes a command. It proves nothing unless the engine set it. TraceID has 32 lower-case hex
+// digits, and ParentSpanID 16.
 type Context struct {
 	Actor          string        `json:"actor"`
 	PolicyRevision string        `json:"policyRevision"`

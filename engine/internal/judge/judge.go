@@ -1,4 +1,4 @@
-// Package judge puts queries to an authorizer, and trusts nothing about its answer.
+// Package judge puts queries to an authorizer under a time-out, and checks and bounds its decisions.
 package judge
 
 import (

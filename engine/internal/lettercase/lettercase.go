@@ -75,7 +75,7 @@ func Sought(key string, words []string, passes func(key string) bool) (spelling 
 	return "", false
 }
 
-// Reason words the refusal of a key that the policy knows by another spelling.
+// Reason is the text that refuses a key which the policy knows by another spelling.
 func Reason(key, spelling string) string {
 	return fmt.Sprintf("The key %.100q differs only by case from %.100q, which the policy checks. Write %.100[2]q.", key, spelling)
 }

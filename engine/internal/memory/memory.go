@@ -1,4 +1,5 @@
-// Package memory bounds the bytes that callers may have in flight.
+// Package memory bounds the bytes of RAM that requests in flight may take. A mission's memory, its counts and
+// facts, is in package state.
 package memory
 
 import (
@@ -11,7 +12,7 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-// Light is the weight up to which work needs no share of a budget that others use.
+// Light is the weight, in bytes, up to which work runs at once and takes nothing from a budget.
 const Light = 256 << 10
 
 // maxWait is how long a caller waits for room before being told to retry.

@@ -148,7 +148,8 @@ func (e *Entry) Texts() []string {
 	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
 }
 
-// isCompactJSON reports whether a result can stand in a line, and in a page of lines, byte for byte.
+// isCompactJSON reports whether a result can be embedded in a line unchanged. The brackets leave room for the
+// nesting that a line, and a page of lines, add.
 func isCompactJSON(result jsontext.Value) bool {
 	if len(result) == 0 || !result.IsValid() {
 		return false

@@ -41,7 +41,7 @@ type Decision struct {
 	Learns  bool     `json:"-"`
 }
 
-// An Ask is one rule's wish for an approval.
+// An Ask says that one rule requires an approval.
 type Ask struct {
 	Requirement string
 	// Rule names the rule. Reason is the one of the decision's reasons that tells the

@@ -47,7 +47,7 @@ const (
 	ViaLapse Via = "lapse"
 	// ViaStanding marks the approval of one call under a standing approval.
 	ViaStanding Via = "standing"
-	// ViaMigration marks the budget that a gate kept outside its mission in format 1.
+	// ViaMigration marks the budget that the MCP gate kept outside its mission in format 1.
 	ViaMigration Via = "migration"
 	// ViaRestore marks the suspension that holds a mission in a restored store, and voids its approvals.
 	ViaRestore Via = "restore"
@@ -148,8 +148,8 @@ type Entry struct {
 	AnyGrant bool `json:"-"`
 	// Observed is the result that facts see, while a settlement is being decided.
 	Observed []byte `json:"-"`
-	// MemoryReplaced says that a replay has put another policy's charges and facts in the place of those on
-	// record, and Unwanted that this policy would have refused the command.
+	// MemoryReplaced says that a replay has replaced the recorded charges and facts with another policy's, and
+	// WouldBeRefused that this policy would have refused the command.
 	MemoryReplaced bool `json:"-"`
 	WouldBeRefused bool `json:"-"`
 
@@ -185,9 +185,8 @@ func (e *Entry) QueryTime() finite.Quantity {
 // Permitted reports whether the authorizer allowed what the entry describes.
 func (e *Entry) Permitted() bool { return e.Decision != nil && e.Decision.Permits() }
 
-// MovesTime reports whether the mission's time may never again be before the
-// entry's. That takes a permit to change something: otherwise any reader or
-// stranger could make a brief jump of the clock last.
+// MovesTime reports whether the entry advances the mission's time, which never goes back. Only a permitted change
+// does. Otherwise any reader or stranger could make a brief jump of the clock permanent.
 func (e *Entry) MovesTime() bool {
 	switch {
 	case e.Format < Format:

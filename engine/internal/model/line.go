@@ -13,7 +13,7 @@ import (
 var (
 	// A refused answer may hold invalid UTF-8, and must still be recorded.
 	lineOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
-	// requestOptions leave a request's payload out, where an empty one would mislead.
+	// requestOptions omit a request's payload, since an empty one would mislead.
 	requestOptions = json.JoinOptions(lineOptions, json.WithMarshalers(json.MarshalToFunc(func(to *jsontext.Encoder, a finite.Action) error {
 		return json.MarshalEncode(to, target{a.Capability, a.Resource})
 	})))
@@ -81,7 +81,7 @@ func ParseEntry(line []byte) (*Entry, error) {
 	return e, nil
 }
 
-// A target is an action without its content.
+// A target is an action without its payload and preconditions.
 type target struct {
 	Capability string `json:"capability"`
 	Resource   string `json:"resource"`

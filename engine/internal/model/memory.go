@@ -34,7 +34,8 @@ type Memory interface {
 	Room(charges []Charge) ([]Room, error)
 }
 
-// A SpoiltFact is the error of reading a fact that is not known. Its text holds nothing from a payload.
+// A SpoiltFact is the error of reading a fact that is unreadable ("spoilt"). Its text holds nothing from a
+// payload.
 type SpoiltFact string
 
 func (s SpoiltFact) Error() string { return string(s) }
@@ -68,7 +69,7 @@ type Fact struct {
 	Value jsontext.Value `json:"-"`
 	// Plain says in the chain that the value is true, so that an erasure does not take that away.
 	Plain bool `json:"plain,omitzero"`
-	// Lasts is zero for good.
+	// Lasts is zero for a fact that never expires.
 	Lasts Span `json:"lasts,omitzero"`
 	// Spoilt says that the fact could not be worked out, and Cause why. It then has no keys.
 	Spoilt bool   `json:"spoilt,omitzero"`
@@ -134,7 +135,7 @@ func (c *Charge) Check() error {
 	return checkKey(c.Per)
 }
 
-// Room is how a limit stands for a charge.
+// Room says how much of a limit is used, and whether a charge fits.
 type Room struct {
 	// Used is the count before the charge.
 	Used Decimal
@@ -143,7 +144,7 @@ type Room struct {
 	At   finite.Quantity
 }
 
-// Shortage words why a charge does not fit at a time.
+// Shortage says why a charge does not fit, and when it will.
 func (r Room) Shortage(c *Charge, now finite.Quantity) string {
 	text := fmt.Sprintf("%s of %s is used within %s, and this call adds %s", r.Used, c.Max, c.Within, c.Sum)
 	if r.At.IsZero() {
@@ -203,7 +204,7 @@ type KnownFact struct {
 	// Value is nil if the fact is spoilt or erased. Spoilt is the cause, and stands for all keys.
 	Value  jsontext.Value `json:"value,omitzero"`
 	Spoilt string         `json:"spoilt,omitzero"`
-	// Call set it at Time. Until is zero if it lasts for good.
+	// Call set it at Time. Until is zero if it never expires.
 	Call  string          `json:"call"`
 	Time  finite.Quantity `json:"time"`
 	Until finite.Quantity `json:"until,omitzero"`

@@ -7,7 +7,7 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-// MaxQuantity is the last quantity that can be read back.
+// MaxQuantity is the greatest quantity that can be parsed. A greater one must not be stored.
 var MaxQuantity, _ = finite.ParseQuantity(strings.Repeat("9", finite.MaxDigits))
 
 // Capped returns q, or [Greatest] if q is more.

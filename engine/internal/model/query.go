@@ -86,8 +86,8 @@ type Query struct {
 	Now finite.Quantity
 	// Memory is set for an admit, retry or dispatch, and where Result is.
 	Memory Memory `json:"-"`
-	// Result is set for a settlement that makes facts: the first word of a host or
-	// a person that the call was applied, and did not fail.
+	// Result is set for a settlement that makes facts: the first report by a host or a person that the call was
+	// applied and did not fail.
 	Result *QueryResult `json:"-"`
 }
 

@@ -115,8 +115,8 @@ func (r *Request) AnsweredBy(id string) bool {
 // Ref names the request.
 func (r *Request) Ref() RequestRef { return RequestRef{ID: r.ID, Requirement: r.Requirement} }
 
-// RequestID is a request's mission, encoded, and its key there. So any replica can
-// find it without an index across missions.
+// RequestID joins a request's mission, encoded, and its key there, so that any replica can find the request
+// without an index across missions.
 func RequestID(mission, key string) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(mission)) + "." + key
 }

@@ -2,7 +2,10 @@ package model
 
 import "github.com/writ/writ/engine/finite"
 
-// An Offer says that a reviewer may let an approval stand for later calls too.
+// An Offer says that a reviewer may let an approval stand for later calls too. Those calls must have the same
+// requester, run, capability, resource and value of Same, no larger amount, the same requirements asked for by the
+// same rules, and the same preconditions "definition" and "server". Checks, budgets, rejections and other limits
+// still apply to them.
 type Offer struct {
 	// Uses counts the call that was asked about. It and For are the defaults, and the most that a reviewer may give.
 	Uses uint64 `json:"uses"`
@@ -26,7 +29,7 @@ func (o *Offer) WithValue(value string) *Offer {
 	return &copied
 }
 
-// Standing is how far an approval stands for later calls. It ends when the approval expires or is withdrawn.
+// Standing says for how many later calls an approval stands. It ends when the approval expires or is withdrawn.
 type Standing struct {
 	// Request is the one whose answers gave it, at Since.
 	Request string          `json:"request"`

@@ -11,12 +11,13 @@ import (
 )
 
 const (
-	// optimisticTries allows for one stale cache and one lost race.
+	// optimisticTries allows for one stale cache and one lost race. After those, a batch takes the mission's lock, so
+	// that it cannot starve.
 	optimisticTries = 2
 	// maxInterruptions keeps a stream of stops from starving a slow job.
 	maxInterruptions = 3
 
-	// Between batches a view keeps so much of single calls, and so much in all.
+	// Between batches a view keeps at most these bytes: of single calls' records, and in all.
 	maxCallsWeight = 1 << 20
 	maxViewWeight  = 16 << 20
 )

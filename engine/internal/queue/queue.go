@@ -215,7 +215,7 @@ func (qs *Queues) next(q *queue, leftOver []*Job) []*Job {
 		q.waiting = slices.Concat(leftOver, q.waiting)
 		slices.SortStableFunc(q.waiting, func(a, b *Job) int { return rank(b) - rank(a) })
 	}
-	// A batch is of one rank, since its first job waits for its last.
+	// A batch holds jobs of one rank only, since its first job is not answered until its last is decided.
 	taken := 0
 	for taken < min(len(q.waiting), maxBatchJobs) && rank(q.waiting[taken]) == rank(q.waiting[0]) {
 		taken++

@@ -34,9 +34,8 @@ func (v *View) RequireApproval(entry *model.Entry, dryRun bool) error {
 	return refusal
 }
 
-// Ask makes sure that there is one open request for each requirement, and returns
-// the pending ones. The draft says what they are about, and cause is the entry of
-// the call that needs them, which is then told where the payload is.
+// Ask makes sure that there is one open request for each requirement, and returns the pending ones. The draft says
+// what they are about. The cause is the entry of the call that needs them, and Ask sets its PayloadAt.
 func (v *View) Ask(cause *model.Entry, draft model.Request, needed []approvers.Requirement) (refs []model.RequestRef, err error) {
 	for _, item := range v.backlogs.value(draft.Requester.ID).Requests {
 		if !cause.Time.Less(item.ExpiresAt) {
@@ -48,7 +47,8 @@ func (v *View) Ask(cause *model.Entry, draft model.Request, needed []approvers.R
 	group := v.group(&draft)
 	kept, superseded := v.splitGroup(group, needed, cause)
 	if len(kept) == len(needed) && quorumsMet(kept) {
-		// Only an answer makes an approval, so what is left must be asked again.
+		// Every request that is still needed is approved, but only a new answer makes an approval, so they are all asked
+		// again.
 		kept, superseded = nil, append(superseded, kept...)
 	}
 	pending := len(v.backlogs.value(draft.Requester.ID).Requests) - len(pendingOf(superseded))
@@ -134,7 +134,7 @@ func (v *View) Overdue(id string) bool {
 	return r != nil && v.overdue(&r.Request, v.Now()) != nil
 }
 
-// ForgetRequest makes a drifting view read a request again.
+// ForgetRequest makes a view that ignores changes read a request again.
 func (v *View) ForgetRequest(id string) { v.requests.forget(model.RequestKey(id)) }
 
 func (v *View) overdue(of *model.Request, now finite.Quantity) *request {

@@ -19,7 +19,7 @@ func sum(parts ...string) [sha256.Size]byte {
 	return sha256.Sum256(joined)
 }
 
-// Digest derives an id from parts, which cannot run into each other.
+// Digest derives an id from parts. Each has its length before it, so different lists never give the same input.
 func Digest(parts ...string) string {
 	digest := sum(parts...)
 	return hex.EncodeToString(digest[:])
@@ -28,7 +28,7 @@ func Digest(parts ...string) string {
 // DerivedID is an id that nobody can guess without the mission's journal.
 func (v *View) DerivedID(purpose, of string) string { return Digest(v.Head.Nonce, purpose, of)[:32] }
 
-// shortDigest is of no use without the mission's journal.
+// shortDigest is salted with the mission's nonce, so a guess at its parts cannot be checked without the journal.
 func (v *View) shortDigest(parts ...string) string {
 	digest := sum(append(append(make([]string, 0, 8), v.Head.Nonce), parts...)...)
 	return base64.RawURLEncoding.EncodeToString(digest[:16])

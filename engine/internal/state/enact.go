@@ -82,7 +82,7 @@ func (v *View) enactCommand(entry *model.Entry, changes *finite.Changes) {
 	}
 	v.enactChanges(entry, changes)
 	if entry.Via == model.ViaBegin && changes.Attempt != nil && changes.Attempt.Status == finite.AttemptPrepared {
-		// The dispatch passes the same gate at the same moment, so the core cannot refuse it.
+		// The dispatch has the same authority checks as the admit, at the same time, so the core cannot refuse it.
 		dispatched, err := v.reduce(&finite.Dispatch{AttemptID: changes.Attempt.ID}, entry)
 		if err != nil {
 			v.Fail("its dispatch is refused: %s", err.Error())

@@ -8,8 +8,8 @@ import (
 	"github.com/writ/writ/internal/store"
 )
 
-// An expiry puts a count, a fact or a standing approval in an index by time. Nothing moves it when the record
-// comes to last longer, which would cost every call two writes: the sweep that finds it does.
+// An expiry puts a count, a fact or a standing approval in an index by time. It is not moved when the record's
+// life is extended, since that would cost every call two writes. The sweep that finds it moves it.
 type expiry struct {
 	Kind string          `json:"kind"`
 	ID   string          `json:"id"`
@@ -17,7 +17,7 @@ type expiry struct {
 }
 
 const (
-	// maxSwept bounds what one call does for others.
+	// maxSwept bounds how many expiries one call removes.
 	maxSwept   = 100
 	sweepEvery = time.Minute
 )
@@ -73,7 +73,7 @@ func (v *View) Sweep(host model.Principal, now finite.Quantity, urgent bool) {
 	}
 }
 
-// enactMemory passes over what is not there, as in a replay under another policy.
+// enactMemory skips records that are absent, as some are in a replay under another policy.
 func (v *View) enactMemory(entry *model.Entry) {
 	v.Prefetch(append(v.facts.keys(entry.Cleared), v.expiries.keys(entry.Swept)...)...)
 	for _, id := range entry.Cleared {

@@ -12,7 +12,7 @@ import (
 	"github.com/writ/writ/internal/store"
 )
 
-// A fact is one key of a fact, or the mark that all its keys are spoilt in one scope.
+// A fact is one key of a fact, or the mark that all its keys are unreadable ("spoilt") in one scope.
 type fact struct {
 	memoryMeta
 	// Key is its place among the keys of the entry's fact.
@@ -32,7 +32,7 @@ type factTotal struct {
 	Count uint64 `json:"count"`
 }
 
-// A caller is whose facts a call sees and sets.
+// A caller is the requester and run that decide which facts a call sees and sets.
 type caller struct{ requester, run string }
 
 func (c caller) in(scope model.Scope) string {
@@ -130,8 +130,8 @@ func valueOf(content *model.Fact) jsontext.Value {
 	return content.Value.Clone()
 }
 
-// setsFacts reports whether an entry's command is one that makes facts: a dispatch, or the
-// first word of a host or a person that a call was applied and did not fail.
+// setsFacts reports whether an entry's command makes facts: a dispatch, or the first report by a host or a person
+// that a call was applied and did not fail.
 func (v *View) setsFacts(entry *model.Entry) bool {
 	settle, settling := entry.Parsed.(*finite.Settle)
 	if !settling {

@@ -13,7 +13,7 @@ const DispatchWindow = 10 * time.Minute
 
 func (p Prepared) due() finite.Quantity { return model.Later(p.Since, DispatchWindow) }
 
-// maxLapses bounds what one command does for others.
+// maxLapses bounds how many attempts one command frees.
 const maxLapses = 100
 
 // FreeLapsed settles as not applied, in the host's name, the oldest attempts that

@@ -13,16 +13,17 @@ import (
 	"github.com/writ/writ/engine/internal/model"
 )
 
-// A mission's memory is its counts and its facts. A decision reads it through a recall,
-// and says what to add. The entry that is accepted then holds that, with its digests.
+// A mission's memory is its counts and its facts. An authorizer reads it through a memoryReader, and its decision
+// says what to add. The accepted entry holds those additions, with their digests.
 
-// A memoryMeta is what counts and facts have in common: where their text is, and how long they last.
+// memoryMeta is what counts, facts and standing approvals share: the entry that has their text, and how long they
+// last.
 type memoryMeta struct {
 	// At is the Seq of the entry that last changed it, and Place its place among that entry's charges or facts.
 	At    uint64 `json:"at"`
 	Place int    `json:"place,omitzero"`
 	Call  string `json:"call,omitzero"`
-	// Until is zero for good. Due is the time under which it is in the index of expiries, which may be earlier.
+	// Until is zero if it never expires. Due is its time in the index of expiries, which may be earlier.
 	Until finite.Quantity `json:"until,omitzero"`
 	Due   finite.Quantity `json:"due,omitzero"`
 }
@@ -39,7 +40,8 @@ func nameOf(id string) string {
 	return name
 }
 
-// A memoryReader lends the view to an authorizer, which may be on another goroutine and may outlive its time.
+// A memoryReader lends the view to an authorizer. It has a lock and can be closed, because the authorizer may be
+// on another goroutine and may run on after its time-out.
 type memoryReader struct {
 	mu   sync.Mutex
 	view *View // nil once closed
@@ -154,9 +156,9 @@ func (v *View) MemoryGrowth(entry *model.Entry) (added uint64) {
 	return added
 }
 
-// ReplaceMemory puts what another policy would remember of an entry in the place of what is on record.
-// A call that it would have refused leaves nothing, then or later. With no decision, the record stands.
-// It returns the facts that could not be worked out for want of the result, which also stay as recorded.
+// ReplaceMemory gives a replayed entry the charges and facts of another policy's decision. A call that this policy
+// would have refused gets none, now or at its settlement. With no decision, the recorded ones stay. It returns the
+// facts that could not be worked out because the result is not on record, which also stay as recorded.
 func (v *View) ReplaceMemory(entry *model.Entry, decision *model.Decision) (lost []string) {
 	if entry.MemoryReplaced = true; decision == nil || entry.Kind != model.CommandEntry {
 		return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/writ/writ/engine/internal/model"
 )
 
-// A pause would mean nothing if its agent could go on in another run.
+// Pausing a run stops its agent in every run. Otherwise the agent could go on in another.
 
 // checkNoPausedRun refuses a principal who started a run that is paused.
 func (v *View) checkNoPausedRun(who string) error {

@@ -46,6 +46,7 @@ func (v *View) Queries(entry *model.Entry, now finite.Quantity) []*model.Query {
 	return []*model.Query{query}
 }
 
+// addMemory and the other add methods fill in a query's fields from the records that it involves.
 func (v *View) addMemory(query *model.Query, entry *model.Entry) {
 	if settle, ok := entry.Parsed.(*finite.Settle); ok && v.setsFacts(entry) {
 		query.Result = v.resultFor(entry, settle.AttemptID)

@@ -25,7 +25,7 @@ type Head struct {
 	Excess finite.Quantity `json:"excess,omitzero"`
 	// SuspendedBy is who suspended the mission, if only one principal has.
 	SuspendedBy string `json:"suspendedBy,omitzero"`
-	// These spare a look for rejections, prepared attempts and kept results where there are none.
+	// These save a lookup of rejections, prepared attempts and kept results when there are none.
 	RejectionsUntil finite.Quantity `json:"rejectionsUntil,omitzero"`
 	Prepared        uint64          `json:"prepared,omitzero"`
 	Kept            uint64          `json:"kept,omitzero"`
@@ -43,7 +43,7 @@ type Head struct {
 	Restores uint64 `json:"restores,omitzero"`
 	Restore  string `json:"restore,omitzero"`
 	Held     bool   `json:"held,omitzero"`
-	// Erasures spares a look for erased content where there is none.
+	// Erasures counts them, to save a check for erased content when there is none.
 	Erasures uint64 `json:"erasures,omitzero"`
 	// Format is that of the last entry, not counting a migration's.
 	Format int `json:"format,omitzero"`
@@ -110,14 +110,14 @@ type attempt struct {
 	ByRequester bool   `json:"byRequester,omitzero"`
 	// AppliedLate says that a host or an owner reported it applied after it was settled as not applied.
 	AppliedLate bool `json:"appliedLate,omitzero"`
-	// WouldBeRefused is set only in a replay, whose policy would have refused it.
+	// WouldBeRefused is set only in a replay, whose policy would have refused the attempt.
 	WouldBeRefused bool `json:"unwanted,omitzero"`
 	// Charges were counted at ChargedAt.
 	Charges   []charged       `json:"charges,omitempty"`
 	ChargedAt finite.Quantity `json:"chargedAt,omitzero"`
 }
 
-// An attemptRef finds an attempt that its operation's record does not, by the same id.
+// An attemptRef finds an attempt whose id is not its operation's, or that a retry has replaced.
 type attemptRef struct {
 	Operation string `json:"operation"`
 	// Past is the attempt, once another has followed it.
@@ -135,7 +135,7 @@ type Prepared struct {
 	Since   finite.Quantity `json:"since"`
 }
 
-// inFlight count, by requester, attempts with one key that are dispatched or of unknown outcome.
+// inFlight counts, by requester, the attempts with one key that are dispatched or of unknown outcome.
 type inFlight map[string]uint64
 
 // applied tells how often attempts with one key have taken effect.

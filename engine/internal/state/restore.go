@@ -59,7 +59,7 @@ func voidRefusal(approvalID string) error {
 		"admit the action as a new operation", approvalID)
 }
 
-// explainVoid words the core's refusal of an approval that it takes for withdrawn.
+// explainVoid names the restore as the cause, where the core has refused a void approval as withdrawn.
 func (v *View) explainVoid(entry *model.Entry, refusal error) error {
 	if v.Head.Restores == 0 || !errors.Is(refusal, finite.ErrApprovalInvalid) {
 		return refusal

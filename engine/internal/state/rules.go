@@ -9,9 +9,9 @@ import (
 	"github.com/writ/writ/engine/internal/model"
 )
 
-// This file holds what the engine adds to the core's rules. Where the core would
-// refuse a command as out of turn, that refusal comes first. An entry of format 1 is
-// held to the rules of that format.
+// This file holds what the engine adds to the core's rules. Where the core would refuse a command for its
+// attempt's or operation's state, that refusal comes first. An entry of format 1 is held to the rules of that
+// format.
 
 // ErrNeedsApproval means that an admit lacks nothing but an approval. It comes with the changes that it would make.
 var ErrNeedsApproval = errors.New("it has no approval")
@@ -117,8 +117,9 @@ func (v *View) checkOperation(entry *model.Entry, id string, c *call) error {
 	return v.checkAction(entry, c.Requester, c.PayloadKey, c.Capability)
 }
 
-// checkAction refuses the action of a halted requester, one that may be happening already, and one that a person rejected.
-// The payload counts beside the identity, so that a policy with another identity forgets nothing.
+// checkAction refuses the action of a halted requester, one that may be happening already, and one that a person
+// rejected. It compares payloads as well as identities, so that a new policy with another identity forgets
+// nothing.
 func (v *View) checkAction(entry *model.Entry, requester, payloadKey, capability string) error {
 	if err := v.checkNotHalted(entry, requester); err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"github.com/writ/writ/engine/internal/model"
 )
 
-// checkSettle is the core's decision on the part of the cost that it can hold.
+// checkSettle asks the core about the cost up to the attempt's amount. The engine counts any excess itself.
 func (v *View) checkSettle(entry *model.Entry, settle *finite.Settle) (*finite.Changes, error) {
 	id, found := v.findAttempt(settle.AttemptID)
 	if found == nil {
@@ -54,7 +54,8 @@ func (v *View) checkOwnReport(entry *model.Entry, settle *finite.Settle, operati
 
 func (v *View) enactSettlement(entry *model.Entry, id string, c *call, changed *finite.Attempt) {
 	last, wasPrepared := &c.Last, c.Last.Status == finite.AttemptPrepared
-	// What a requester says of an open call must not pass for the word of whoever settles it.
+	// A requester's result on a call that stays open is dropped, so that it is not taken for that of whoever settles
+	// it.
 	if last.Status = changed.Status; changed.Status.Open() && entry.Via == model.ViaRequester {
 		return
 	}
@@ -100,7 +101,7 @@ func (v *View) AwaitsConfirmation(attemptID string) bool {
 	return found != nil && found.ByRequester
 }
 
-// enactConfirmation puts the word of a host or an owner in the place of the requester's.
+// enactConfirmation replaces the requester's report with a host's or an owner's.
 func (v *View) enactConfirmation(entry *model.Entry, settle *finite.Settle) {
 	if entry.Via != model.ViaFinish || !v.AwaitsConfirmation(settle.AttemptID) {
 		return
@@ -114,7 +115,8 @@ func (v *View) enactConfirmation(entry *model.Entry, settle *finite.Settle) {
 	v.enactFacts(entry, id)
 }
 
-// enactRefusedSettle keeps what a report that the core refused says about the world.
+// enactRefusedSettle records what a refused report still shows: an overrun, or an effect that took place after
+// all.
 func (v *View) enactRefusedSettle(entry *model.Entry, settle *finite.Settle) {
 	id, found := v.findAttempt(settle.AttemptID)
 	if found == nil || !entry.Permitted() {
@@ -123,7 +125,7 @@ func (v *View) enactRefusedSettle(entry *model.Entry, settle *finite.Settle) {
 	c, code := v.calls.value(id), entry.Refusal.Code
 	switch {
 	case code == finite.ErrResultConflict && settle.Effect == finite.Applied && found.Status == finite.AttemptFailed:
-		// The effect took place after all, and its reservation is gone. A requester's word spends nothing.
+		// The effect took place after its reservation was freed. Only a host's or an owner's report counts its cost.
 		if c.Disputed = true; c.Last.Status == finite.AttemptFailed && entry.Via != model.ViaRequester {
 			c.Last.AppliedLate = true
 			v.setExcess(entry, &c, model.Max(c.Last.Excess, settle.ActualCost.Sub(c.Last.Cost)))

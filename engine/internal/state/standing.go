@@ -159,7 +159,8 @@ func (v *View) checkCovered(entry *model.Entry, own *approval) error {
 
 func (v *View) enactCover(entry *model.Entry, own *finite.ApprovalRecord) {
 	given := v.approvals.value(entry.StandingID)
-	// Its reviewers were told of each rule that asked, also of one that only a later bundle makes depend on memory.
+	// The reviewers were told of every rule that asked, so all count here: a later bundle may make any of them depend
+	// on memory.
 	var told []string
 	if asked := v.request(given.Standing.Request); asked != nil {
 		told = asked.Standing.AskedBy

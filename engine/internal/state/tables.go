@@ -25,7 +25,7 @@ const (
 	KindStanding = "standing"
 )
 
-// onlyID is the id of the records that a mission has one of.
+// onlyID is the id of a record that a mission has only one of.
 const onlyID = "-"
 
 // HeadKey names a mission's [Head].
@@ -72,7 +72,7 @@ type tables struct {
 	inOrder []anyTable
 }
 
-// commonTables is how many tables, from the first, hold what one call after another needs.
+// commonTables is how many tables, from the first, hold records that every call needs. Trim keeps those.
 const commonTables = 6
 
 func (v *View) attach() {

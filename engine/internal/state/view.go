@@ -26,7 +26,8 @@ type View struct {
 	Contract *finite.Contract
 	// Entries are those recorded since Begin.
 	Entries []*model.Entry
-	// IgnoresChanges lets a view that only reads see each record as it is when first needed.
+	// IgnoresChanges lets a view that only reads go on when the mission changes. It sees each record as it is when
+	// first needed.
 	IgnoresChanges bool
 
 	// storedHead is the head's bytes in the store, once known.
@@ -166,6 +167,7 @@ func (v *View) Load(kind string, row store.Row) {
 	}
 }
 
+// checkHead takes the head from the first read, and returns ErrConflict if a later read finds another.
 func (v *View) checkHead(storedHead []byte) error {
 	if v.headRead {
 		if !v.IgnoresChanges && !bytes.Equal(storedHead, v.storedHead) {
