@@ -8,8 +8,8 @@ import (
 	"github.com/writ/writ/internal/store"
 )
 
-// These types are declared in internal packages, so that the queue, the records and replay can share them. `go doc
-// ./engine/internal/model NAME` shows the fields of each.
+// These types are declared in internal packages, so that the queue, the records and replay can share them.
+// `go doc ./engine/internal/model NAME` shows the fields of each.
 
 type (
 	// A Principal is a caller whom the host has authenticated: an ID, a Kind, Roles, Attributes, and optionally the

@@ -64,7 +64,7 @@ func invalidCursor(cursor string) error {
 	return model.Refuse(finite.ErrInvalidRecord, "%.100q is not a page cursor; pass the one that the page before gave", cursor)
 }
 
-// An pageWork is the work that one page has taken so far.
+// pageWork is what one page has taken so far.
 type pageWork struct {
 	began  time.Time
 	bytes  int
