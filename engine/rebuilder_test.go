@@ -57,6 +57,37 @@ func TestGuarantee9AnEntryHoldsEnoughToDecideItAgain(t *testing.T) {
 	testkit.Equal(t, "what replay asked", strings.Join(queries, "\n"), strings.Join(live, "\n"))
 }
 
+func TestGuarantee9AReplaySeesAFactThatExpiredWhileThePolicyWasDeciding(t *testing.T) {
+	// A mission that is full sweeps a second time, to make room for the call's count.
+	for name, maxMemory := range map[string]uint64{"with room": 2, "full": 1} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, func(w *world) { w.config.MaxMemory = maxMemory })
+			w.learn(engine.MissionScope, hour)
+			w.applied("A", "1")
+			var seen []bool
+			w.amend(func(query *engine.Query, d *engine.Decision) error {
+				if query.Type != "admit" || query.Action.Fingerprint() != refund("B").Fingerprint() {
+					return nil
+				}
+				found, err := query.Memory.Seen(engine.FactType{Name: "seen", Scope: engine.MissionScope}, "A")
+				seen, d.Charges = append(seen, found), []engine.Charge{{Limit: "calls", Sum: decimal(1), Max: decimal(9), Within: hour}}
+				w.now.Add(1)
+				return err
+			})
+			w.now.Add(hour - 1)
+			_, err := w.Apply(w.ctx, bot, "m", w.admit(bot, refund("B"), 1))
+
+			rebuilder := replay.New(replay.ScratchIn(memstore.New()), w.store)
+			for _, entry := range w.journal() {
+				testkit.Must(rebuilder.Decide(w.ctx, entry, w.config.Authorizer, time.Minute))
+				testkit.Check(t, rebuilder.Apply(w.ctx, entry))
+			}
+			testkit.Equal(t, "what the decision and its replay saw", fmt.Sprint(seen), "[true true]")
+			testkit.Equal(t, "a refusal for want of room", errors.Is(err, engine.ErrMemoryFull), maxMemory == 1)
+		})
+	}
+}
+
 var trailer = regexp.MustCompile(`"prev":"[^"]*","hash":"[^"]*"`)
 
 // rechain does what a forger with the whole journal can do: mend every hash.

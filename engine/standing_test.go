@@ -187,6 +187,14 @@ func TestACoveredCallNeedsNoOfferOnceItNeedsNoApproval(t *testing.T) {
 	w.ok(host, &finite.Dispatch{AttemptID: admitted.AttemptID})
 }
 
+func TestAStandingApprovalCoversARuleThatALaterPolicyMakesDependOnMemory(t *testing.T) {
+	w, request := stands(t, standing)
+	w.offer(func(_ *engine.Query, d *engine.Decision) { d.Asks[0].Remembers = true })
+	w.dispatched(refundFor("ada", "A"), 1)
+	testkit.Must(w.begin(bot, engine.Call{RunID: "r", Action: refundFor("ada", "B")}))
+	testkit.Equal(t, "the calls covered", w.details(request.ID).Approval.Standing.Covered, 2)
+}
+
 func TestAStandingApprovalLiftsNoBudgetLimitOrRejection(t *testing.T) {
 	w := newWorld(t)
 	w.offer()
