@@ -131,6 +131,16 @@ func TestGuarantee4AnApprovalStandsOnlyIfEveryoneSaysSoAndOnTheLeastTerms(t *tes
 	}
 }
 
+func TestChangingAReturnedOfferChangesNoRecord(t *testing.T) {
+	w := newWorld(t)
+	w.offer(func(_ *engine.Query, d *engine.Decision) { d.Approvals[0].Quorum, d.Asks[0].Limit = 2, "calls" })
+	_, request := w.approved(refundFor("ada", "first"), 1, standing)
+	request.Standing.AskedBy[0], request.Standing.Limits[0] = "changed", "changed"
+	testkit.Must(w.approve("bob", request.ID, standing))
+	stored := w.details(request.ID).Standing
+	testkit.Equal(t, "the rules and limits", fmt.Sprint(stored.AskedBy, stored.Limits), "[always] [calls]")
+}
+
 func TestAnAnswerCannotStandForMoreThanIsOffered(t *testing.T) {
 	w := newWorld(t)
 	w.offer()

@@ -144,7 +144,7 @@ func (v *View) Request(id string) *model.Request {
 	whole := r.Request
 	whole.Requester, whole.Reasons, whole.Answers = r.Requester.Clone(), slices.Clone(v.contentAt(r.Entry).reasons), slices.Clone(r.Answers)
 	if whole.Retracted, whole.Standing = slices.Clone(r.Retracted), r.Standing.WithValue(v.contentAt(r.Entry).same); r.Standing != nil {
-		whole.Standing.AskedBy = slices.Clone(r.Standing.AskedBy)
+		whole.Standing.AskedBy, whole.Standing.Limits = slices.Clone(r.Standing.AskedBy), slices.Clone(r.Standing.Limits)
 	}
 	if r.Action != nil {
 		whole.Action = model.Unpacked(v.contentAt(r.PayloadAt).action)
