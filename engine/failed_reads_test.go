@@ -39,6 +39,20 @@ func TestGuarantee1ReconcileSurvivesAFailureOfAnyRead(t *testing.T) {
 	}
 }
 
+type failingScanStore struct{ engine.Store }
+
+func (failingScanStore) Scan(context.Context, engine.Range) ([]engine.Row, error) {
+	return nil, errInjected
+}
+
+func TestFreeLapsedReportsAFailedScanAsARefusal(t *testing.T) {
+	w := newWorld(t)
+	config := w.config
+	config.Store = failingScanStore{w.store}
+	refusal := wantCode(t, engine.ErrStoreUnavailable, testkit.Must(engine.New(config)).FreeLapsed(w.ctx))
+	testkit.Equal(t, "the cause", refusal.Cause, errInjected)
+}
+
 // An overtakenStore lets another process write before one of its reads.
 type overtakenStore struct {
 	engine.Store

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/writ/writ/engine/finite"
@@ -108,8 +109,11 @@ func (e *Engine) FreeLapsed(ctx context.Context) error {
 	// One row of each mission is enough, since the oldest comes first.
 	for next := (store.Range{Kind: state.KindPrepared, Limit: 1}); ; {
 		rows, err := e.config.Store.Scan(ctx, next)
-		if err != nil || len(rows) == 0 {
-			return err
+		if err != nil {
+			return cmp.Or(ctx.Err(), error(model.Unavailable(err)))
+		}
+		if len(rows) == 0 {
+			return nil
 		}
 		next.AfterMission, next.AfterID = rows[0].Mission, "\xff"
 		err = e.inMission(ctx, rows[0].Mission, job{who: e.config.Host, decide: func(t *turn) error {
