@@ -52,8 +52,9 @@ func IfRevision(revision uint64) ApplyOption { return func(o *options) { o.revis
 // DryRun decides but changes and records nothing. What it returns permits nothing.
 func DryRun() ApplyOption { return func(o *options) { o.dryRun = true } }
 
-// Apply decides a command for a principal, and returns once it is durable. The
-// command's context and verdict are replaced by the authorizer's.
+// Apply decides a command for a principal, and returns once it is durable. The command's context and verdict are
+// replaced by the authorizer's. Keys in a payload or preconditions that differ only by case are DUPLICATE_KEY,
+// since a policy would read one where encoding/json reads the other.
 func (e *Engine) Apply(ctx context.Context, who Principal, mission string, command finite.Command, options ...ApplyOption) (Receipt, error) {
 	in, err := e.receiveCommand(ctx, who, mission, command)
 	if err != nil {
@@ -74,18 +75,12 @@ func (e *Engine) ApplyJSON(ctx context.Context, who Principal, mission string, c
 func (e *Engine) send(ctx context.Context, who Principal, mission string, in input, o options) (receipt Receipt, err error) {
 	j := commandJob(who, in.command, func(t *turn) error {
 		entry := t.newEntry(who, "")
-		err := t.take(entry, in)
+		err := t.setCommand(entry, in)
 		if err == nil {
 			t.freeLapsed(entry, o)
 			receipt, err = t.apply(entry, o)
 		}
-		switch {
-		case err == nil:
-			return nil
-		case o.dryRun:
-			return model.AsRefusal(err)
-		}
-		return t.refuse(entry, err)
+		return t.conclude(entry, err, o)
 	})
 	switch {
 	case !o.dryRun:
@@ -100,6 +95,18 @@ func (e *Engine) send(ctx context.Context, who Principal, mission string, in inp
 	return receipt, nil
 }
 
+// conclude returns a decision's error, if any, as a refusal, which goes on record unless it is a dry run's.
+func (t *turn) conclude(entry *Entry, err error, o options) error {
+	switch {
+	case err == nil:
+		return nil
+	case o.dryRun:
+		return model.AsRefusal(err)
+	}
+	return t.refuse(entry, err)
+}
+
+// commandJob chooses a command's lane. An agent's commands never go ahead of others.
 func commandJob(who Principal, command finite.Command, decide func(*turn) error) job {
 	j := job{who: who, decide: decide, keys: func(v *state.View) []store.Key { return v.KeysFor(who.ID, command) }}
 	if command != nil {
@@ -126,7 +133,7 @@ func stops(command finite.Command) bool {
 	return false
 }
 
-// freeLapsed goes before each command that attempts which were never dispatched could stand in the way of.
+// freeLapsed releases attempts that were never dispatched, before a command that they could block.
 func (t *turn) freeLapsed(entry *Entry, o options) {
 	switch entry.Parsed.(type) {
 	case *finite.Admit, *finite.Retry, *finite.SetMissionState, *finite.Transition, *finite.AmendMission:
@@ -150,8 +157,8 @@ func (t *turn) accept(entry *Entry, o options) (Receipt, error) {
 	if o.revision != nil && *o.revision != t.Head.Revision {
 		return Receipt{}, model.Refuse(finite.ErrRevisionConflict, "the mission is at revision %d, not the expected %d; read it again", t.Head.Revision, *o.revision)
 	}
-	gated := finite.VerdictOf(entry.Parsed) != nil
-	if gated {
+	hasVerdict := finite.VerdictOf(entry.Parsed) != nil
+	if hasVerdict {
 		t.SetKeys(entry)
 		t.SetAsks(entry)
 	}
@@ -164,14 +171,14 @@ func (t *turn) accept(entry *Entry, o options) (Receipt, error) {
 	changes, err := t.Check(entry)
 	if errors.Is(err, state.ErrNeedsApproval) {
 		changes, err = t.seekApproval(entry, changes, o)
-	} else if err == nil && gated && t.Erased(changes.Operation.ID) {
+	} else if err == nil && hasVerdict && t.Erased(changes.Operation.ID) {
 		err = erasedPayload(changes.Operation.ID)
 	}
 	if err != nil {
 		return Receipt{}, err
 	}
 	receipt, summary := Receipt{Reasons: entry.Decision.Reasons, PolicyRevision: entry.Decision.Context.PolicyRevision}, changes.Summary
-	if gated {
+	if hasVerdict {
 		receipt.ApprovalID = changes.Operation.ApprovalID
 	}
 	if !o.dryRun {

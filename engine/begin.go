@@ -20,7 +20,8 @@ type Call struct {
 	Action  finite.Action
 	// OperationID makes the call safe to repeat. If it is empty, each call is a new operation.
 	OperationID string
-	// RunID is started on first use. The default is one run for each principal, always the same.
+	// RunID is started on first use. The default is one run for each principal, always the same. A run that another
+	// agent started is refused.
 	RunID string
 	// GrantID defaults to the principal's grant that covers the call and has room, and
 	// of several, the first to expire.
@@ -65,9 +66,11 @@ type Dispatch struct {
 // Begin admits and dispatches a call on one decision and in one commit. A nil error
 // means: run it now, once, and then call [Engine.Finish].
 //
-// A repeat of an operation id is ALREADY_APPLIED or OUTCOME_UNKNOWN, with what is on
-// record in [Refusal.Recorded], or DUPLICATE_ID if it is for another call. One that
-// was not applied is tried again.
+// A repeat of an operation id is ALREADY_APPLIED or OUTCOME_UNKNOWN, with what is on record in [Refusal.Recorded],
+// or DUPLICATE_ID if it is for another call. One that was not applied is tried again.
+//
+// While a call is in flight or unknown, its requester's other calls with the same capability, resource, and
+// payload or identity are OUTCOME_UNKNOWN under any id, unless the policy marks them repeatable.
 func (e *Engine) Begin(ctx context.Context, who Principal, call Call, options ...ApplyOption) (Dispatch, error) {
 	in, err := e.receiveCall(ctx, who, call)
 	if err != nil {
@@ -94,8 +97,8 @@ func (e *Engine) begin(ctx context.Context, who Principal, mission string, in in
 	for waited := false; ; waited = true {
 		dispatch, err := e.beginOnce(ctx, who, mission, in, o)
 		if waited && err == nil && ctx.Err() != nil {
-			// The caller left as the answer came, so nobody has the ticket.
-			return Dispatch{}, errors.Join(ctx.Err(), keptBudget(e.settle(ctx, dispatch, NotApplied())))
+			// The caller has gone and will never get the ticket, so the call is released.
+			return Dispatch{}, errors.Join(ctx.Err(), settleFailure(e.settle(ctx, dispatch, NotApplied())))
 		}
 		refusal, _ := errors.AsType[*Refusal](err)
 		if refusal == nil || refusal.Code != ErrApprovalRequired || o.dryRun || !time.Now().Before(giveUp) {
@@ -114,17 +117,11 @@ func (e *Engine) beginOnce(ctx context.Context, who Principal, mission string, i
 	decide := func(t *turn) error {
 		entry := t.newEntry(who, "")
 		entry.Via = model.ViaBegin
-		err := t.take(entry, in)
+		err := t.setCommand(entry, in)
 		if err == nil {
 			dispatch, err = t.begin(entry, in.call.hasAmount, o)
 		}
-		switch {
-		case err == nil:
-			return nil
-		case o.dryRun:
-			return model.AsRefusal(err)
-		}
-		return t.refuse(entry, err)
+		return t.conclude(entry, err, o)
 	}
 	if o.dryRun {
 		// It may have to start the run, so it has a view of its own that is never committed.
@@ -140,11 +137,12 @@ func (e *Engine) beginOnce(ctx context.Context, who Principal, mission string, i
 	return dispatch, nil
 }
 
-// begin fills in what the entry's admit leaves out, or turns it into what a repeat amounts to, and applies it.
+// begin applies the entry's admit. If the admit repeats an operation, it becomes a retry, a dispatch or a refusal
+// instead.
 func (t *turn) begin(entry *Entry, hasAmount bool, o options) (Dispatch, error) {
 	who, admit := entry.Principal, new(*entry.Parsed.(*finite.Admit))
 	entry.Parsed = admit
-	if err := t.admitsPrincipal(who); err != nil {
+	if err := t.checkPrincipal(who); err != nil {
 		return Dispatch{}, err
 	}
 	t.freeLapsed(entry, o)
@@ -158,7 +156,7 @@ func (t *turn) begin(entry *Entry, hasAmount bool, o options) (Dispatch, error) 
 	var err error
 	switch last.Status {
 	case "":
-		err = t.complete(entry, admit, hasAmount)
+		err = t.fillDefaults(entry, admit, hasAmount)
 	case finite.AttemptFailed:
 		if t.Erased(admit.OperationID) {
 			return Dispatch{}, erasedPayload(admit.OperationID)
@@ -204,8 +202,8 @@ func (t *turn) repeated(who Principal, admit *finite.Admit, hasAmount bool) Atte
 	return Attempt{}
 }
 
-// refuseRepeat makes the entry a read of the earlier call, and tells of that call if the read is allowed.
-// An action key marks the delivery of a kept result.
+// refuseRepeat refuses a repeat, and gives the earlier call's outcome if the policy lets the principal read that
+// call. A non-empty actionKey records that a kept result was delivered.
 func (t *turn) refuseRepeat(entry *Entry, earlier *Recorded, actionKey string) error {
 	entry.Type, entry.Parsed, entry.PayloadKey, entry.OperationID = TypeRead, nil, "", earlier.OperationID
 	if err := t.authorize(entry); err != nil {
@@ -219,8 +217,8 @@ func (t *turn) refuseRepeat(entry *Entry, earlier *Recorded, actionKey string) e
 	return refusal
 }
 
-// complete gives a new call its attempt, grant, amount and run.
-func (t *turn) complete(entry *Entry, admit *finite.Admit, hasAmount bool) (err error) {
+// fillDefaults gives a new call its attempt, grant, amount and run.
+func (t *turn) fillDefaults(entry *Entry, admit *finite.Admit, hasAmount bool) (err error) {
 	who := entry.Principal
 	if admit.AttemptID = admit.OperationID; t.OperationOf(admit.AttemptID) != "" {
 		admit.AttemptID = newID()
@@ -232,7 +230,7 @@ func (t *turn) complete(entry *Entry, admit *finite.Admit, hasAmount bool) (err 
 		}
 	}
 	covering := t.Covering(who.ID, &admit.Action, entry.Time)
-	// The policy refuses any other amount that is too low, but knows no least one where nothing has a cost.
+	// Zero is checked here, because the policy refuses a low amount only where the capability has a cost.
 	if admit.Amount.IsZero() {
 		least := finite.Q(1)
 		if t.HoldsGrant(who.ID) {
@@ -260,8 +258,8 @@ func (t *turn) complete(entry *Entry, admit *finite.Admit, hasAmount bool) (err 
 	return err
 }
 
-// refuseWithoutGrant gives the policy's denial first, since a new grant would not help then.
-// Whoever holds no grant at all causes no work in the policy.
+// refuseWithoutGrant gives the policy's denial first, since a new grant would not help then. The policy is not
+// asked about a principal who holds no grant at all, so that strangers cannot cause work.
 func (t *turn) refuseWithoutGrant(entry *Entry) error {
 	who := entry.Principal
 	if t.HoldsGrant(who.ID) {
@@ -288,7 +286,7 @@ func (t *turn) price(entry *Entry, admit *finite.Admit) (finite.Quantity, error)
 	var failure error
 	query, done := t.PriceQuery(entry, admit)
 	defer done()
-	err := t.e.decoding(t.interrupt, weightOf(&admit.Action), func() {
+	err := t.e.withDecodeBudget(t.interrupt, weightOf(&admit.Action), func() {
 		defer model.RecoverAs(&failure)
 		cost, failure = pricer.Cost(t.interrupt, query)
 	})
@@ -298,26 +296,7 @@ func (t *turn) price(entry *Entry, admit *finite.Admit) (finite.Quantity, error)
 	if failure != nil {
 		cost = finite.Q(1)
 	}
-	return model.Readable(cost), err
-}
-
-// awaitAnswers reports whether none of the requests is pending before it is time to give up.
-func (e *Engine) awaitAnswers(ctx context.Context, who Principal, requests []RequestRef, giveUp time.Time) bool {
-	ctx, cancel := context.WithDeadline(ctx, giveUp)
-	defer cancel()
-	for _, request := range requests {
-		for pending := true; pending; {
-			if pause(ctx) != nil {
-				return false
-			}
-			// A store that fails now may answer the next look.
-			_ = e.readRequest(ctx, who, request.ID, func(t *turn) error {
-				pending = t.Outline(request.ID).Status == Pending && !t.Overdue(request.ID)
-				return nil
-			})
-		}
-	}
-	return true
+	return model.Capped(cost), err
 }
 
 var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)

@@ -17,7 +17,8 @@ const defaultMaxMemory = 1_000_000
 // remember gives a permitted entry what its decision adds to the mission's memory, if there is room for it.
 func (t *turn) remember(entry *Entry, o options) error {
 	decision, limit := entry.Decision, t.e.config.MaxMemory
-	// A sweep goes on record before the entry, so it leaves all that the decision saw, for a replay to see too.
+	// A sweep goes on record before this entry. It must not remove what the decision saw, or a replay would decide
+	// otherwise.
 	asked := model.Max(entry.QueryTime(), t.Head.Time)
 	if (entry.Type == "admit" || entry.Type == "retry") && !o.dryRun {
 		t.Sweep(t.e.config.Host, asked, false)
@@ -26,12 +27,12 @@ func (t *turn) remember(entry *Entry, o options) error {
 		return nil
 	}
 	if entry.Type == "settle" && t.Head.Erasures > 0 && t.LacksPayload(entry) {
-		t.SetMemory(entry, nil, spoilt(decision.Facts, "the call's payload is erased"))
+		t.SetMemory(entry, nil, asUnreadable(decision.Facts, "the call's payload is erased"))
 		return nil
 	}
 	t.SetMemory(entry, decision.Charges, decision.Facts)
 	fits := func() bool {
-		added := t.Growth(entry)
+		added := t.MemoryGrowth(entry)
 		if decision.Learns {
 			added++
 		}
@@ -48,11 +49,12 @@ func (t *turn) remember(entry *Entry, o options) error {
 		return model.Refuse(ErrMemoryFull, "%s; wait until some expire, or ask an owner to clear facts", full)
 	}
 	// The effect has happened, so the settlement must stand.
-	t.SetMemory(entry, nil, spoilt(decision.Facts, full))
+	t.SetMemory(entry, nil, asUnreadable(decision.Facts, full))
 	return nil
 }
 
-func spoilt(facts []Fact, cause string) []Fact {
+// asUnreadable returns, for each fact, a mark that makes reading it an error until an owner clears it.
+func asUnreadable(facts []Fact, cause string) []Fact {
 	marks := make([]Fact, len(facts))
 	for i, fact := range facts {
 		marks[i] = Fact{Name: fact.Name, Scope: fact.Scope, Keyed: fact.Keyed, Spoilt: true, Cause: cause}
@@ -115,7 +117,7 @@ func (e *Engine) ClearFacts(ctx context.Context, who Principal, mission string, 
 		}
 		return err
 	}
-	// Nobody makes the engine scan without a permit.
+	// The permit is checked first, so that a stranger cannot cause a scan.
 	if err := clearSome(nil); err != nil {
 		return 0, err
 	}

@@ -86,10 +86,10 @@ type CallFilter struct {
 func (f *CallFilter) selects(call *CallRecord) bool {
 	return !call.Time.Less(f.Since) && (f.Until.IsZero() || call.Time.Less(f.Until)) &&
 		(f.Requester == "" || f.Requester == call.Requester) && (f.Capability == "" || f.Capability == call.Capability) &&
-		(f.Outcome == "" || f.Outcome == call.Outcome) && (f.Search == "" || call.holds(f.Search))
+		(f.Outcome == "" || f.Outcome == call.Outcome) && (f.Search == "" || call.contains(f.Search))
 }
 
-func (c *CallRecord) holds(text string) bool {
+func (c *CallRecord) contains(text string) bool {
 	text = strings.ToLower(text)
 	// In the payload's JSON, quotes and backslashes are escaped.
 	quoted, _ := jsontext.AppendQuote(nil, text)
@@ -106,7 +106,7 @@ func (e *Engine) Calls(ctx context.Context, who Principal, mission string, filte
 		return list, model.Refuse(finite.ErrInvalidRecord, "the outcome is %.40q; it must be open, applied, not-applied, unknown or refused", o)
 	}
 	err = e.read(ctx, who, mission, nil, func(t *turn) (err error) {
-		if t.admitsPrincipal(who) != nil {
+		if t.checkPrincipal(who) != nil {
 			return t.authorizeRead(t.newEntry(who, TypeRead))
 		}
 		list, err = t.callPage(&filter, page, func(entry *Entry, _ *CallRecord) (bool, error) { return t.mayReadEntry(who, entry) })
@@ -118,32 +118,20 @@ func (e *Engine) Calls(ctx context.Context, who Principal, mission string, filte
 	return list, nil
 }
 
-func (t *turn) entryAt(seq uint64) (*Entry, error) {
-	lines, err := t.linesUpTo(seq, 1)
-	if err != nil {
-		return nil, err
-	}
-	entry, err := ParseEntry(lines[0])
-	if err != nil {
-		return nil, model.Unavailable(err)
-	}
-	return entry, nil
-}
-
 // callPage walks the journal backwards, since that is in order of time. Its cursor is the number of entries still to see.
 func (t *turn) callPage(filter *CallFilter, page Page, mayRead func(*Entry, *CallRecord) (bool, error)) (list List[CallRecord], err error) {
 	left, err := seqOf(page.After, t.Head.Seq)
 	if left = min(left, t.Head.Seq); err == nil && page.After == "" && !filter.Until.IsZero() {
 		left, err = t.lastBefore(filter.Until)
 	}
-	work := effort{began: time.Now()}
+	work := pageWork{began: time.Now()}
 	for stride := uint64(8); left > filter.AfterEntry && err == nil; stride = min(2*stride, 256) {
 		var lines [][]byte
 		if lines, err = t.linesUpTo(left, min(stride, left-filter.AfterEntry)); uint64(len(lines)) < stride {
 			stride = 1
 		}
 		for _, line := range slices.Backward(lines) {
-			if len(list.Items) == page.size() || work.spent() {
+			if len(list.Items) == page.size() || work.exhausted() {
 				list.Next = strconv.FormatUint(left, 10)
 				return list, nil
 			}
@@ -192,14 +180,14 @@ func (t *turn) linesUpTo(last, most uint64) ([][]byte, error) {
 	return nil, model.Unavailable(fmt.Errorf("entry %d of mission %q is missing", last, t.Mission))
 }
 
-// lastBefore returns a number of entries that takes in all those before a time.
+// lastBefore returns a Seq after which no entry is earlier than until.
 func (t *turn) lastBefore(until finite.Quantity) (uint64, error) {
 	low, high := uint64(0), t.Head.Seq
 	for low < high {
 		middle := (low + high + 1) / 2
-		entry, err := t.entryAt(middle)
+		entry, err := t.EntryAt(middle)
 		if err != nil {
-			return 0, err
+			return 0, model.Unavailable(err)
 		}
 		// Only an entry that moved the mission's time says anything about those after it.
 		if entry.MovesTime() && !entry.Time.Less(until) {

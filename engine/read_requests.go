@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-	"iter"
-	"time"
 
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/internal/model"
@@ -54,7 +52,7 @@ func (e *Engine) Request(ctx context.Context, who Principal, id string) (Request
 				t.dropStaleOffer(d)
 			}
 			if d.Twins, err = t.twins(who, &d.Request, d.History); err == nil {
-				d.Before, err = t.before(who, &d.Request)
+				d.Before, err = t.callsBefore(who, &d.Request)
 			}
 		}
 		// The outlook of a proposal would tell its proposer the mission's figures.
@@ -70,7 +68,7 @@ func (e *Engine) request(ctx context.Context, who Principal, id string, add func
 		if err = t.closeIfOverdue(id); err != nil {
 			return err
 		}
-		if err = t.authorizeRead(t.about(who, TypeRead, id)); err == nil {
+		if err = t.authorizeRead(t.newRequestEntry(who, TypeRead, id)); err == nil {
 			details, err = t.requestDetails(who, id)
 		}
 		if err == nil && t.Err() == nil {
@@ -84,8 +82,8 @@ func (e *Engine) request(ctx context.Context, who Principal, id string, add func
 	return details, nil
 }
 
-// about starts an entry for something that a principal does to a request.
-func (t *turn) about(who Principal, what, requestID string) *Entry {
+// newRequestEntry starts an entry for something that a principal does to a request.
+func (t *turn) newRequestEntry(who Principal, what, requestID string) *Entry {
 	entry := t.newEntry(who, what)
 	entry.RequestID = requestID
 	return entry
@@ -95,7 +93,7 @@ func (t *turn) about(who Principal, what, requestID string) *Entry {
 func (e *Engine) readRequest(ctx context.Context, who Principal, id string, look func(*turn) error) error {
 	keys := func(v *state.View) []store.Key { return v.RequestKeys(id) }
 	err := e.read(ctx, who, model.RequestMission(id), keys, func(t *turn) error {
-		if t.Outline(id) == nil {
+		if t.RequestWithoutContent(id) == nil {
 			return model.NotFound("request", id)
 		}
 		return look(t)
@@ -147,12 +145,12 @@ func (t *turn) requestDetails(who Principal, id string) (_ RequestDetails, err e
 		}
 	}
 	if state.CheckAnswerable(request, who, true, details.Now, model.Format) == nil {
-		details.Answerable, err = t.allows(t.about(who, TypeApprove, id))
+		details.Answerable, err = t.allows(t.newRequestEntry(who, TypeApprove, id))
 	}
 	return details, err
 }
 
-// withholdMission leaves what is the requester's own, since anyone who takes part can open a request.
+// withholdMission removes all that is not the requester's own, since any participant can open a request.
 func (d *RequestDetails) withholdMission() {
 	d.Budget, d.MissionLeft, d.Excess, d.History = nil, nil, finite.Quantity{}, History{}
 	if d.Grant != nil && d.Grant.Subject != d.Requester.ID {
@@ -184,73 +182,8 @@ func (t *turn) pendingRequest(who Principal, id string) (*RequestDetails, error)
 	if err := t.closeIfOverdue(id); err != nil {
 		return nil, err
 	}
-	if request := t.Outline(id); request == nil || request.Status != Pending {
+	if request := t.RequestWithoutContent(id); request == nil || request.Status != Pending {
 		return nil, nil
 	}
 	return t.readableRequest(who, id)
-}
-
-// Polling the store is what lets a waiter see what other processes write.
-const pollInterval = 200 * time.Millisecond
-
-func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(pollInterval):
-		return nil
-	}
-}
-
-// Await returns a request once it is no longer pending, whichever process answers it.
-func (e *Engine) Await(ctx context.Context, who Principal, id string) (RequestDetails, error) {
-	for {
-		details, err := e.request(ctx, who, id, func(*turn, *RequestDetails) error { return nil })
-		if err != nil || details.Status != Pending {
-			return details, err
-		}
-		if err := pause(ctx); err != nil {
-			return RequestDetails{}, err
-		}
-	}
-}
-
-// WatchRequests yields, once each, the pending requests that the principal may
-// read: first those there are, then new ones from any process, until ctx ends.
-// After an error it carries on, unless the loop is left.
-func (e *Engine) WatchRequests(ctx context.Context, who Principal) iter.Seq2[RequestDetails, error] {
-	return func(yield func(RequestDetails, error) bool) {
-		seen := map[string]bool{}
-		for ok := true; ok; ok = pause(ctx) == nil {
-			stillPending := map[string]bool{}
-			unseen := func(row Row, work *effort) (details *RequestDetails, err error) {
-				id := model.RequestID(row.Mission, row.ID)
-				if stillPending[id] = true; seen[id] {
-					return nil, nil
-				}
-				// One that the principal may not read is not asked about again.
-				err = e.read(ctx, who, row.Mission, nil, func(t *turn) (err error) {
-					details, err = t.pendingRequest(who, id)
-					work.bytes += t.Weight()
-					return err
-				})
-				if err == nil && details == nil {
-					seen[id] = true
-				}
-				return details, err
-			}
-			complete := true
-			for details, err := range All(func(page Page) (List[RequestDetails], error) {
-				return scan(ctx, e.config.Store, within{kind: state.KindPending}, page, unseen)
-			}) {
-				if ctx.Err() != nil || !yield(details, err) {
-					return
-				}
-				seen[details.ID], complete = true, err == nil
-			}
-			if complete {
-				seen = stillPending
-			}
-		}
-	}
 }

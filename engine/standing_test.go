@@ -131,6 +131,16 @@ func TestGuarantee4AnApprovalStandsOnlyIfEveryoneSaysSoAndOnTheLeastTerms(t *tes
 	}
 }
 
+func TestChangingAReturnedOfferChangesNoRecord(t *testing.T) {
+	w := newWorld(t)
+	w.offer(func(_ *engine.Query, d *engine.Decision) { d.Approvals[0].Quorum, d.Asks[0].Limit = 2, "calls" })
+	_, request := w.approved(refundFor("ada", "first"), 1, standing)
+	request.Standing.AskedBy[0], request.Standing.Limits[0] = "changed", "changed"
+	testkit.Must(w.approve("bob", request.ID, standing))
+	stored := w.details(request.ID).Standing
+	testkit.Equal(t, "the rules and limits", fmt.Sprint(stored.AskedBy, stored.Limits), "[always] [calls]")
+}
+
 func TestAnAnswerCannotStandForMoreThanIsOffered(t *testing.T) {
 	w := newWorld(t)
 	w.offer()
@@ -185,6 +195,14 @@ func TestACoveredCallNeedsNoOfferOnceItNeedsNoApproval(t *testing.T) {
 	w.ok(bot, admitted)
 	w.require()
 	w.ok(host, &finite.Dispatch{AttemptID: admitted.AttemptID})
+}
+
+func TestAStandingApprovalCoversARuleThatALaterPolicyMakesDependOnMemory(t *testing.T) {
+	w, request := stands(t, standing)
+	w.offer(func(_ *engine.Query, d *engine.Decision) { d.Asks[0].Remembers = true })
+	w.dispatched(refundFor("ada", "A"), 1)
+	testkit.Must(w.begin(bot, engine.Call{RunID: "r", Action: refundFor("ada", "B")}))
+	testkit.Equal(t, "the calls covered", w.details(request.ID).Approval.Standing.Covered, 2)
 }
 
 func TestAStandingApprovalLiftsNoBudgetLimitOrRejection(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 )
 
-// fields reads a closed record out of a JSON object, removing what it reads and
-// keeping the first fault.
+// fields reads a record out of a JSON object. It removes each member that it reads, so that those left over are
+// unknown, and keeps the first fault.
 type fields struct {
 	path    string
 	members map[string]any
@@ -22,18 +22,18 @@ func readRecord(value any, what string, options ParseOption, read func(fields)) 
 	if !ok {
 		return refuse(ErrInvalidRecord, "a %s is a JSON object, not %s", what, kindOf(value))
 	}
-	fields{members: members, fault: &fault, options: options}.closed(read)
+	fields{members: members, fault: &fault, options: options}.readAll(read)
 	return fault
 }
 
-func (f fields) closed(read func(fields)) {
-	sound := *f.fault == nil
+func (f fields) readAll(read func(fields)) {
+	noEarlierFault := *f.fault == nil
 	read(f)
-	if len(f.members) == 0 || !sound {
+	if len(f.members) == 0 || !noEarlierFault {
 		return
 	}
 	unknown := quote(f.path + slices.Min(slices.Collect(maps.Keys(f.members))))
-	// A misspelt field is both missing and unknown, and the pair shows the mistake.
+	// A misspelt field is both missing and unknown, so the reason names both.
 	if refusal, ok := (*f.fault).(*Refusal); !ok { //nolint:errorlint // only this file sets the fault
 		*f.fault = refuse(ErrInvalidRecord, "unknown field %s", unknown)
 	} else if strings.HasSuffix(refusal.Reason, isMissing) {
@@ -148,7 +148,7 @@ func (f fields) object(name string) Object {
 func (f fields) record(name string, read func(fields)) {
 	if members, ok := take[map[string]any](f, name, "an object"); ok {
 		f.path, f.members = f.path+name+".", members
-		f.closed(read)
+		f.readAll(read)
 	}
 }
 

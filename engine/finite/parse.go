@@ -32,13 +32,24 @@ func (c Contract) ParseOptions() ParseOption {
 	return 0
 }
 
+// These say under which keys a fraction may stand.
+
 func noFractions([]string) bool { return false }
+
+func fractionsAnywhere([]string) bool { return true }
+
+// fractionsInObjects suits an action or a call, whose only objects are its payload and preconditions.
+func fractionsInObjects(path []string) bool { return len(path) > 1 }
 
 func fractionsInAction(path []string) bool {
 	return len(path) > 2 && path[0] == "action" && (path[1] == "payload" || path[1] == "preconditions")
 }
 
 // ParseCommand reads one command strictly. Its error is a [*Refusal].
+//
+// Field names are case-sensitive, unknown fields are refused, and an optional field may not be null. A number must
+// be an integer within ±(2^53 − 1), or a permitted fraction. Of several faults, the first in this order gives the
+// code: INPUT_LIMIT, INVALID_JSON, DUPLICATE_KEY, INVALID_UNICODE, UNSAFE_NUMBER, INVALID_RECORD.
 func ParseCommand(data []byte, options ParseOption) (Command, error) {
 	if err := checkSize(data); err != nil && options&AnySize == 0 {
 		return nil, err
@@ -125,7 +136,7 @@ func ParseGrant(data []byte) (Grant, error) {
 
 // ParseAction reads an action strictly, allowing fractions. Its error is a [*Refusal].
 func ParseAction(data []byte) (Action, error) {
-	return parseRecord(data, "action", func(path []string) bool { return len(path) > 1 }, (*Action).read)
+	return parseRecord(data, "action", fractionsInObjects, (*Action).read)
 }
 
 func parseRecord[T any](data []byte, what string, fractionsAt func([]string) bool, read func(*T, fields)) (record T, err error) {
@@ -151,6 +162,6 @@ func marshal(value any) ([]byte, error) {
 	case errors.As(err, &syntax) && syntax.Err.Error() == "invalid UTF-8":
 		return nil, refuse(ErrInvalidUnicode, "the text at %s holds invalid UTF-8", quote(string(syntax.JSONPointer)))
 	default:
-		return nil, refuse(ErrInvalidRecord, "%s", describe(err))
+		return nil, refuse(ErrInvalidRecord, "%s", causeWithoutPayload(err))
 	}
 }

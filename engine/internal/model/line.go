@@ -13,7 +13,7 @@ import (
 var (
 	// A refused answer may hold invalid UTF-8, and must still be recorded.
 	lineOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
-	// requestOptions leave a request's payload out, where an empty one would mislead.
+	// requestOptions omit a request's payload, since an empty one would mislead.
 	requestOptions = json.JoinOptions(lineOptions, json.WithMarshalers(json.MarshalToFunc(func(to *jsontext.Encoder, a finite.Action) error {
 		return json.MarshalEncode(to, target{a.Capability, a.Resource})
 	})))
@@ -81,7 +81,7 @@ func ParseEntry(line []byte) (*Entry, error) {
 	return e, nil
 }
 
-// A target is an action without its content.
+// A target is an action without its payload and preconditions.
 type target struct {
 	Capability string `json:"capability"`
 	Resource   string `json:"resource"`
@@ -148,7 +148,7 @@ func (e *Entry) readCommand() (err error) {
 	if e.Parsed, err = finite.ParseCommand(e.Command, finite.AllowFractions|finite.AnySize|finite.VerdictOptional|finite.AllowAmendments); err != nil {
 		return err
 	}
-	Stamp(e.Parsed, nil, finite.Verdict{})
+	SetAuthorization(e.Parsed, nil, finite.Verdict{})
 	if action := e.Action(); action != nil {
 		*action = *Unpacked(Packed(*action))
 	}
@@ -179,8 +179,8 @@ func (e *Entry) readCallCommand() error {
 	return nil
 }
 
-// Stamp replaces a command's context and verdict.
-func Stamp(command finite.Command, context *finite.Context, verdict finite.Verdict) {
+// SetAuthorization replaces a command's context and verdict.
+func SetAuthorization(command finite.Command, context *finite.Context, verdict finite.Verdict) {
 	finite.EnvelopeOf(command).Context = context
 	if field := finite.VerdictOf(command); field != nil {
 		*field = verdict

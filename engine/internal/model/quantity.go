@@ -7,15 +7,15 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-// Greatest is the last quantity that can be read back.
-var Greatest, _ = finite.ParseQuantity(strings.Repeat("9", finite.MaxDigits))
+// MaxQuantity is the greatest quantity that can be parsed. A greater one must not be stored.
+var MaxQuantity, _ = finite.ParseQuantity(strings.Repeat("9", finite.MaxDigits))
 
-// Readable returns q, or [Greatest] if q is more.
-func Readable(q finite.Quantity) finite.Quantity { return Min(q, Greatest) }
+// Capped returns q, or [Greatest] if q is more.
+func Capped(q finite.Quantity) finite.Quantity { return Min(q, MaxQuantity) }
 
 // Later returns the time that is at least so long after now.
 func Later(now finite.Quantity, by time.Duration) finite.Quantity {
-	return Readable(now.Add(finite.Q(uint64((by-1)/time.Millisecond + 1))))
+	return Capped(now.Add(finite.Q(uint64((by-1)/time.Millisecond + 1))))
 }
 
 // Max returns the greater quantity.
@@ -32,16 +32,4 @@ func Min(a, b finite.Quantity) finite.Quantity {
 		return a
 	}
 	return b
-}
-
-// Packed returns the action with its payload as text alone, for keeping.
-func Packed(action finite.Action) finite.Action {
-	action.Payload, action.Preconditions = action.Payload.Packed(), action.Preconditions.Packed()
-	return action
-}
-
-// Unpacked returns a copy for one use, whose decoded payload goes when the copy does.
-func Unpacked(action finite.Action) *finite.Action {
-	action.Payload, action.Preconditions = action.Payload.Unpacked(), action.Preconditions.Unpacked()
-	return &action
 }

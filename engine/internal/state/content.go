@@ -27,16 +27,17 @@ func (v *View) contentAt(seq uint64) *content {
 	if found := v.contents[seq]; found != nil {
 		return found
 	}
-	entry, err := v.entryAt(seq)
+	entry, err := v.EntryAt(seq)
 	if err != nil {
 		v.Fail("%w", err)
 		return &content{}
 	}
-	v.Remember(entry)
+	v.CacheContent(entry)
 	return v.contents[seq]
 }
 
-func (v *View) entryAt(seq uint64) (*model.Entry, error) {
+// EntryAt returns an entry of the pending batch or of the journal.
+func (v *View) EntryAt(seq uint64) (*model.Entry, error) {
 	if v.err != nil {
 		return nil, v.err
 	}
@@ -62,8 +63,8 @@ func (v *View) entryAt(seq uint64) (*model.Entry, error) {
 	return entry, nil
 }
 
-// Remember keeps an entry's content at hand, so that it need not be read again.
-func (v *View) Remember(entry *model.Entry) {
+// CacheContent keeps an entry's content at hand, so that it need not be read again.
+func (v *View) CacheContent(entry *model.Entry) {
 	c := &content{
 		principal: entry.Principal.Clone(), document: entry.Document.Packed(), result: entry.Result,
 		charges: entry.Charges, facts: entry.Facts, erased: entry.Erased,

@@ -16,18 +16,14 @@ type Subject struct{ Operation, Request string }
 // document of that. All entries with one such origin are erased together.
 func (v *View) SubjectOf(entry *model.Entry) (subject Subject, origin uint64) {
 	subject = Subject{Operation: entry.OperationID, Request: entry.RequestID}
-	switch c := entry.Parsed.(type) {
-	case *finite.Admit:
+	if admit, ok := entry.Parsed.(*finite.Admit); ok {
 		if entry.Kind == model.CommandEntry {
-			subject.Operation = c.OperationID
+			subject.Operation = admit.OperationID
 		}
 		return subject, cmp.Or(entry.PayloadAt, entry.Seq)
-	case *finite.Retry:
-		subject.Operation = c.OperationID
-	case *finite.Dispatch:
-		subject.Operation = v.OperationOf(c.AttemptID)
-	case *finite.Settle:
-		subject.Operation = v.OperationOf(c.AttemptID)
+	}
+	if id, ok := v.OperationAbout(entry.Parsed); ok {
+		subject.Operation = id
 	}
 	switch {
 	case entry.Request != nil:
@@ -59,14 +55,14 @@ func (v *View) IsFor(operationID string, action *finite.Action) bool {
 
 // StillOpen says why people or a policy may yet need a subject's payload, and what would end that, or returns "".
 // It first closes a request whose time is up.
-func (v *View) StillOpen(subject Subject, witness model.Principal, now finite.Quantity) string {
+func (v *View) StillOpen(subject Subject, by model.Principal, now finite.Quantity) string {
 	if subject.Operation != "" && v.HasOperation(subject.Operation) && v.LastAttempt(subject.Operation).Status.Open() {
 		return fmt.Sprintf("call %q is not settled; finish or settle it", subject.Operation)
 	}
 	if subject.Request == "" || v.request(subject.Request) == nil {
 		return ""
 	}
-	v.Expire(subject.Request, witness, now)
+	v.Expire(subject.Request, by, now)
 	r := v.request(subject.Request)
 	if slices.Contains(v.groups.value(groupID(&r.Request)).IDs, r.ID) {
 		return fmt.Sprintf("request %q waits for answers; reject it, or let it expire", r.ID)
@@ -86,4 +82,4 @@ func (v *View) enactErasure(entry *model.Entry) {
 }
 
 // Pruned reports whether the mission was closed and then removed.
-func (v *View) Pruned() bool { return v.pruned.get(sole) != nil }
+func (v *View) Pruned() bool { return v.pruned.get(onlyID) != nil }

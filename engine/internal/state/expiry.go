@@ -8,8 +8,8 @@ import (
 	"github.com/writ/writ/internal/store"
 )
 
-// An expiry puts a count, a fact or a standing approval in an index by time. Nothing moves it when the record
-// comes to last longer, which would cost every call two writes: the sweep that finds it does.
+// An expiry puts a count, a fact or a standing approval in an index by time. It is not moved when the record's
+// life is extended, since that would cost every call two writes. The sweep that finds it moves it.
 type expiry struct {
 	Kind string          `json:"kind"`
 	ID   string          `json:"id"`
@@ -17,18 +17,18 @@ type expiry struct {
 }
 
 const (
-	// maxSwept bounds what one call does for others.
+	// maxSwept bounds how many expiries one call removes.
 	maxSwept   = 100
 	sweepEvery = time.Minute
 )
 
 func expiryID(due finite.Quantity, id string) string {
 	millis, _ := due.Uint64()
-	return byAge(millis) + id
+	return sortableID(millis) + id
 }
 
 // schedule sets how long a record lasts.
-func (v *View) schedule(kind, id string, s *source, until finite.Quantity) {
+func (v *View) schedule(kind, id string, s *memoryMeta, until finite.Quantity) {
 	if s.Until = until; !s.Due.IsZero() && (until.IsZero() || until.Less(s.Due)) {
 		v.expiries.put(expiryID(s.Due, id), nil)
 		s.Due = finite.Quantity{}
@@ -73,7 +73,7 @@ func (v *View) Sweep(host model.Principal, now finite.Quantity, urgent bool) {
 	}
 }
 
-// enactMemory passes over what is not there, as in a replay under another policy.
+// enactMemory skips records that are absent, as some are in a replay under another policy.
 func (v *View) enactMemory(entry *model.Entry) {
 	v.Prefetch(append(v.facts.keys(entry.Cleared), v.expiries.keys(entry.Swept)...)...)
 	for _, id := range entry.Cleared {
@@ -102,11 +102,11 @@ func (v *View) enactMemory(entry *model.Entry) {
 // renew puts a record that has left the index back in it or, if it has expired, removes it.
 func renew[T any, P interface {
 	*T
-	lifetime() *source
+	meta() *memoryMeta
 }](t *table[T], id string, now finite.Quantity, removed func(P)) {
 	record := P(new(t.value(id)))
-	s := record.lifetime()
-	if !s.lives(now) {
+	s := record.meta()
+	if !s.isLive(now) {
 		t.put(id, nil)
 		removed(record)
 		return

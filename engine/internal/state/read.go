@@ -81,6 +81,19 @@ func (v *View) OperationOf(attemptID string) string {
 	return id
 }
 
+// OperationAbout returns the operation that a retry, dispatch or settle is about, and false for any other command.
+func (v *View) OperationAbout(command finite.Command) (id string, ok bool) {
+	switch c := command.(type) {
+	case *finite.Retry:
+		return c.OperationID, true
+	case *finite.Dispatch:
+		return v.OperationOf(c.AttemptID), true
+	case *finite.Settle:
+		return v.OperationOf(c.AttemptID), true
+	}
+	return "", false
+}
+
 // Attempt returns an attempt without its result, or the zero value.
 func (v *View) Attempt(id string) model.Attempt {
 	operationID, found := v.findAttempt(id)
@@ -113,9 +126,9 @@ func (v *View) WithResult(shown model.Attempt) model.Attempt {
 	return shown
 }
 
-// Outline returns a request without its payload, document, reasons and notes, or nil.
+// RequestWithoutContent returns a request without its payload, document, reasons and notes, or nil.
 // It must not be modified.
-func (v *View) Outline(id string) *model.Request {
+func (v *View) RequestWithoutContent(id string) *model.Request {
 	if r := v.request(id); r != nil {
 		return &r.Request
 	}
@@ -131,7 +144,7 @@ func (v *View) Request(id string) *model.Request {
 	whole := r.Request
 	whole.Requester, whole.Reasons, whole.Answers = r.Requester.Clone(), slices.Clone(v.contentAt(r.Entry).reasons), slices.Clone(r.Answers)
 	if whole.Retracted, whole.Standing = slices.Clone(r.Retracted), r.Standing.WithValue(v.contentAt(r.Entry).same); r.Standing != nil {
-		whole.Standing.AskedBy = slices.Clone(r.Standing.AskedBy)
+		whole.Standing.AskedBy, whole.Standing.Limits = slices.Clone(r.Standing.AskedBy), slices.Clone(r.Standing.Limits)
 	}
 	if r.Action != nil {
 		whole.Action = model.Unpacked(v.contentAt(r.PayloadAt).action)
@@ -164,7 +177,7 @@ func (v *View) HistoryOf(requestID string) (history model.History) {
 			history.LastOperation, history.LastAppliedAt = done.Operation, done.At
 		}
 		// An attempt is under way by both its keys.
-		if underway := v.flights.value(key); len(underway) > 0 {
+		if underway := v.inFlight.value(key); len(underway) > 0 {
 			history.InFlight = maps.Clone(underway)
 		}
 	}
@@ -255,13 +268,13 @@ func (v *View) RequestKeys(id string) []store.Key {
 func (v *View) KeysFor(who string, command finite.Command) []store.Key {
 	switch c := command.(type) {
 	case *finite.Admit:
-		keys := append(make([]store.Key, 0, 8), v.calls.key(c.OperationID), v.attempts.key(cmp.Or(c.AttemptID, c.OperationID)), v.workers.key(who))
+		keys := append(make([]store.Key, 0, 8), v.calls.key(c.OperationID), v.attempts.key(cmp.Or(c.AttemptID, c.OperationID)), v.participants.key(who))
 		if c.AttemptID != "" && c.AttemptID != c.OperationID {
 			keys = append(keys, v.calls.key(c.AttemptID))
 		}
 		if v.Head.Nonce != "" {
 			key := v.PayloadKey(&c.Action)
-			keys = append(keys, v.flights.key(key), v.applied.key(key), v.spendings.key(spendingID(dayOf(v.Head.Time), c.Action.Capability)))
+			keys = append(keys, v.inFlight.key(key), v.applied.key(key), v.spendings.key(spendingID(DayOf(v.Head.Time), c.Action.Capability)))
 		}
 		return keys
 	case *finite.Retry:

@@ -2,8 +2,6 @@ package state
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
 
@@ -27,7 +25,7 @@ type Head struct {
 	Excess finite.Quantity `json:"excess,omitzero"`
 	// SuspendedBy is who suspended the mission, if only one principal has.
 	SuspendedBy string `json:"suspendedBy,omitzero"`
-	// These spare a look for rejections, prepared attempts and kept results where there are none.
+	// These save a lookup of rejections, prepared attempts and kept results when there are none.
 	RejectionsUntil finite.Quantity `json:"rejectionsUntil,omitzero"`
 	Prepared        uint64          `json:"prepared,omitzero"`
 	Kept            uint64          `json:"kept,omitzero"`
@@ -45,7 +43,7 @@ type Head struct {
 	Restores uint64 `json:"restores,omitzero"`
 	Restore  string `json:"restore,omitzero"`
 	Held     bool   `json:"held,omitzero"`
-	// Erasures spares a look for erased content where there is none.
+	// Erasures counts them, to save a check for erased content when there is none.
 	Erasures uint64 `json:"erasures,omitzero"`
 	// Format is that of the last entry, not counting a migration's.
 	Format int `json:"format,omitzero"`
@@ -59,8 +57,8 @@ type usage struct {
 	Overruns uint64          `json:"overruns,omitzero"`
 }
 
-// A worker is what the engine remembers of one principal.
-type worker struct {
+// A participant is what the engine remembers of one principal.
+type participant struct {
 	// Grants are those issued to the principal, less some that have ended.
 	Grants []string `json:"grants,omitempty"`
 	// Paused are the paused runs that the principal started.
@@ -112,14 +110,14 @@ type attempt struct {
 	ByRequester bool   `json:"byRequester,omitzero"`
 	// AppliedLate says that a host or an owner reported it applied after it was settled as not applied.
 	AppliedLate bool `json:"appliedLate,omitzero"`
-	// Unwanted is set only in a replay, whose policy would have refused it.
-	Unwanted bool `json:"unwanted,omitzero"`
+	// WouldBeRefused is set only in a replay, whose policy would have refused the attempt.
+	WouldBeRefused bool `json:"unwanted,omitzero"`
 	// Charges were counted at ChargedAt.
 	Charges   []charged       `json:"charges,omitempty"`
 	ChargedAt finite.Quantity `json:"chargedAt,omitzero"`
 }
 
-// An attemptRef finds an attempt that its operation's record does not, by the same id.
+// An attemptRef finds an attempt whose id is not its operation's, or that a retry has replaced.
 type attemptRef struct {
 	Operation string `json:"operation"`
 	// Past is the attempt, once another has followed it.
@@ -137,8 +135,8 @@ type Prepared struct {
 	Since   finite.Quantity `json:"since"`
 }
 
-// flights count, by requester, attempts with one key that are dispatched or of unknown outcome.
-type flights map[string]uint64
+// inFlight counts, by requester, the attempts with one key that are dispatched or of unknown outcome.
+type inFlight map[string]uint64
 
 // applied tells how often attempts with one key have taken effect.
 type applied struct {
@@ -212,57 +210,9 @@ type backlogItem struct {
 	ExpiresAt finite.Quantity `json:"expiresAt"`
 }
 
-// byAge makes an id of an entry's Seq that sorts as the entries do.
-func byAge(seq uint64) string {
+// sortableID makes an id of an entry's Seq that sorts as the entries do.
+func sortableID(seq uint64) string {
 	return hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), seq))
 }
 
-func (c *call) indexID() string { return byAge(cmp.Or(c.Last.Retry, c.Entry)) }
-
-func sum(parts ...string) [sha256.Size]byte {
-	var room [512]byte
-	joined := room[:0]
-	for _, part := range parts {
-		joined = append(binary.AppendUvarint(joined, uint64(len(part))), part...)
-	}
-	return sha256.Sum256(joined)
-}
-
-// Digest derives an id from parts, which cannot run into each other.
-func Digest(parts ...string) string {
-	digest := sum(parts...)
-	return hex.EncodeToString(digest[:])
-}
-
-// DerivedID is an id that nobody can guess without the mission's journal.
-func (v *View) DerivedID(purpose, of string) string { return Digest(v.Head.Nonce, purpose, of)[:32] }
-
-// shortDigest is of no use without the mission's journal.
-func (v *View) shortDigest(parts ...string) string {
-	digest := sum(append(append(make([]string, 0, 8), v.Head.Nonce), parts...)...)
-	return base64.RawURLEncoding.EncodeToString(digest[:16])
-}
-
-func (v *View) key(purpose string, action *finite.Action, value string) string {
-	return v.shortDigest(purpose, action.Capability, action.Resource, value)
-}
-
-// PayloadKey is the same for actions that differ only in their preconditions.
-func (v *View) PayloadKey(action *finite.Action) string {
-	return v.key("payload", action, action.Payload.String())
-}
-
-// ActionKey is the same for equal actions.
-func (v *View) ActionKey(action *finite.Action) string {
-	return v.key("action", action, action.Fingerprint())
-}
-
-// identityKey is the same for actions to which the policy gives one identity, and empty if it gives none.
-func (v *View) identityKey(action *finite.Action, decision *model.Decision) string {
-	if decision == nil || decision.Identity == "" {
-		return ""
-	}
-	return v.key("identity", action, decision.Identity)
-}
-
-func nameID(name finite.Name) string { return Digest(name.RunID, string(name.Kind), name.ID) }
+func (c *call) indexID() string { return sortableID(cmp.Or(c.Last.Retry, c.Entry)) }

@@ -2,17 +2,12 @@ package state
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/internal/model"
-	"github.com/writ/writ/internal/store"
 )
 
-// DispatchWindow is how long an attempt may stay admitted and not dispatched before the engine frees it.
-const DispatchWindow = 10 * time.Minute
-
-// checkSettle is the core's decision on the part of the cost that it can hold.
+// checkSettle asks the core about the cost up to the attempt's amount. The engine counts any excess itself.
 func (v *View) checkSettle(entry *model.Entry, settle *finite.Settle) (*finite.Changes, error) {
 	id, found := v.findAttempt(settle.AttemptID)
 	if found == nil {
@@ -59,7 +54,8 @@ func (v *View) checkOwnReport(entry *model.Entry, settle *finite.Settle, operati
 
 func (v *View) enactSettlement(entry *model.Entry, id string, c *call, changed *finite.Attempt) {
 	last, wasPrepared := &c.Last, c.Last.Status == finite.AttemptPrepared
-	// What a requester says of an open call must not pass for the word of whoever settles it.
+	// A requester's result on a call that stays open is dropped, so that it is not taken for that of whoever settles
+	// it.
 	if last.Status = changed.Status; changed.Status.Open() && entry.Via == model.ViaRequester {
 		return
 	}
@@ -72,8 +68,8 @@ func (v *View) enactSettlement(entry *model.Entry, id string, c *call, changed *
 	last.Cost, last.ByRequester = *changed.ActualCost, entry.Via == model.ViaRequester
 	v.open.put(c.indexID(), nil)
 	if applied := changed.Effect == finite.Applied; applied || !last.Cost.IsZero() {
-		v.changeSpending(dayOf(entry.Time), c.Capability, func(total *spending) {
-			if total.Spent = model.Readable(total.Spent.Add(last.Cost)); applied {
+		v.changeSpending(DayOf(entry.Time), c.Capability, func(total *spending) {
+			if total.Spent = model.Capped(total.Spent.Add(last.Cost)); applied {
 				total.Calls++
 			}
 		})
@@ -81,7 +77,7 @@ func (v *View) enactSettlement(entry *model.Entry, id string, c *call, changed *
 	if wasPrepared {
 		v.leavePrepared(c)
 	} else {
-		v.countFlight(c, -1)
+		v.countInFlight(c, -1)
 	}
 	if changed.Effect == finite.Applied {
 		key := keysOf(c.PayloadKey, last.IdentityKey)
@@ -105,7 +101,7 @@ func (v *View) AwaitsConfirmation(attemptID string) bool {
 	return found != nil && found.ByRequester
 }
 
-// enactConfirmation puts the word of a host or an owner in the place of the requester's.
+// enactConfirmation replaces the requester's report with a host's or an owner's.
 func (v *View) enactConfirmation(entry *model.Entry, settle *finite.Settle) {
 	if entry.Via != model.ViaFinish || !v.AwaitsConfirmation(settle.AttemptID) {
 		return
@@ -119,7 +115,8 @@ func (v *View) enactConfirmation(entry *model.Entry, settle *finite.Settle) {
 	v.enactFacts(entry, id)
 }
 
-// enactRefusedSettle keeps what a report that the core refused says about the world.
+// enactRefusedSettle records what a refused report still shows: an overrun, or an effect that took place after
+// all.
 func (v *View) enactRefusedSettle(entry *model.Entry, settle *finite.Settle) {
 	id, found := v.findAttempt(settle.AttemptID)
 	if found == nil || !entry.Permitted() {
@@ -128,7 +125,7 @@ func (v *View) enactRefusedSettle(entry *model.Entry, settle *finite.Settle) {
 	c, code := v.calls.value(id), entry.Refusal.Code
 	switch {
 	case code == finite.ErrResultConflict && settle.Effect == finite.Applied && found.Status == finite.AttemptFailed:
-		// The effect took place after all, and its reservation is gone. A requester's word spends nothing.
+		// The effect took place after its reservation was freed. Only a host's or an owner's report counts its cost.
 		if c.Disputed = true; c.Last.Status == finite.AttemptFailed && entry.Via != model.ViaRequester {
 			c.Last.AppliedLate = true
 			v.setExcess(entry, &c, model.Max(c.Last.Excess, settle.ActualCost.Sub(c.Last.Cost)))
@@ -163,55 +160,13 @@ func (v *View) setExcess(entry *model.Entry, c *call, excess finite.Quantity) {
 		return
 	}
 	recount := func(total finite.Quantity) finite.Quantity {
-		return model.Readable(total.Add(excess).Sub(c.Last.Excess))
+		return model.Capped(total.Add(excess).Sub(c.Last.Excess))
 	}
 	v.Head.Spent, v.Head.Excess = recount(v.Head.Spent), recount(v.Head.Excess)
 	for grant := range v.chain(c.Grant) {
 		v.changeUsage(grant.ID, func(used *usage) { used.Spent = recount(used.Spent) })
 	}
-	c.Last.ExcessDay = cmp.Or(c.Last.ExcessDay, dayOf(entry.Time))
+	c.Last.ExcessDay = cmp.Or(c.Last.ExcessDay, DayOf(entry.Time))
 	v.changeSpending(c.Last.ExcessDay, c.Capability, func(total *spending) { total.Spent = recount(total.Spent) })
 	c.Last.Excess = excess
-}
-
-func (p Prepared) due() finite.Quantity { return model.Later(p.Since, DispatchWindow) }
-
-// maxLapses bounds what one command does for others.
-const maxLapses = 100
-
-// FreeLapsed settles as not applied, in the host's name, the oldest attempts that
-// have waited too long for their dispatch.
-func (v *View) FreeLapsed(host model.Principal) {
-	// A reader that holds the mission's lock cannot scan. The next command will do it.
-	scanner, canScan := v.reader.(store.Scanner)
-	// In a held mission an attempt may have been dispatched after the backup.
-	if v.Head.Prepared == 0 || !canScan || v.Head.Held {
-		return
-	}
-	now := v.Now()
-	if now.Less(v.nextLapse) {
-		return
-	}
-	rows, err := scanner.Scan(v.ctx, store.Range{Kind: KindPrepared, Mission: v.Mission, Limit: maxLapses})
-	if err != nil {
-		v.Fail("%w", err)
-	}
-	for _, row := range rows {
-		// The scan is not checked against the head, so each record is read again.
-		waiting := v.prepared.get(row.ID)
-		if waiting == nil {
-			continue
-		}
-		if now.Less(waiting.due()) {
-			v.nextLapse = waiting.due()
-			return
-		}
-		entry := &model.Entry{
-			Format: model.Format, Time: now, Principal: host, Via: model.ViaLapse,
-			Parsed: &finite.Settle{AttemptID: waiting.Attempt, Effect: finite.NotApplied},
-		}
-		if changes, err := v.Check(entry); err == nil {
-			v.Accept(entry, changes)
-		}
-	}
 }
