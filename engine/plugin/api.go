@@ -32,11 +32,11 @@ func closeAPI(manager *plugins.Manager) {
 }
 
 func hasAuthorization(manager *plugins.Manager) bool {
-	return startedWith(manager, "authorization_enabled") == ast.Boolean(true)
+	return runtimeValue(manager, "authorization_enabled") == ast.Boolean(true)
 }
 
-// startedWith returns a part of opa.runtime(), which discovery cannot change, or nil.
-func startedWith(manager *plugins.Manager, path ...string) ast.Value {
+// runtimeValue returns a part of opa.runtime(), which discovery cannot change, or nil.
+func runtimeValue(manager *plugins.Manager, path ...string) ast.Value {
 	if manager.Info == nil {
 		return nil
 	}

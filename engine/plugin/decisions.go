@@ -21,8 +21,8 @@ const (
 	decisionBacklog = 8192
 	// bufferLimit bounds the compressed events that await upload, where OPA's config sets no limit.
 	bufferLimit = 64 << 20
-	// fullFor outlasts an upload that hangs, during which OPA's buffer looks empty.
-	fullFor = time.Minute
+	// dropPeriod outlasts an upload that hangs, during which OPA's buffer looks empty.
+	dropPeriod = time.Minute
 )
 
 // A decision lists what may leave the journal. Payloads, preconditions, documents
@@ -129,16 +129,16 @@ type decisionLog struct {
 	queue         chan *decision
 	dropped       prometheus.Counter
 	closing, done chan struct{}
-	giveUp        context.CancelFunc
+	cancel        context.CancelFunc
 
 	bufferLimit int64
 	foundFull   time.Time
 }
 
 func startDecisionLog(manager *plugins.Manager, registry *prometheus.Registry, logger zerolog.Logger) *decisionLog {
-	ctx, giveUp := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancel(context.Background())
 	l := &decisionLog{
-		giveUp: giveUp, bufferLimit: bufferLimit,
+		cancel: cancel, bufferLimit: bufferLimit,
 		manager: manager, logger: logger, queue: make(chan *decision, decisionBacklog), closing: make(chan struct{}), done: make(chan struct{}),
 		dropped: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "writ_decision_logs_dropped_total", Help: "Decisions that were not handed to OPA's decision log. The journal has them.",
@@ -182,12 +182,12 @@ func (l *decisionLog) deliverAll(ctx context.Context) {
 func (l *decisionLog) bufferIsFull() bool {
 	uploader := logs.Lookup(l.manager)
 	if _, size := uploader.BufferSize(); size > l.bufferLimit && *uploader.Config().Reporting.BufferSizeLimitBytes == 0 {
-		if time.Since(l.foundFull) > fullFor {
+		if time.Since(l.foundFull) > dropPeriod {
 			l.logger.Warn().Msg("dropping decision logs until those that wait have been uploaded")
 		}
 		l.foundFull = time.Now()
 	}
-	return time.Since(l.foundFull) < fullFor
+	return time.Since(l.foundFull) < dropPeriod
 }
 
 func (l *decisionLog) deliver(ctx context.Context, d *decision) error {
@@ -211,8 +211,8 @@ func (l *decisionLog) deliver(ctx context.Context, d *decision) error {
 
 // close returns once the queue is empty. What a slow log plugin has not taken in time is dropped.
 func (l *decisionLog) close() {
-	defer l.giveUp()
-	defer time.AfterFunc(flushTimeout, l.giveUp).Stop()
+	defer l.cancel()
+	defer time.AfterFunc(flushTimeout, l.cancel).Stop()
 	close(l.closing)
 	<-l.done
 }

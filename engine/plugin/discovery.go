@@ -31,7 +31,7 @@ func checkDiscovery(manager *plugins.Manager) error {
 		}
 	}
 	// Only a section in OPA's own file is sure to be started before OPA's server, and not even that with persist.
-	late := config.Persist || startedWith(manager, "config", "plugins", Name) == nil
+	late := config.Persist || runtimeValue(manager, "config", "plugins", Name) == nil
 	if late && manager.GetRouter() != nil && !hasAuthorization(manager) {
 		return fmt.Errorf("discovery starts Writ too late for it to close OPA's API; start OPA with %s and a system.authz policy", authorizationFlags)
 	}
@@ -43,7 +43,7 @@ func isDiscovered(manager *plugins.Manager, text []byte) bool {
 	if manager.GetConfig().Discovery == nil {
 		return false
 	}
-	inFile := startedWith(manager, "config", "plugins", Name)
+	inFile := runtimeValue(manager, "config", "plugins", Name)
 	given, err := ast.ValueFromReader(bytes.NewReader(text))
 	return inFile == nil || err != nil || inFile.Compare(given) != 0
 }

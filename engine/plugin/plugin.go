@@ -51,7 +51,7 @@ type section struct {
 
 func parseSection(manager *plugins.Manager, text []byte) (s section, err error) {
 	if err = service.Decode(text, &s); err == nil {
-		err = errors.Join(s.Validate(), opaConfig{manager}.resolves(s.Bundle))
+		err = errors.Join(s.Validate(), opaConfig{manager}.checkReferences(s.Bundle))
 	}
 	return s, inSection(err)
 }
@@ -71,7 +71,7 @@ func (f Factory) Validate(manager *plugins.Manager, text []byte) (any, error) {
 	}
 	s, err := f.validate(manager, text)
 	if manager.GetConfig().Discovery != nil {
-		showIfStarting(manager, err)
+		printStartError(manager, err)
 	}
 	return s, err
 }
@@ -97,7 +97,7 @@ func (f Factory) validate(manager *plugins.Manager, text []byte) (section, error
 	if p, ok := manager.Plugin(Name).(*plugin); ok {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		return s, inSection(s.checkFollows(p.config.Sequence))
+		return s, inSection(s.checkNotOlder(p.config.Sequence))
 	}
 	return s, nil
 }
@@ -134,13 +134,13 @@ func (p *plugin) Start(ctx context.Context) error {
 	defer p.mu.Unlock()
 	p.relayStatus()
 	err := p.start(ctx)
-	showIfStarting(p.manager, err)
+	printStartError(p.manager, err)
 	return err
 }
 
 func (p *plugin) start(ctx context.Context) error {
 	if p.config.discovered {
-		if err := p.config.record(ctx, opaConfig{p.manager}); err != nil {
+		if err := p.config.recordSequence(ctx, opaConfig{p.manager}); err != nil {
 			p.reportEnd(err)
 			return inSection(err)
 		}

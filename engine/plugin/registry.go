@@ -86,8 +86,8 @@ func pull(ctx context.Context, client rest.Client, resource, etag string) (*http
 }
 
 // fetchArchive returns the bundle of a manifest, or of the first one in an index.
-func fetchArchive(ctx context.Context, repository *remote.Repository, described ocispec.Descriptor, mayBeIndex bool) ([]byte, error) {
-	text, err := fetchAtMost(ctx, repository.Manifests(), described, maxManifestBytes)
+func fetchArchive(ctx context.Context, repository *remote.Repository, descriptor ocispec.Descriptor, mayBeIndex bool) ([]byte, error) {
+	text, err := fetchAtMost(ctx, repository.Manifests(), descriptor, maxManifestBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -114,14 +114,14 @@ func fetchArchive(ctx context.Context, repository *remote.Repository, described 
 }
 
 // fetchAtMost checks the size before it reads anything, and then the digest.
-func fetchAtMost(ctx context.Context, from content.Fetcher, described ocispec.Descriptor, limit int64) ([]byte, error) {
-	if described.Size > limit {
-		return nil, fmt.Errorf("%w: the registry has a part of %d bytes, and the limit is %d", bundle.ErrTooLarge, described.Size, limit)
+func fetchAtMost(ctx context.Context, from content.Fetcher, descriptor ocispec.Descriptor, limit int64) ([]byte, error) {
+	if descriptor.Size > limit {
+		return nil, fmt.Errorf("%w: the registry has a part of %d bytes, and the limit is %d", bundle.ErrTooLarge, descriptor.Size, limit)
 	}
-	if err := described.Digest.Validate(); err != nil {
+	if err := descriptor.Digest.Validate(); err != nil {
 		return nil, fmt.Errorf("the registry's manifest cannot be read: %w", err)
 	}
-	return content.FetchAll(ctx, from, described)
+	return content.FetchAll(ctx, from, descriptor)
 }
 
 // registryTransport gives a service's credentials to the registry and to the token

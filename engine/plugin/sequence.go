@@ -23,15 +23,15 @@ type usedSection struct {
 	Trusted string `json:"trusted"`
 }
 
-func (s section) checkFollows(used uint64) error {
+func (s section) checkNotOlder(used uint64) error {
 	if s.Sequence < used {
 		return fmt.Errorf("its sequence is %d and %d has been used; to go back, publish the old section with a higher sequence", s.Sequence, used)
 	}
 	return nil
 }
 
-// record holds a section to the highest sequence in its store, and raises that.
-func (s section) record(ctx context.Context, opa opaConfig) (err error) {
+// recordSequence refuses a section that is older than the last one started on its store, and otherwise stores its sequence.
+func (s section) recordSequence(ctx context.Context, opa opaConfig) (err error) {
 	keys := slices.Clone(s.Bundle.KeyFiles)
 	for _, id := range s.Bundle.KeyIDs {
 		key, err := opa.Key(id)
@@ -56,7 +56,7 @@ func (s section) record(ctx context.Context, opa opaConfig) (err error) {
 		case next.Sequence == used.Sequence && next != used:
 			return nil, fmt.Errorf("sequence %d has been used with other callers or keys; publish the section with a higher one", s.Sequence)
 		case next.Sequence <= used.Sequence:
-			return nil, s.checkFollows(used.Sequence)
+			return nil, s.checkNotOlder(used.Sequence)
 		}
 		return &ledger.Change[usedSection]{Type: "sectionStarted", Value: next}, nil
 	})

@@ -56,9 +56,9 @@ func Serve(ctx context.Context, configFile string, logs io.Writer, level slog.Le
 		return fmt.Errorf("%s: %w", configFile, err)
 	}
 	// The plugins outlive ctx, in order to report the requests that finish after it.
-	lasting, interrupt := context.WithCancel(context.WithoutCancel(ctx))
+	pluginCtx, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopPlugins(manager, interrupt)
-	if err := manager.Start(lasting); err != nil {
+	if err := manager.Start(pluginCtx); err != nil {
 		return fmt.Errorf("%s: %w", configFile, err)
 	}
 	running := writ.current
@@ -67,7 +67,7 @@ func Serve(ctx context.Context, configFile string, logs io.Writer, level slog.Le
 	case <-running.ended:
 	}
 	// The manager would stop the decision log first.
-	writ.Stop(lasting)
+	writ.Stop(pluginCtx)
 	return running.err
 }
 
@@ -79,13 +79,13 @@ func stopPlugins(manager *plugins.Manager, interrupt context.CancelFunc) {
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
 	// Once the decision log has stopped, only the status is left.
-	hurry := func(statuses map[string]*plugins.Status) {
+	shortenIfLogsStopped := func(statuses map[string]*plugins.Status) {
 		if uploader := statuses[opalogs.Name]; uploader == nil || uploader.State != plugins.StateOK {
 			time.AfterFunc(statusTimeout, cancel)
 		}
 	}
-	hurry(manager.PluginStatus())
-	manager.RegisterPluginStatusListener(Name, hurry)
+	shortenIfLogsStopped(manager.PluginStatus())
+	manager.RegisterPluginStatusListener(Name, shortenIfLogsStopped)
 	go func() {
 		defer cancel()
 		manager.Stop(ctx)

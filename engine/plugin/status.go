@@ -72,9 +72,9 @@ func (p *plugin) reportEnd(err error) {
 	p.manager.UpdatePluginStatus(Name, report)
 }
 
-// showIfStarting prints an error that would end OPA in silence: OPA holds its log
+// printStartError prints an error that would end OPA in silence: OPA holds its log
 // back until every plugin has started.
-func showIfStarting(manager *plugins.Manager, err error) {
+func printStartError(manager *plugins.Manager, err error) {
 	if _, heldBack := manager.Logger().(*logging.BufferedLogger); heldBack && err != nil {
 		manager.ConsoleLogger().Error("%v", err)
 	}

@@ -21,14 +21,14 @@ const waiterBytes = 128 << 10
 
 func (s *Server) beginCall(x *exchange) (reply, error) {
 	ctx := x.ctx
-	if wait := waitOf(x.body); wait > 0 {
+	if wait := requestedWait(x.body); wait > 0 {
 		// Calls that may wait have room of their own, so that they keep nothing else out.
-		room := s.waitingRoom.For(x.who)
-		defer room.Release()
-		if err := room.Take(ctx, waiterBytes+bodyCopies*len(x.body)); err != nil {
+		hold := s.waitingPools.For(x.who)
+		defer hold.Release()
+		if err := hold.Take(ctx, waiterBytes+bodyCopies*len(x.body)); err != nil {
 			return reply{}, err
 		}
-		x.room.Shrink(0)
+		x.hold.Shrink(0)
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(x.Context(), wait+decideTimeout)
 		defer cancel()
@@ -44,8 +44,8 @@ func (s *Server) beginCall(x *exchange) (reply, error) {
 	}}, err
 }
 
-// waitOf returns how long a call may wait. The engine refuses a body that this cannot read.
-func waitOf(body []byte) time.Duration {
+// requestedWait returns how long a call may wait. The engine refuses a body that this cannot read.
+func requestedWait(body []byte) time.Duration {
 	var sent struct {
 		WaitSeconds jsontext.Value `json:"waitSeconds"`
 	}
@@ -59,7 +59,7 @@ func waitOf(body []byte) time.Duration {
 }
 
 func (s *Server) finishCall(x *exchange) (reply, error) {
-	report, err := parseBody(s, x, reportOf)
+	report, err := parseBody(s, x, parseReport)
 	if err != nil {
 		if x.who.MayEnter(x.mission()) {
 			return reply{}, err
@@ -72,8 +72,8 @@ func (s *Server) finishCall(x *exchange) (reply, error) {
 	return reply{body: recordedOf(id, outcome)}, err
 }
 
-// reportOf keeps the result as it was written, so it may hold numbers that a command may not.
-func reportOf(body []byte) (report engine.Report, err error) {
+// parseReport keeps the result as it was written, so it may hold numbers that a command may not.
+func parseReport(body []byte) (report engine.Report, err error) {
 	if len(body) > finite.MaxInputBytes {
 		return report, refuse(finite.ErrInputLimit, "the body is over the limit of %d bytes; finish the call with a shorter result, or none", finite.MaxInputBytes)
 	}
@@ -108,7 +108,7 @@ func reportOf(body []byte) (report engine.Report, err error) {
 		report.Observed = make([]byte, engine.MaxResultBytes+1)
 	}
 	if sent.Cost != nil {
-		cost, err := quantityOf(sent.Cost)
+		cost, err := parseQuantity(sent.Cost)
 		if err != nil {
 			return report, refuse(finite.ErrInvalidRecord, `field "cost" must be a whole number, such as 20 or "20"`)
 		}
@@ -127,8 +127,8 @@ func recordedOf(id string, outcome engine.Outcome) client.Recorded {
 	return recorded
 }
 
-// tellOfEarlier adds to a problem the call that the refused one repeats.
-func tellOfEarlier(problem *client.Problem, earlier *engine.Recorded) {
+// addEarlierCall adds to a problem the call that the refused one repeats.
+func addEarlierCall(problem *client.Problem, earlier *engine.Recorded) {
 	problem.Recorded, problem.OtherPreconditions = recordedOf(earlier.OperationID, earlier.Outcome), earlier.OtherPreconditions
 	// In the problem the result is one level deeper, which may be too deep.
 	if result := jsontext.Value(earlier.Result); result.IsValid() && slices.Concat(jsontext.Value("["), result, jsontext.Value("]")).IsValid() {
@@ -146,10 +146,10 @@ func (s *Server) listCalls(x *exchange) (reply, error) {
 		case len(values) > 1:
 			err = refuse(finite.ErrInvalidRecord, "the query parameter %.100q is repeated", name)
 		case name == "since":
-			filter.Since, err = momentOf(name, value)
+			filter.Since, err = parseTime(name, value)
 		case name == "until":
 			// The engine would take zero for no bound.
-			if filter.Until, err = momentOf(name, value); err == nil && filter.Until.IsZero() {
+			if filter.Until, err = parseTime(name, value); err == nil && filter.Until.IsZero() {
 				err = refuse(finite.ErrInvalidRecord, "until must be after the start of 1970; leave it out for no bound")
 			}
 		case name == "requester":
@@ -161,7 +161,7 @@ func (s *Server) listCalls(x *exchange) (reply, error) {
 		case name == "search":
 			filter.Search = value
 		case name == "afterEntry":
-			filter.AfterEntry, err = entryNumberOf(name, value)
+			filter.AfterEntry, err = parseEntryNumber(name, value)
 		case name != "limit" && name != "after":
 			err = refuse(finite.ErrInvalidRecord, "there is no filter %.100q; there are since, until, requester, capability, outcome, search and afterEntry", name)
 		}
@@ -175,7 +175,7 @@ func (s *Server) listCalls(x *exchange) (reply, error) {
 }
 
 func (s *Server) readCall(x *exchange) (reply, error) {
-	seq, err := entryNumberOf("the entry", x.PathValue("entry"))
+	seq, err := parseEntryNumber("the entry", x.PathValue("entry"))
 	if err != nil {
 		return reply{}, err
 	}
@@ -186,7 +186,7 @@ func (s *Server) readCall(x *exchange) (reply, error) {
 func (s *Server) listSpending(x *exchange) (_ reply, err error) {
 	var since finite.Quantity
 	if x.query.Has("since") {
-		if since, err = momentOf("since", x.query.Get("since")); err != nil {
+		if since, err = parseTime("since", x.query.Get("since")); err != nil {
 			return reply{}, err
 		}
 	}
@@ -195,7 +195,7 @@ func (s *Server) listSpending(x *exchange) (_ reply, err error) {
 	})
 }
 
-func entryNumberOf(name, value string) (uint64, error) {
+func parseEntryNumber(name, value string) (uint64, error) {
 	seq, err := strconv.ParseUint(value, 10, 63)
 	if err != nil {
 		return 0, refuse(finite.ErrInvalidRecord, "%s is %.40q; it must be the number of a journal entry", name, value)
@@ -203,9 +203,9 @@ func entryNumberOf(name, value string) (uint64, error) {
 	return seq, nil
 }
 
-func momentOf(name, value string) (finite.Quantity, error) {
-	if moment, err := time.Parse(time.RFC3339, value); err == nil && moment.Unix() >= 0 {
-		return finite.Millis(moment), nil
+func parseTime(name, value string) (finite.Quantity, error) {
+	if t, err := time.Parse(time.RFC3339, value); err == nil && t.Unix() >= 0 {
+		return finite.Millis(t), nil
 	}
 	millis, err := finite.ParseQuantity(value)
 	if err != nil {

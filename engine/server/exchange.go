@@ -23,7 +23,7 @@ type exchange struct {
 	query  url.Values
 	// body holds one byte more than the limit if the request is too large.
 	body []byte
-	room *inflight.Hold
+	hold *inflight.Hold
 }
 
 // An endpoint returns the status and body of a success.
@@ -44,10 +44,10 @@ func (s *Server) serveExchange(x *exchange, serve endpoint) (err error) {
 	if x.query, err = url.ParseQuery(x.URL.RawQuery); err != nil {
 		return refuse(finite.ErrInvalidRecord, "the query string is malformed: %.200s", err)
 	}
-	x.room = s.room.For(x.who)
-	defer x.room.Release()
+	x.hold = s.pools.For(x.who)
+	defer x.hold.Release()
 	if x.Method != http.MethodPost {
-		err = x.room.Take(x.Context(), inflight.ReadBytes)
+		err = x.hold.Take(x.Context(), inflight.ReadBytes)
 	} else if err = x.checkConditions(); err == nil {
 		err = x.readBody()
 	}
@@ -66,7 +66,7 @@ func (s *Server) serveExchange(x *exchange, serve endpoint) (err error) {
 		return err
 	}
 	// A caller who is slow to read holds no more than the reply.
-	x.room.Shrink(len(body) + len(x.body))
+	x.hold.Shrink(len(body) + len(x.body))
 	result.send(x.writer, body)
 	return nil
 }
@@ -92,20 +92,20 @@ func (x *exchange) readBody() error {
 	if x.ContentLength >= 0 {
 		limit = min(limit, x.ContentLength)
 	}
-	err := x.room.Take(x.Context(), requestBytes+bodyCopies*int(limit))
+	err := x.hold.Take(x.Context(), requestBytes+bodyCopies*int(limit))
 	if err == nil {
 		if x.body, err = io.ReadAll(io.LimitReader(x.Body, limit+1)); err != nil {
 			return refuse(finite.ErrInvalidJSON, "the body did not arrive whole, so nothing was decided")
 		}
 		if int64(len(x.body)) <= limit {
-			x.room.Shrink(requestBytes + bodyCopies*len(x.body))
+			x.hold.Shrink(requestBytes + bodyCopies*len(x.body))
 			return nil
 		}
 	}
 	if outsider {
 		x.body = nil
 	}
-	if x.room.Shrink(len(x.body)); x.ContentLength <= maxDiscardBytes {
+	if x.hold.Shrink(len(x.body)); x.ContentLength <= maxDiscardBytes {
 		_, _ = io.CopyN(io.Discard, x.Body, maxDiscardBytes) // The refusal follows either way.
 	}
 	return err

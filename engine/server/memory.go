@@ -19,7 +19,7 @@ func (s *Server) listFacts(x *exchange) (reply, error) {
 }
 
 func (s *Server) clearFacts(x *exchange) (reply, error) {
-	filter, err := parseBody(s, x, factFilterOf)
+	filter, err := parseBody(s, x, parseFactFilter)
 	if err != nil {
 		return reply{}, err
 	}
@@ -27,8 +27,8 @@ func (s *Server) clearFacts(x *exchange) (reply, error) {
 	return reply{body: client.Cleared{Cleared: cleared}}, err
 }
 
-// factFilterOf refuses an empty or null field, which the engine would take to mean all.
-func factFilterOf(body []byte) (filter engine.FactFilter, err error) {
+// parseFactFilter refuses an empty or null field, which the engine would take to mean all.
+func parseFactFilter(body []byte) (filter engine.FactFilter, err error) {
 	var given map[string]string
 	if err = decode(body, &filter); err == nil {
 		err = decode(body, &given)

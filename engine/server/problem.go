@@ -116,7 +116,7 @@ func (s *Server) writeProblem(w http.ResponseWriter, r *http.Request, route stri
 		problem.Requests = append(problem.Requests, link)
 	}
 	if refusal.Recorded != nil {
-		tellOfEarlier(&problem, refusal.Recorded)
+		addEarlierCall(&problem, refusal.Recorded)
 	}
 	if refusal.Cause != nil && r.Context().Err() == nil {
 		level := zerolog.WarnLevel

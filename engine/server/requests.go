@@ -59,9 +59,9 @@ func (s *Server) propose(x *exchange) (reply, error) {
 	return reply{status: http.StatusAccepted, body: s.requestOf(request), location: s.config.PublicURL + "/v1/requests/" + request.ID}, err
 }
 
-// answering leaves the token to [engine.Prove], so that a denial is on record, and
+// answerHandler leaves the token to [engine.Prove], so that a denial is on record, and
 // reads no body until the token is known. A call with no token is nobody's answer.
-func (s *Server) answering(answer func(*exchange, approvers.Proof, engine.Terms) (engine.Request, error)) handler {
+func (s *Server) answerHandler(answer func(*exchange, approvers.Proof, engine.Terms) (engine.Request, error)) handler {
 	identities := s.config.Identities
 	prove := func(ctx context.Context, r *http.Request) (approvers.Proof, error) {
 		return engine.Prove(ctx, s.config.Engine, identities.Approvers(), bearerToken(r), r.PathValue("request"))
@@ -71,7 +71,7 @@ func (s *Server) answering(answer func(*exchange, approvers.Proof, engine.Terms)
 		if err != nil {
 			return reply{}, err
 		}
-		terms, err := parseBody(s, x, termsOf)
+		terms, err := parseBody(s, x, parseTerms)
 		if err != nil {
 			return reply{}, err
 		}
@@ -79,26 +79,26 @@ func (s *Server) answering(answer func(*exchange, approvers.Proof, engine.Terms)
 		return reply{body: s.requestOf(request)}, err
 	}
 	return func(w http.ResponseWriter, r *http.Request) error {
-		caller, unknown := identities.Identify(r.Context(), bearerToken(r))
-		if unknown == nil {
+		caller, err := identities.Identify(r.Context(), bearerToken(r))
+		if err == nil {
 			return s.serveExchange(&exchange{Request: r, writer: w, caller: caller, who: caller.Principal}, serve)
 		}
 		if bearerToken(r) != "" {
-			s.recordStranger(r, prove)
+			s.recordBadToken(r, prove)
 		}
 		// Only a known caller learns whether there is such a request.
-		return unknown
+		return err
 	}
 }
 
-// recordStranger puts an answer with a bad token on record, if there is room to.
+// recordBadToken puts an answer with a bad token on record, if there is room to.
 // All who are unknown have one share between them.
-func (s *Server) recordStranger(r *http.Request, prove func(context.Context, *http.Request) (approvers.Proof, error)) {
+func (s *Server) recordBadToken(r *http.Request, prove func(context.Context, *http.Request) (approvers.Proof, error)) {
 	ctx, cancel := context.WithTimeout(r.Context(), decideTimeout)
 	defer cancel()
-	room := s.room.For(engine.Principal{})
-	defer room.Release()
-	if room.Take(ctx, inflight.ReadBytes) == nil {
+	hold := s.pools.For(engine.Principal{})
+	defer hold.Release()
+	if hold.Take(ctx, inflight.ReadBytes) == nil {
 		_, _ = prove(ctx, r) // The caller is told that the token is bad, whatever comes of this.
 	}
 }
@@ -121,7 +121,7 @@ func (s *Server) retract(x *exchange, proof approvers.Proof, terms engine.Terms)
 	return s.config.Engine.Retract(x.ctx, x.PathValue("request"), proof)
 }
 
-func termsOf(body []byte) (terms engine.Terms, err error) {
+func parseTerms(body []byte) (terms engine.Terms, err error) {
 	if len(body) <= finite.MaxInputBytes && len(bytes.TrimSpace(body)) == 0 {
 		return terms, nil
 	}
@@ -139,19 +139,19 @@ func termsOf(body []byte) (terms engine.Terms, err error) {
 		return terms, refuse(finite.ErrInvalidRecord, "note and reason are the same field; give one")
 	}
 	terms.Note, terms.Standing = cmp.Or(sent.Note, sent.Reason), sent.Standing
-	if terms.Uses, err = positive("uses", sent.Uses); err == nil {
-		terms.ExpiresAt, err = positive("expiresAt", sent.ExpiresAt)
+	if terms.Uses, err = parsePositive("uses", sent.Uses); err == nil {
+		terms.ExpiresAt, err = parsePositive("expiresAt", sent.ExpiresAt)
 	}
 	return terms, err
 }
 
-// positive refuses zero, which the engine would take for the default and so allow
+// parsePositive refuses zero, which the engine would take for the default and so allow
 // more than the reviewer said.
-func positive(field string, value jsontext.Value) (finite.Quantity, error) {
+func parsePositive(field string, value jsontext.Value) (finite.Quantity, error) {
 	if value == nil {
 		return finite.Quantity{}, nil
 	}
-	quantity, err := quantityOf(value)
+	quantity, err := parseQuantity(value)
 	if err != nil || quantity.IsZero() {
 		return finite.Quantity{}, refuse(finite.ErrInvalidRecord, `%s must be a whole number above zero, such as "2"`, field)
 	}

@@ -52,9 +52,9 @@ func (s *Server) routeTable() []route {
 		{get, "/v1/standing", s.authenticated(s.listRequests((*engine.Engine).Standing))},
 		{get, "/v1/answered", s.authenticated(s.listRequests((*engine.Engine).Answered))},
 		{get, "/v1/requests/{request}", s.authenticated(s.readRequest)},
-		{post, "/v1/requests/{request}/approve", s.answering(s.approve)},
-		{post, "/v1/requests/{request}/reject", s.answering(s.reject)},
-		{post, "/v1/requests/{request}/retract", s.answering(s.retract)},
+		{post, "/v1/requests/{request}/approve", s.answerHandler(s.approve)},
+		{post, "/v1/requests/{request}/reject", s.answerHandler(s.reject)},
+		{post, "/v1/requests/{request}/retract", s.answerHandler(s.retract)},
 		{get, "/v1/me", s.authenticated(s.readCaller)},
 		{get, "/v1/openapi.json", serveOpenAPI},
 		{get, "/healthz", serveHealth},
@@ -67,21 +67,21 @@ func (s *Server) newMux() *http.ServeMux {
 	mux, methods := http.NewServeMux(), map[string][]string{}
 	for _, route := range s.routeTable() {
 		pattern := route.method + " " + route.path
-		mux.Handle(pattern, s.counted(pattern, route.withIDs))
+		mux.Handle(pattern, s.instrument(pattern, route.serveUnescaped))
 		methods[route.path] = append(methods[route.path], route.method)
 	}
 	// The mux's own refusals would be in plain text.
 	for path, allowed := range methods {
-		mux.Handle(path, s.counted(unknownRoute, func(w http.ResponseWriter, _ *http.Request) error {
+		mux.Handle(path, s.instrument(unknownRoute, func(w http.ResponseWriter, _ *http.Request) error {
 			w.Header().Set("Allow", strings.Join(allowed, ", "))
 			return refuse(ErrMethodNotAllowed, "this route takes %s", strings.Join(allowed, " or "))
 		}))
 	}
-	rest := s.counted(unknownRoute, noRoute)
+	rest := s.instrument(unknownRoute, noRoute)
 	mux.Handle("/v1", rest)
 	mux.Handle("/v1/", rest)
 	if s.config.Pages != nil {
-		rest = s.counted(pagesRoute, s.servePage)
+		rest = s.instrument(pagesRoute, s.servePage)
 	}
 	mux.Handle("/", rest)
 	return mux
@@ -91,19 +91,19 @@ func (s *Server) newMux() *http.ServeMux {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch r = escapeIDs(r); {
 	case s.config.LoopbackOnly && !loopback.Is(r.Host):
-		s.counted(unknownRoute, func(http.ResponseWriter, *http.Request) error {
+		s.instrument(unknownRoute, func(http.ResponseWriter, *http.Request) error {
 			return refuse(engine.ErrNotAuthorized, "this server answers only to a loopback address; use %s", s.config.PublicURL)
 		}).ServeHTTP(w, r)
 	case strings.HasPrefix(r.URL.Path, "/v1/") && strings.Contains(r.URL.Path, "//"):
 		// An id was left out, and the mux would redirect to some other route.
-		s.counted(unknownRoute, noRoute).ServeHTTP(w, r)
+		s.instrument(unknownRoute, noRoute).ServeHTTP(w, r)
 	default:
 		s.mux.ServeHTTP(w, r)
 	}
 }
 
-// counted serves a handler under a name that holds no id.
-func (s *Server) counted(name string, handle handler) http.Handler {
+// instrument serves a handler under a name that holds no id.
+func (s *Server) instrument(name string, handle handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		recorder, began := &statusRecorder{ResponseWriter: w}, time.Now()
 		r = s.startSpan(r, name)
@@ -137,8 +137,8 @@ func escapeIDs(r *http.Request) *http.Request {
 	return &escaped
 }
 
-// withIDs undoes [escapeIDs] in the path's values.
-func (route route) withIDs(w http.ResponseWriter, r *http.Request) error {
+// serveUnescaped undoes [escapeIDs] in the path's values.
+func (route route) serveUnescaped(w http.ResponseWriter, r *http.Request) error {
 	for segment := range strings.SplitSeq(route.path, "/") {
 		if name := strings.Trim(segment, "{}"); name != segment {
 			id, _ := url.PathUnescape(r.PathValue(name)) // An escaped path always unescapes.

@@ -74,9 +74,9 @@ type Server struct {
 	config  Config
 	mux     *http.ServeMux
 	metrics *metrics
-	// waitingRoom is for calls that may wait for approval, and room for all else.
-	room, waitingRoom *inflight.Pools
-	parsing           *memory.Budget
+	// waitingPools is for calls that may wait for approval, and room for all else.
+	pools, waitingPools *inflight.Pools
+	parsing             *memory.Budget
 	// readinessLog takes one line a second, since anybody may ask.
 	readinessLog zerolog.Logger
 	// stopping ends once a shutdown has begun.
@@ -94,7 +94,7 @@ func New(config Config) (*Server, error) {
 		return nil, err
 	}
 	config.Metrics = cmp.Or(config.Metrics, prometheus.NewRegistry())
-	s := &Server{config: config, room: inflight.New(), waitingRoom: inflight.New(), parsing: memory.NewBudget(maxParsingBytes)}
+	s := &Server{config: config, pools: inflight.New(), waitingPools: inflight.New(), parsing: memory.NewBudget(maxParsingBytes)}
 	s.readinessLog = config.Logger.Sample(&zerolog.BurstSampler{Burst: 5, Period: 5 * time.Second})
 	if s.metrics, err = newMetrics(config.Metrics); err != nil {
 		return nil, fmt.Errorf("server: %w", err)

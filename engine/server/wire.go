@@ -36,8 +36,8 @@ func decode(body []byte, into any) error {
 	return refuse(finite.ErrInvalidRecord, "field %.100q is of the wrong kind", field.JSONPointer.LastToken())
 }
 
-// quantityOf reads a whole number, or a string of digits.
-func quantityOf(value jsontext.Value) (finite.Quantity, error) {
+// parseQuantity reads a whole number, or a string of digits.
+func parseQuantity(value jsontext.Value) (finite.Quantity, error) {
 	return finite.ParseQuantity(string(bytes.Trim(value, `"`)))
 }
 

@@ -62,7 +62,7 @@ func (t Tokens) Proving(next http.Handler) http.Handler {
 func (t Tokens) Transport() *http.Transport {
 	return &http.Transport{IdleConnTimeout: time.Minute, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		if err == nil && !t.proves(conn) {
+		if err == nil && !t.hasProof(conn) {
 			conn.Close()
 			return nil, fmt.Errorf("the program at %s is not this directory's development server", address)
 		}
@@ -70,7 +70,7 @@ func (t Tokens) Transport() *http.Transport {
 	}}
 }
 
-func (t Tokens) proves(conn net.Conn) bool {
+func (t Tokens) hasProof(conn net.Conn) bool {
 	challenge, address := rand.Text(), conn.RemoteAddr().String()
 	defer time.AfterFunc(proofTimeout, func() { conn.Close() }).Stop()
 	fmt.Fprintf(conn, "GET %s?%s HTTP/1.1\r\nHost: %s\r\n\r\n", proofPath, challenge, address)

@@ -13,12 +13,12 @@ import (
 )
 
 // show opens a private file that leads on to the sign-in link, since other users can read a command's arguments.
-func (c contact) show(ctx context.Context, requestID string) error {
+func (c controlClient) show(ctx context.Context, requestID string) error {
 	command := browserCommand()
 	if command == nil {
 		return nil
 	}
-	if got, err := c.try(ctx, order{Show: requestID}); err != nil || got.status != http.StatusCreated {
+	if got, err := c.try(ctx, controlRequest{Show: requestID}); err != nil || got.status != http.StatusCreated {
 		return err
 	}
 	page := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(filepath.Join(c.dir, signInFile)), "/")}

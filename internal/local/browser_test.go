@@ -23,7 +23,7 @@ func TestTheBrowserOpensOnceSignedInAndWithNoTokenInItsArguments(t *testing.T) {
 	testkit.Equal(t, "the page's mode", testkit.Must(os.Stat(page)).Mode().Perm(), 0o600)
 
 	testkit.Check(t, c.Show(t.Context(), "r2"))
-	testkit.Contains(t, string(testkit.Must(os.ReadFile(page))), c.URL+"/signin?token="+c.contact.tokens.Reviewer, "next=%2Frequests%2Fr1")
+	testkit.Contains(t, string(testkit.Must(os.ReadFile(page))), c.URL+"/signin?token="+c.control.tokens.Reviewer, "next=%2Frequests%2Fr1")
 	testkit.Must(Stop(t.Context(), config.Dir))
 	testkit.Equal(t, "the page outlives the service", testkit.ErrorOf(os.Stat(page)) == nil, false)
 }
@@ -32,6 +32,6 @@ func TestNoBrowserOpensBesideAnOpenPage(t *testing.T) {
 	c := connect(t, newConfig(t))
 	poll := testkit.Must(http.NewRequest(http.MethodGet, c.URL+"/session/secret/", nil))
 	poll.Header.Set("Sec-Fetch-Dest", "empty")
-	testkit.Check(t, testkit.Must(c.contact.http.RoundTrip(poll)).Body.Close()) //nolint:bodyclose // It is closed here.
-	testkit.Equal(t, "the reply", testkit.Must(c.contact.try(t.Context(), order{Show: "r"})).status, http.StatusOK)
+	testkit.Check(t, testkit.Must(c.control.http.RoundTrip(poll)).Body.Close()) //nolint:bodyclose // It is closed here.
+	testkit.Equal(t, "the reply", testkit.Must(c.control.try(t.Context(), controlRequest{Show: "r"})).status, http.StatusOK)
 }

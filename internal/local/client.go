@@ -22,10 +22,10 @@ import (
 )
 
 const (
-	// patience bounds the wait for a service to start or answer, and stopPatience for one to end before it is killed.
-	patience     = time.Minute
-	stopPatience = 5 * time.Second
-	retryDelay   = 10 * time.Millisecond
+	// answerTimeout bounds the wait for a service to start or answer, and stopTimeout for one to end before it is killed.
+	answerTimeout = time.Minute
+	stopTimeout   = 5 * time.Second
+	retryDelay    = 10 * time.Millisecond
 )
 
 var (
@@ -33,19 +33,19 @@ var (
 	errEnding     = errors.New("the service is ending")
 )
 
-// A refusedOrder is one that a service took and could not carry out.
-type refusedOrder string
+// A controlError is one that a service took and could not carry out.
+type controlError string
 
-func (r refusedOrder) Error() string { return string(r) }
+func (r controlError) Error() string { return string(r) }
 
-// A contact sends orders to a directory's service.
-type contact struct {
+// A controlClient sends orders to a directory's service.
+type controlClient struct {
 	dir    string
 	tokens devdir.Tokens
 	http   *http.Transport
 }
 
-func newContact(dir string) (c contact, err error) {
+func newControlClient(dir string) (c controlClient, err error) {
 	if c.tokens, err = devdir.Prepare(dir); err != nil {
 		return c, err
 	}
@@ -54,41 +54,41 @@ func newContact(dir string) (c contact, err error) {
 	return c, err
 }
 
-// A receipt is a service's reply to an order. Its body is open only if the order was to stay.
-type receipt struct {
+// A controlReply is a service's reply to an order. Its body is open only if the order was to stay.
+type controlReply struct {
 	url    string
 	status int
 	body   io.ReadCloser
 }
 
 // try sends an order to the service, if one runs.
-func (c contact) try(ctx context.Context, o order) (receipt, error) {
+func (c controlClient) try(ctx context.Context, req controlRequest) (controlReply, error) {
 	if !running(c.dir) {
-		return receipt{}, errNotRunning
+		return controlReply{}, errNotRunning
 	}
 	current, err := readState(c.dir)
 	if err != nil {
-		return receipt{}, err
+		return controlReply{}, err
 	}
-	body, err := json.Marshal(o)
+	body, err := json.Marshal(req)
 	if err != nil {
-		return receipt{}, refusedOrder(err.Error())
+		return controlReply{}, controlError(err.Error())
 	}
 	if devdir.CheckListen(current.Address) != nil {
-		return receipt{}, errors.New("the service has no address yet")
+		return controlReply{}, errors.New("the service has no address yet")
 	}
 	url := "http://" + current.Address
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url+controlPath, bytes.NewReader(body))
 	if err != nil {
-		return receipt{}, err
+		return controlReply{}, err
 	}
 	request.Header.Set("Authorization", "Bearer "+c.tokens.Owner)
 	response, err := c.http.RoundTrip(request)
 	if err != nil {
-		return receipt{}, err
+		return controlReply{}, err
 	}
-	if o.Stay && response.StatusCode == http.StatusOK {
-		return receipt{url, response.StatusCode, response.Body}, nil
+	if req.Stay && response.StatusCode == http.StatusOK {
+		return controlReply{url, response.StatusCode, response.Body}, nil
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
@@ -96,49 +96,49 @@ func (c contact) try(ctx context.Context, o order) (receipt, error) {
 	case response.StatusCode == http.StatusServiceUnavailable:
 		err = errEnding
 	case response.StatusCode >= http.StatusBadRequest:
-		err = refusedOrder(strings.TrimSpace(string(text)))
+		err = controlError(strings.TrimSpace(string(text)))
 	}
-	return receipt{url: url, status: response.StatusCode}, err
+	return controlReply{url: url, status: response.StatusCode}, err
 }
 
 // send starts the service if need be. Several processes may do so at once: all but one of their services end at the lock.
-func (c contact) send(ctx context.Context, o order) (receipt, error) {
-	if !o.Stay {
+func (c controlClient) send(ctx context.Context, req controlRequest) (controlReply, error) {
+	if !req.Stay {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, patience)
+		ctx, cancel = context.WithTimeout(ctx, answerTimeout)
 		defer cancel()
 	}
-	for giveUp := time.Now().Add(patience); ; {
-		got, err := c.try(ctx, o)
-		_, refused := errors.AsType[refusedOrder](err)
+	for deadline := time.Now().Add(answerTimeout); ; {
+		got, err := c.try(ctx, req)
+		_, refused := errors.AsType[controlError](err)
 		switch {
 		case err == nil || refused:
 			return got, err
-		case time.Now().After(giveUp) || ctx.Err() != nil:
+		case time.Now().After(deadline) || ctx.Err() != nil:
 			return got, fmt.Errorf("the service of %s does not answer; end it with `writ stop`: %w", c.dir, err)
 		case errors.Is(err, errNotRunning):
-			if err := spawn(ctx, c.dir, o.Listen); err != nil {
+			if err := spawn(ctx, c.dir, req.Listen); err != nil {
 				return got, err
 			}
 		default:
-			pause(ctx, retryDelay)
+			sleep(ctx, retryDelay)
 		}
 	}
 }
 
-// firstOrder asks for a service from this binary, at the config's address and with its policy.
-func (c Config) firstOrder(missions ...string) (o order, err error) {
+// startRequest asks for a service from this binary, at the config's address and with its policy.
+func (c Config) startRequest(missions ...string) (req controlRequest, err error) {
 	if c.Listen != "" {
 		if err := devdir.CheckListen(c.Listen); err != nil {
-			return o, err
+			return req, err
 		}
 		if _, port, _ := net.SplitHostPort(c.Listen); port != "0" && port != "" {
-			o.Listen = c.Listen
+			req.Listen = c.Listen
 		}
 	}
-	o.Binary, o.Missions = binaryID(), missions
-	o.Policy, err = c.policyName()
-	return o, err
+	req.Binary, req.Missions = binaryID(), missions
+	req.Policy, err = c.policyName()
+	return req, err
 }
 
 // A Need is an agent and its development mission. Both are required.
@@ -157,7 +157,7 @@ type Connection struct {
 	// Agent begins calls, which are decided by the policy that was asked for. Host finishes them.
 	Agent, Host *client.Client
 
-	contact contact
+	control controlClient
 }
 
 // Connect makes sure that the service runs, from this binary and with this policy, and keeps it for a minute.
@@ -172,27 +172,27 @@ func Connect(ctx context.Context, config Config, need Need) (*Connection, error)
 			return nil, fmt.Errorf("%.300q cannot name an agent, a mission, a capability or a resource; it must be text of 1 to %d characters", name, finite.MaxTextRunes)
 		}
 	}
-	o, err := config.firstOrder(need.Mission)
+	req, err := config.startRequest(need.Mission)
 	if err != nil {
 		return nil, err
 	}
-	c, err := newContact(config.Dir)
+	c, err := newControlClient(config.Dir)
 	if err != nil {
 		return nil, err
 	}
-	o.Need = need
-	got, err := c.send(ctx, o)
+	req.Need = need
+	got, err := c.send(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	agent, agentErr := client.New(got.url, agentToken(c.tokens, need.Agent, o.Policy), c.http)
+	agent, agentErr := client.New(got.url, agentToken(c.tokens, need.Agent, req.Policy), c.http)
 	host, hostErr := client.New(got.url, c.tokens.Host, c.http)
-	return &Connection{URL: got.url, Agent: agent, Host: host, contact: c}, cmp.Or(agentErr, hostErr)
+	return &Connection{URL: got.url, Agent: agent, Host: host, control: c}, cmp.Or(agentErr, hostErr)
 }
 
 // Show opens a request in the person's browser, signed in, unless a page is already open or there is no browser.
 func (c *Connection) Show(ctx context.Context, requestID string) error {
-	return c.contact.show(ctx, requestID)
+	return c.control.show(ctx, requestID)
 }
 
 // Dial returns a client of the directory, as its "owner", "reviewer", "agent" or "host". It uses the server
@@ -203,12 +203,12 @@ func Dial(ctx context.Context, dir, who string) (*client.Client, error) {
 	if err != nil || absent != nil && last.Address == "" {
 		return nil, cmp.Or(err, absent)
 	}
-	if last.Address != "" && (absent != nil || info.URL == "http://"+last.Address || !answers(ctx, info)) {
-		c, err := newContact(dir)
+	if last.Address != "" && (absent != nil || info.URL == "http://"+last.Address || !isServing(ctx, info)) {
+		c, err := newControlClient(dir)
 		if err != nil {
 			return nil, err
 		}
-		got, err := c.send(ctx, order{})
+		got, err := c.send(ctx, controlRequest{})
 		if err != nil {
 			return nil, err
 		}
@@ -220,8 +220,8 @@ func Dial(ctx context.Context, dir, who string) (*client.Client, error) {
 	return client.New(info.URL, info.Tokens.Of(who), info.Tokens.Transport())
 }
 
-// answers reports whether dev.json is not left over from a server that was killed.
-func answers(ctx context.Context, info devdir.Info) bool {
+// isServing reports whether dev.json is not left over from a server that was killed.
+func isServing(ctx context.Context, info devdir.Info) bool {
 	conn, err := info.Tokens.Transport().DialContext(ctx, "tcp", strings.TrimPrefix(info.URL, "http://"))
 	return err == nil && conn.Close() == nil
 }
@@ -231,17 +231,17 @@ func Stop(ctx context.Context, dir string) (ran bool, err error) {
 	if !running(dir) {
 		return false, nil
 	}
-	c, err := newContact(dir)
+	c, err := newControlClient(dir)
 	if err != nil {
 		return true, err
 	}
-	asking, cancel := context.WithTimeout(ctx, stopPatience)
+	asking, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
 	for asking.Err() == nil {
-		if _, err := c.try(asking, order{Stop: true}); errors.Is(err, errNotRunning) {
+		if _, err := c.try(asking, controlRequest{Stop: true}); errors.Is(err, errNotRunning) {
 			return true, nil
 		}
-		pause(asking, retryDelay)
+		sleep(asking, retryDelay)
 	}
 	return true, cmp.Or(ctx.Err(), kill(ctx, dir))
 }
@@ -259,8 +259,8 @@ func kill(ctx context.Context, dir string) error {
 	if err == nil {
 		err = process.Kill()
 	}
-	for giveUp := time.Now().Add(stopPatience); err == nil && running(dir) && time.Now().Before(giveUp); {
-		pause(ctx, retryDelay)
+	for deadline := time.Now().Add(stopTimeout); err == nil && running(dir) && time.Now().Before(deadline); {
+		sleep(ctx, retryDelay)
 	}
 	return err
 }

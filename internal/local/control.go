@@ -26,8 +26,8 @@ import (
 // versions meet here, so the meaning of Binary, Stop and the statuses must not change.
 const controlPath = "/local"
 
-// An order is what a client asks of the service. The zero value only keeps it for a moment.
-type order struct {
+// A controlRequest is what a client asks of the service. The zero value only keeps it for a moment.
+type controlRequest struct {
 	// Binary and Listen, if set, make a service that has others end, so that the client can start its own.
 	Binary string `json:"binary,omitzero"`
 	Listen string `json:"listen,omitzero"`
@@ -42,66 +42,66 @@ type order struct {
 	Show string `json:"show,omitzero"`
 }
 
-// controlled adds the orders to a service, and notes its use.
-func (s *server) controlled(next http.Handler) http.Handler {
+// withControl adds the orders to a service, and notes its use.
+func (s *server) withControl(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		<-s.ready
 		if r.URL.Path == controlPath {
-			s.takeOrder(w, r)
+			s.serveControl(w, r)
 			return
 		}
 		// Only a browser says what a request is for, and only a page that has signed in is under /session.
 		switch target := r.Header.Get("Sec-Fetch-Dest"); {
 		case target == "empty" && strings.HasPrefix(r.URL.Path, "/session/"):
-			defer s.life.pageAsks()()
+			defer s.activity.notePagePoll()()
 		case target == "document":
-			defer s.stay(aWhile)()
+			defer s.stay(longStay)()
 		case target == "":
-			defer s.stay(briefly)()
+			defer s.stay(shortStay)()
 		}
 		next.ServeHTTP(w, r)
 	})
 }
 
 func (s *server) stay(after time.Duration) (done func()) {
-	if done, ok := s.life.use(after); ok {
+	if done, ok := s.activity.use(after); ok {
 		return done
 	}
 	return func() {}
 }
 
-func (s *server) takeOrder(w http.ResponseWriter, r *http.Request) {
+func (s *server) serveControl(w http.ResponseWriter, r *http.Request) {
 	if !hmac.Equal([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.tokens.Owner)) {
 		http.Error(w, "this takes the owner's token", http.StatusUnauthorized)
 		return
 	}
-	var o order
-	if err := json.UnmarshalRead(io.LimitReader(r.Body, finite.MaxInputBytes), &o); err != nil {
+	var req controlRequest
+	if err := json.UnmarshalRead(io.LimitReader(r.Body, finite.MaxInputBytes), &req); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	if o.Stop || o.Binary != "" && o.Binary != s.binary || o.Listen != "" && !s.isAt(o.Listen) {
-		s.life.end()
+	if req.Stop || req.Binary != "" && req.Binary != s.binary || req.Listen != "" && !s.isAt(req.Listen) {
+		s.activity.end()
 	}
-	after := briefly
-	if o.Need.Agent != "" {
-		after = aWhile
+	after := shortStay
+	if req.Need.Agent != "" {
+		after = longStay
 	}
-	done, ok := s.life.use(after)
+	done, ok := s.activity.use(after)
 	if !ok {
 		http.Error(w, "the service is ending", http.StatusServiceUnavailable)
 		return
 	}
 	defer done()
-	status, err := s.carryOut(r.Context(), o)
+	status, err := s.execute(r.Context(), req)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusUnprocessableEntity)
 		return
 	}
-	if w.WriteHeader(status); o.Stay && http.NewResponseController(w).Flush() == nil {
+	if w.WriteHeader(status); req.Stay && http.NewResponseController(w).Flush() == nil {
 		select {
 		case <-r.Context().Done():
-		case <-s.life.ended:
+		case <-s.activity.ended:
 		}
 	}
 }
@@ -111,28 +111,28 @@ func (s *server) isAt(listen string) bool {
 	return err == nil && address.String() == s.address
 }
 
-func (s *server) carryOut(ctx context.Context, o order) (status int, err error) {
-	if o.Show != "" && s.life.claimBrowser(o.Show) {
-		link := pages.SignInURL(s.URL, s.tokens.Reviewer) + "&next=" + url.QueryEscape("/requests/"+url.PathEscape(o.Show))
+func (s *server) execute(ctx context.Context, req controlRequest) (status int, err error) {
+	if req.Show != "" && s.activity.claimBrowser(req.Show) {
+		link := pages.SignInURL(s.URL, s.tokens.Reviewer) + "&next=" + url.QueryEscape("/requests/"+url.PathEscape(req.Show))
 		page := fmt.Appendf(nil, `<!doctype html><title>Writ</title><meta http-equiv="refresh" content="0;url=%s">`, html.EscapeString(link))
 		return http.StatusCreated, os.WriteFile(filepath.Join(s.dir, signInFile), page, 0o600)
 	}
-	for _, mission := range o.Missions {
-		if err := s.policies.bind(mission, o.Policy, s.save); err != nil {
+	for _, mission := range req.Missions {
+		if err := s.policies.bind(mission, req.Policy, s.save); err != nil {
 			return 0, err
 		}
 	}
-	if o.Need.Agent == "" {
+	if req.Need.Agent == "" {
 		return http.StatusOK, nil
 	}
-	loaded, err := s.policies.load(o.Policy)
-	if err == nil && o.Need.Capability != "" {
-		err = s.provide(ctx, loaded, o.Need)
+	loaded, err := s.policies.load(req.Policy)
+	if err == nil && req.Need.Capability != "" {
+		err = s.provide(ctx, loaded, req.Need)
 	}
 	return http.StatusOK, err
 }
 
-func (s *server) provide(ctx context.Context, loaded *rules, need Need) (err error) {
+func (s *server) provide(ctx context.Context, loaded *loadedPolicy, need Need) (err error) {
 	key := [2]string{need.Mission, loaded.name}
 	owner, known := s.owners.Load(key)
 	if !known {

@@ -81,7 +81,7 @@ func readState(dir string) (s state, err error) {
 	return s, err
 }
 
-func pause(ctx context.Context, length time.Duration) bool {
+func sleep(ctx context.Context, length time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

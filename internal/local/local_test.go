@@ -77,7 +77,7 @@ func pid(config Config) int { return testkit.Must(readState(config.Dir)).PID }
 
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(retryDelay) {
+	for deadline := time.Now().Add(answerTimeout); !holds(); time.Sleep(retryDelay) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
@@ -207,11 +207,11 @@ func TestAProgramThatTakesThePortIsSentNoToken(t *testing.T) {
 	testkit.Contains(t, fmt.Sprint(testkit.ErrorOf(Connect(t.Context(), config, need))), "cannot start the service", config.Listen)
 }
 
-func TestOnlyTheOwnerGivesOrders(t *testing.T) {
+func TestOnlyTheOwnerControlsTheService(t *testing.T) {
 	c := connect(t, newConfig(t))
 	request := testkit.Must(http.NewRequest(http.MethodPost, c.URL+controlPath, strings.NewReader(`{"stop": true}`)))
-	request.Header.Set("Authorization", "Bearer "+c.contact.tokens.Agent)
-	response, err := c.contact.http.RoundTrip(request)
+	request.Header.Set("Authorization", "Bearer "+c.control.tokens.Agent)
+	response, err := c.control.http.RoundTrip(request)
 	testkit.Check(t, err)
 	defer response.Body.Close()
 	testkit.Equal(t, "status", response.StatusCode, http.StatusUnauthorized)

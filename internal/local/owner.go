@@ -98,8 +98,8 @@ func NewOwner(ctx context.Context, config OwnerConfig, mission Mission) (_ *Owne
 	if err != nil || !o.exists {
 		return o, err
 	}
-	return o, untilSettled(func() error {
-		_, err := o.budgeted(ctx)
+	return o, retryOnChange(func() error {
+		_, err := o.syncBudget(ctx)
 		return err
 	})
 }
@@ -119,7 +119,7 @@ func (o *Owner) missionIDs(ctx context.Context) (ids []string, err error) {
 	return ids, nil
 }
 
-func untilSettled(try func() error) (err error) {
+func retryOnChange(try func() error) (err error) {
 	for range 20 {
 		if err = try(); !errors.Is(err, errChanged) {
 			break
@@ -134,32 +134,32 @@ func untilSettled(try func() error) (err error) {
 func (o *Owner) Provide(ctx context.Context, agent engine.Principal, action finite.Action, listed []string) (mission, grant string, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	var held holding
-	err = untilSettled(func() (err error) {
+	var held agentGrants
+	err = retryOnChange(func() (err error) {
 		held, err = o.provide(ctx, agent, action, listed)
 		return err
 	})
 	return held.contract.MissionID, held.revoked, err
 }
 
-func (o *Owner) provide(ctx context.Context, agent engine.Principal, action finite.Action, listed []string) (held holding, err error) {
+func (o *Owner) provide(ctx context.Context, agent engine.Principal, action finite.Action, listed []string) (held agentGrants, err error) {
 	if !o.exists {
 		if err := o.create(ctx, action, listed); err != nil {
 			return held, err
 		}
 		o.exists = true
 	}
-	mission, err := o.budgeted(ctx)
+	mission, err := o.syncBudget(ctx)
 	if err != nil {
 		return held, err
 	}
-	if held, err = o.holding(ctx, agent, mission, action.Resource); err != nil || held.stopped {
+	if held, err = o.readAgentGrants(ctx, agent, mission, action.Resource); err != nil || held.stopped {
 		return held, err
 	}
-	if held, err = o.amongSiblings(ctx, held, action); err != nil || held.stopped {
+	if held, err = o.grantsWithinSharedBudget(ctx, held, action); err != nil || held.stopped {
 		return held, err
 	}
-	return held, o.cover(ctx, held, action, listed)
+	return held, o.grantAction(ctx, held, action, listed)
 }
 
 // create makes the mission, unless another process has.
@@ -172,7 +172,7 @@ func (o *Owner) create(ctx context.Context, action finite.Action, listed []strin
 		budget = *o.budget
 	}
 	farOff := finite.Millis(time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC))
-	contract := finite.NewContract(o.mission, budget, farOff, lacking(nil, action.Capability, listed, maxAdded), []string{action.Resource})
+	contract := finite.NewContract(o.mission, budget, farOff, toolsToAdd(nil, action.Capability, listed, maxAdded), []string{action.Resource})
 	_, err := o.config.Engine.CreateMission(ctx, o.config.Who(), contract)
 	if errors.Is(err, finite.ErrDuplicateID) {
 		return nil
@@ -180,8 +180,8 @@ func (o *Owner) create(ctx context.Context, action finite.Action, listed []strin
 	return err
 }
 
-// budgeted returns the mission, once it has the budget that was asked for.
-func (o *Owner) budgeted(ctx context.Context) (engine.Mission, error) {
+// syncBudget returns the mission, once it has the budget that was asked for.
+func (o *Owner) syncBudget(ctx context.Context) (engine.Mission, error) {
 	mission, err := o.reader.Mission(ctx, host, o.mission)
 	if err != nil || o.budget == nil {
 		return mission, err
@@ -228,8 +228,8 @@ func (o *Owner) amend(ctx context.Context, mission string, amendment *finite.Ame
 	}
 }
 
-// A holding is what an agent holds in a mission, on one resource.
-type holding struct {
+// An agentGrants is what an agent holds in a mission, on one resource.
+type agentGrants struct {
 	agent    engine.Principal
 	contract finite.Contract
 	grants   int
@@ -240,8 +240,8 @@ type holding struct {
 	revoked string
 }
 
-func (o *Owner) holding(ctx context.Context, agent engine.Principal, mission engine.Mission, resource string) (holding, error) {
-	held := holding{agent: agent, contract: mission.Contract, stopped: mission.State != finite.Open}
+func (o *Owner) readAgentGrants(ctx context.Context, agent engine.Principal, mission engine.Mission, resource string) (agentGrants, error) {
+	held := agentGrants{agent: agent, contract: mission.Contract, stopped: mission.State != finite.Open}
 	grants, err := o.grantsOf(ctx, mission)
 	for _, grant := range grants {
 		switch held.grants++; {
@@ -271,8 +271,8 @@ func (o *Owner) grantsOf(ctx context.Context, mission engine.Mission) (list []en
 	return list, nil
 }
 
-// cover makes sure that the contract and a grant list the action.
-func (o *Owner) cover(ctx context.Context, held holding, action finite.Action, listed []string) error {
+// grantAction makes sure that the contract and a grant list the action.
+func (o *Owner) grantAction(ctx context.Context, held agentGrants, action finite.Action, listed []string) error {
 	tool, mission := action.Capability, held.contract.MissionID
 	if slices.Contains(held.granted, tool) {
 		return nil
@@ -286,7 +286,7 @@ func (o *Owner) cover(ctx context.Context, held holding, action finite.Action, l
 		if room == 0 {
 			return refuse(finite.ErrAuthorityDenied, "mission %q already lists %d tools, and can take no more", mission, finite.MaxSetMembers)
 		}
-		amendment.Actions = lacking(held.contract.Actions, tool, listed, min(room, maxAdded))
+		amendment.Actions = toolsToAdd(held.contract.Actions, tool, listed, min(room, maxAdded))
 	}
 	if amendment.Actions != nil || amendment.Resources != nil {
 		return cmp.Or(o.amend(ctx, mission, &amendment), errChanged)
@@ -294,7 +294,7 @@ func (o *Owner) cover(ctx context.Context, held holding, action finite.Action, l
 	contracted := slices.DeleteFunc(slices.Clone(listed), func(other string) bool { return !slices.Contains(held.contract.Actions, other) })
 	// Processes that race choose one id, so only one of them issues the grant.
 	grant := held.contract.NewGrant(fmt.Sprint("tools-", held.grants+1), held.agent.ID, held.contract.Budget)
-	grant.Actions, grant.Resources = lacking(held.granted, tool, contracted, maxAdded), []string{action.Resource}
+	grant.Actions, grant.Resources = toolsToAdd(held.granted, tool, contracted, maxAdded), []string{action.Resource}
 	_, err := o.config.Engine.Apply(ctx, o.config.Who(), mission, &finite.IssueGrant{Grant: grant})
 	if err == nil {
 		return nil
@@ -306,8 +306,8 @@ func (o *Owner) cover(ctx context.Context, held holding, action finite.Action, l
 	return err
 }
 
-// lacking returns a tool, and as many of the listed ones as are not had and fit.
-func lacking(had []string, tool string, listed []string, most int) []string {
+// toolsToAdd returns a tool, and as many of the listed ones as are not had and fit.
+func toolsToAdd(had []string, tool string, listed []string, most int) []string {
 	names := []string{tool}
 	for _, other := range listed {
 		if len(names) < most && finite.IsText(other) && !slices.Contains(had, other) && !slices.Contains(names, other) {

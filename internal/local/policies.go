@@ -30,8 +30,8 @@ const (
 	noPolicy = "none"
 	// retryLoad is how long a policy that did not load is left alone.
 	retryLoad = time.Second
-	// shareLook spares a call a second and third look at the policy's files, after the one that found its agent's roles.
-	shareLook = 2 * time.Millisecond
+	// fileCheckReuse spares a call a second and third look at the policy's files, after the one that found its agent's roles.
+	fileCheckReuse = 2 * time.Millisecond
 )
 
 // Requirement is the approval that each call needs where there is no policy.
@@ -64,8 +64,8 @@ var askAlways = map[string]string{
 		"input.command.type in {\"admit\", \"dispatch\", \"retry\"}\n",
 }
 
-// rules are a policy that has loaded.
-type rules struct {
+// loadedPolicy are a policy that has loaded.
+type loadedPolicy struct {
 	name       string
 	authorizer interface {
 		engine.Authorizer
@@ -76,7 +76,7 @@ type rules struct {
 	close   func() error
 }
 
-func loadRules(name string, logger zerolog.Logger) (*rules, error) {
+func loadPolicy(name string, logger zerolog.Logger) (*loadedPolicy, error) {
 	owner := policy.WithDevelopmentOwner(devdir.OwnerRole)
 	if name == noPolicy {
 		files, err := ShippedWith(askAlways)
@@ -84,36 +84,36 @@ func loadRules(name string, logger zerolog.Logger) (*rules, error) {
 			return nil, err
 		}
 		fixed, err := policy.Load(files, owner)
-		return &rules{name, fixed, func() *policy.Policy { return fixed }, func() error { return nil }}, err
+		return &loadedPolicy{name, fixed, func() *policy.Policy { return fixed }, func() error { return nil }}, err
 	}
 	if info, err := os.Stat(name); err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a directory; development follows a policy's source, and a signed archive goes in a config file", name)
 	}
 	following, err := live.OpenPath(context.Background(), live.PathConfig{
-		Path: name, AllowUnsigned: true, Watch: true, ShareLook: shareLook, Options: []policy.Option{owner}, Logger: logger,
+		Path: name, AllowUnsigned: true, Watch: true, ShareLook: fileCheckReuse, Options: []policy.Option{owner}, Logger: logger,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &rules{name, following, following.Current, following.Close}, nil
+	return &loadedPolicy{name, following, following.Current, following.Close}, nil
 }
 
-func (r *rules) roles() policy.Roles {
-	if current := r.current(); current != nil {
+func (p *loadedPolicy) roles() policy.Roles {
+	if current := p.current(); current != nil {
 		return current.Roles()
 	}
 	return policy.Roles{}
 }
 
 // principal returns an agent or a person who acts under these rules.
-func (r *rules) principal(id string, kind engine.Kind) engine.Principal {
-	return engine.Principal{ID: id, Kind: kind, Roles: devdir.RolesOf(kind, r.roles()), Attributes: map[string]string{policyAttribute: r.name}}
+func (p *loadedPolicy) principal(id string, kind engine.Kind) engine.Principal {
+	return engine.Principal{ID: id, Kind: kind, Roles: devdir.RolesOf(kind, p.roles()), Attributes: map[string]string{policyAttribute: p.name}}
 }
 
-func (r *rules) owner() engine.Principal { return r.principal(devdir.Owner, engine.Human) }
+func (p *loadedPolicy) owner() engine.Principal { return p.principal(devdir.Owner, engine.Human) }
 
-// policies is the authorizer of a service. It gives each query to the policy that was asked for, and loads that on first use.
-type policies struct {
+// A policyRouter is the authorizer of a service. It gives each query to the policy that was asked for, and loads that on first use.
+type policyRouter struct {
 	logger zerolog.Logger
 
 	mu        sync.Mutex
@@ -122,16 +122,16 @@ type policies struct {
 }
 
 type loading struct {
-	wait func() (*rules, error)
+	wait func() (*loadedPolicy, error)
 	// failed is when it turned out not to load.
 	failed time.Time
 }
 
-func (p *policies) load(name string) (*rules, error) {
+func (p *policyRouter) load(name string) (*loadedPolicy, error) {
 	p.mu.Lock()
 	l := p.byName[name]
 	if l == nil || !l.failed.IsZero() && time.Since(l.failed) > retryLoad {
-		l = &loading{wait: sync.OnceValues(func() (*rules, error) { return loadRules(name, p.logger) })}
+		l = &loading{wait: sync.OnceValues(func() (*loadedPolicy, error) { return loadPolicy(name, p.logger) })}
 		p.byName[name] = l
 	}
 	p.mu.Unlock()
@@ -145,7 +145,7 @@ func (p *policies) load(name string) (*rules, error) {
 }
 
 // nameFor returns "" for a mission in which no policy has been asked for.
-func (p *policies) nameFor(query *engine.Query) string {
+func (p *policyRouter) nameFor(query *engine.Query) string {
 	name := query.Principal.Attributes[policyAttribute]
 	if name == "" && query.Requester != nil {
 		name = query.Requester.Attributes[policyAttribute]
@@ -155,15 +155,15 @@ func (p *policies) nameFor(query *engine.Query) string {
 	return cmp.Or(name, p.byMission[query.Mission.ID])
 }
 
-func (p *policies) Authorize(ctx context.Context, query *engine.Query) (engine.Decision, error) {
-	var loaded *rules
+func (p *policyRouter) Authorize(ctx context.Context, query *engine.Query) (engine.Decision, error) {
+	var loaded *loadedPolicy
 	err := fmt.Errorf("this service has not been told the policy of mission %q; start its gate or server", query.Mission.ID)
 	name := p.nameFor(query)
 	if name != "" {
 		loaded, err = p.load(name)
 	}
 	// A person may set up a mission before anything has asked for a policy in it.
-	if err != nil && query.Principal.Kind == engine.Human && (onlyLooksOrStops(query) || name == "" && query.Type != engine.TypeApprove) {
+	if err != nil && query.Principal.Kind == engine.Human && (onlyReadsOrStops(query) || name == "" && query.Type != engine.TypeApprove) {
 		loaded, err = p.load(noPolicy)
 	}
 	if err != nil {
@@ -173,8 +173,8 @@ func (p *policies) Authorize(ctx context.Context, query *engine.Query) (engine.D
 	return loaded.authorizer.Authorize(ctx, query)
 }
 
-// onlyLooksOrStops picks what a person must be able to do in a mission whose policy is gone.
-func onlyLooksOrStops(query *engine.Query) bool {
+// onlyReadsOrStops picks what a person must be able to do in a mission whose policy is gone.
+func onlyReadsOrStops(query *engine.Query) bool {
 	switch command := query.Command.(type) {
 	case *finite.RevokeGrant, *finite.WithdrawApproval:
 		return true
@@ -186,7 +186,7 @@ func onlyLooksOrStops(query *engine.Query) bool {
 }
 
 // Cost knows only the requester, so without its policy it leaves the call at 1, for Authorize to judge.
-func (p *policies) Cost(ctx context.Context, query *engine.Query) (finite.Quantity, error) {
+func (p *policyRouter) Cost(ctx context.Context, query *engine.Query) (finite.Quantity, error) {
 	name := p.nameFor(query)
 	if name == "" {
 		return finite.Q(1), nil
@@ -199,7 +199,7 @@ func (p *policies) Cost(ctx context.Context, query *engine.Query) (finite.Quanti
 }
 
 // rolesFor returns the roles that a principal's own policy lists or, if it has none, that any mission's does.
-func (p *policies) rolesFor(who engine.Principal) (all policy.Roles) {
+func (p *policyRouter) rolesFor(who engine.Principal) (all policy.Roles) {
 	names := []string{who.Attributes[policyAttribute]}
 	if names[0] == "" {
 		p.mu.Lock()
@@ -217,7 +217,7 @@ func (p *policies) rolesFor(who engine.Principal) (all policy.Roles) {
 }
 
 // bind makes a policy the mission's, once save has taken the change.
-func (p *policies) bind(mission, name string, save func(byMission map[string]string) error) error {
+func (p *policyRouter) bind(mission, name string, save func(byMission map[string]string) error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.byMission[mission] == name {
@@ -233,7 +233,7 @@ func (p *policies) bind(mission, name string, save func(byMission map[string]str
 	return err
 }
 
-func (p *policies) Close() (err error) {
+func (p *policyRouter) Close() (err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, l := range p.byName {

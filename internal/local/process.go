@@ -94,7 +94,7 @@ func takeLock(ctx context.Context, dir string) (*os.File, error) {
 		return nil, err
 	}
 	for range 10 {
-		if err = lock(file, true); !errors.Is(err, errLocked) || !pause(ctx, 5*time.Millisecond) {
+		if err = lock(file, true); !errors.Is(err, errLocked) || !sleep(ctx, 5*time.Millisecond) {
 			break
 		}
 	}

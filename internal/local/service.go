@@ -27,8 +27,8 @@ const (
 	effectTimeout = 10 * time.Minute
 	// stopGrace is how long requests in progress get when the service ends.
 	stopGrace = time.Second
-	// lookInterval is how often the service asks whether it is still needed.
-	lookInterval = 500 * time.Millisecond
+	// idleCheckInterval is how often the service asks whether it is still needed.
+	idleCheckInterval = 500 * time.Millisecond
 )
 
 // A server is the service in its own process.
@@ -36,11 +36,11 @@ type server struct {
 	*service.Service
 	dir, address, binary string
 	tokens               devdir.Tokens
-	policies             *policies
+	policies             *policyRouter
 	lock                 *os.File
-	takeDownNotice       func() error
+	closeInfoKeeper      func() error
 	logger               zerolog.Logger
-	life                 *life
+	activity             *activity
 	// ready is closed once Service is set, and owners has an *Owner for each mission and policy.
 	ready  chan struct{}
 	owners sync.Map
@@ -48,7 +48,7 @@ type server struct {
 
 // start leaves what it has opened to the end of the process, if it fails.
 func start(ctx context.Context, dir, listen string) (s *server, err error) {
-	s = &server{dir: dir, binary: binaryID(), life: newLife(), ready: make(chan struct{})}
+	s = &server{dir: dir, binary: binaryID(), activity: newActivity(), ready: make(chan struct{})}
 	if s.tokens, err = devdir.Prepare(dir); err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func start(ctx context.Context, dir, listen string) (s *server, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; delete it", err)
 	}
-	s.policies = &policies{logger: s.logger, byMission: last.Policies, byName: map[string]*loading{}}
+	s.policies = &policyRouter{logger: s.logger, byMission: last.Policies, byName: map[string]*loading{}}
 	listener, err := s.listen(listen, last.Address)
 	if err != nil {
 		return nil, err
@@ -115,18 +115,18 @@ func (s *server) assemble(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	url := "http://" + s.address
-	notice := devdir.NewNotice(s.dir, devdir.Info{URL: url, Tokens: s.tokens}, s.logger)
-	if err := notice.Post(); err != nil {
+	keeper := devdir.NewInfoKeeper(s.dir, devdir.Info{URL: url, Tokens: s.tokens}, s.logger)
+	if err := keeper.Start(); err != nil {
 		return err
 	}
-	s.takeDownNotice = notice.Close
+	s.closeInfoKeeper = keeper.Close
 	s.Service, err = service.Assemble(service.Parts{
 		Store: store, Authorizer: s.policies, Identities: identities, Listener: listener, PublicURL: url,
 		Dev: true, PublicMetrics: true, EffectTimeout: effectTimeout, Logger: s.logger, Closers: []io.Closer{s.policies, store},
-		Wrap: func(next http.Handler) http.Handler { return s.tokens.Proving(s.controlled(next)) },
+		Wrap: func(next http.Handler) http.Handler { return s.tokens.Proving(s.withControl(next)) },
 	})
 	if err != nil {
-		return errors.Join(err, notice.Close())
+		return errors.Join(err, keeper.Close())
 	}
 	close(s.ready)
 	return nil
@@ -135,20 +135,20 @@ func (s *server) assemble(ctx context.Context, listener net.Listener) error {
 // run returns when the process should exit, which is what frees the lock.
 func (s *server) run(ctx context.Context) {
 	go func() {
-		for pause(ctx, lookInterval) && !s.abandoned() && !s.life.endIfIdle(func() bool { return s.pending(ctx) }) {
+		for sleep(ctx, idleCheckInterval) && !s.abandoned() && !s.activity.endIfIdle(func() bool { return s.pending(ctx) }) {
 		}
-		s.life.end()
+		s.activity.end()
 	}()
 	select {
-	case <-s.life.ended:
+	case <-s.activity.ended:
 	case <-s.Done():
 	case <-ctx.Done():
 	}
-	s.life.end()
+	s.activity.end()
 	// Both name this address, which another program may get next.
 	_ = os.Remove(filepath.Join(s.dir, signInFile)) // It is seldom there.
 	closed := make(chan error, 1)
-	err := s.takeDownNotice()
+	err := s.closeInfoKeeper()
 	go func() { closed <- s.Close() }()
 	select {
 	case failure := <-closed:

@@ -25,13 +25,13 @@ func (o *Owner) readSiblings(ctx context.Context) (siblings []engine.Mission, er
 	return siblings, nil
 }
 
-// amongSiblings returns the holding in the action's own mission. It checks the budget first, so
+// grantsWithinSharedBudget returns the holding in the action's own mission. It checks the budget first, so
 // that no approval is asked for or used up by a call that cannot run. A kept result costs nothing.
-func (o *Owner) amongSiblings(ctx context.Context, first holding, action finite.Action) (holding, error) {
+func (o *Owner) grantsWithinSharedBudget(ctx context.Context, first agentGrants, action finite.Action) (agentGrants, error) {
 	if len(o.siblings) == 0 {
 		return first, nil
 	}
-	held, err := o.missionOf(ctx, first, action)
+	held, err := o.grantsWhereToolIs(ctx, first, action)
 	if err != nil {
 		return held, err
 	}
@@ -46,8 +46,8 @@ func (o *Owner) amongSiblings(ctx context.Context, first holding, action finite.
 	return held, err
 }
 
-// missionOf raises a sibling's budget to the first mission's, so that only the shared one binds.
-func (o *Owner) missionOf(ctx context.Context, first holding, action finite.Action) (holding, error) {
+// grantsWhereToolIs raises a sibling's budget to the first mission's, so that only the shared one binds.
+func (o *Owner) grantsWhereToolIs(ctx context.Context, first agentGrants, action finite.Action) (agentGrants, error) {
 	siblings, err := o.readSiblings(ctx)
 	at := slices.IndexFunc(siblings, func(sibling engine.Mission) bool { return slices.Contains(sibling.Contract.Actions, action.Capability) })
 	if err != nil || at < 0 {
@@ -60,7 +60,7 @@ func (o *Owner) missionOf(ctx context.Context, first holding, action finite.Acti
 		}
 		own.Contract.Budget = budget
 	}
-	return o.holding(ctx, first.agent, own, action.Resource)
+	return o.readAgentGrants(ctx, first.agent, own, action.Resource)
 }
 
 // Confirm may still stop a call that has begun, before it is sent. Of two calls that race in sibling

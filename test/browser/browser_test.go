@@ -17,8 +17,8 @@ import (
 	"github.com/writ/writ/internal/testkit"
 )
 
-// patience is for a loaded machine. Nothing waits this long unless it fails.
-const patience = 90 * time.Second
+// timeout is for a loaded machine. Nothing waits this long unless it fails.
+const timeout = 90 * time.Second
 
 var stopBrowser = func() {}
 
@@ -37,7 +37,7 @@ func missing(t *testing.T, what string) {
 
 var startBrowser = sync.OnceValues(func() (context.Context, error) {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.StartTimeout(patience),
+		chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.StartTimeout(timeout),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
@@ -79,7 +79,7 @@ func newTab(t *testing.T) *tab {
 
 func run[T any](b *tab, action chromedp.Action[T]) T {
 	b.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, timeout)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	if err != nil {
@@ -96,7 +96,7 @@ func eval[T any](b *tab, script string, args ...any) T {
 // load does something that leads to another page, and checks that page's status.
 func (b *tab) load(status int64, action chromedp.Action[chromedp.Void]) {
 	b.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, timeout)
 	defer cancel()
 	response, err := chromedp.RunResponse(ctx, action)
 	if err != nil {
@@ -147,7 +147,7 @@ func (b *tab) count(selector string) int {
 func (b *tab) await(condition string, args ...any) {
 	b.Helper()
 	condition = fmt.Sprintf(condition, args...)
-	for began := time.Now(); time.Since(began) < patience; time.Sleep(50 * time.Millisecond) {
+	for began := time.Now(); time.Since(began) < timeout; time.Sleep(50 * time.Millisecond) {
 		// An error means that the page is between documents.
 		if met, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState === 'complete' && Boolean("+condition+")")); met {
 			return

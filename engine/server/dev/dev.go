@@ -107,12 +107,12 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 		}
 		return nil, err
 	}
-	notice := devdir.NewNotice(config.Dir, Info{URL: parts.PublicURL, Tokens: s.Tokens}, config.Logger)
-	parts.Closers = append(parts.Closers, notice)
+	keeper := devdir.NewInfoKeeper(config.Dir, Info{URL: parts.PublicURL, Tokens: s.Tokens}, config.Logger)
+	parts.Closers = append(parts.Closers, keeper)
 	if s.Service, err = service.Assemble(parts); err != nil {
 		return nil, err
 	}
-	if err := notice.Post(); err != nil {
+	if err := keeper.Start(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	if config.Terminal != nil {

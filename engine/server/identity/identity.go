@@ -34,12 +34,12 @@ type Config struct {
 
 // Identities authenticate callers and check answers. They are safe for concurrent use.
 type Identities struct {
-	static    map[string]StaticToken
-	issuers   []*issuer
-	people    *issuer
-	moreRoles func(engine.Principal) []string
-	unlisted  func(token string) (StaticToken, bool)
-	approvers *approvers.Approvers[string]
+	static     map[string]StaticToken
+	issuers    []*issuer
+	people     *issuer
+	moreRoles  func(engine.Principal) []string
+	moreTokens func(token string) (StaticToken, bool)
+	approvers  *approvers.Approvers[string]
 }
 
 // New validates config. It makes no network call.
@@ -47,7 +47,7 @@ func New(config Config) (*Identities, error) {
 	if len(config.Tokens) == 0 && config.OIDC == nil && len(config.Workloads) == 0 {
 		return nil, errors.New("there is no way to authenticate callers: set oidc, or list tokens made by `writ token`")
 	}
-	i := &Identities{static: map[string]StaticToken{}, moreRoles: config.MoreRoles, unlisted: config.MoreTokens}
+	i := &Identities{static: map[string]StaticToken{}, moreRoles: config.MoreRoles, moreTokens: config.MoreTokens}
 	if config.OIDC != nil {
 		people, err := config.OIDC.issuer()
 		if err != nil {
@@ -108,8 +108,8 @@ func (i *Identities) Authenticate(ctx context.Context, token string) (engine.Pri
 func (i *Identities) Identify(ctx context.Context, token string) (caller Caller, err error) {
 	// The look-up's timing can tell only of the hash, which does not lead to a token.
 	static, listed := i.static[Hash(token)]
-	if !listed && i.unlisted != nil {
-		static, listed = i.unlisted(token)
+	if !listed && i.moreTokens != nil {
+		static, listed = i.moreTokens(token)
 	}
 	switch {
 	case token == "":
@@ -134,7 +134,7 @@ func (i *Identities) Identify(ctx context.Context, token string) (caller Caller,
 func (i *Identities) verify(ctx context.Context, token string) (Caller, error) {
 	chosen := 0 // Any issuer can say what is wrong with a token that names none.
 	if len(i.issuers) > 1 {
-		if named := namedIssuer(token); named != "" {
+		if named := unverifiedIssuer(token); named != "" {
 			chosen = slices.IndexFunc(i.issuers, func(listed *issuer) bool { return listed.Issuer == named })
 		}
 	}

@@ -35,8 +35,8 @@ func startIssuer(t *testing.T) *oidctest.Issuer {
 	return issuer
 }
 
-// describe returns all that a token gives, or the reason that it is refused.
-func describe(t *testing.T, identities *identity.Identities, token string) string {
+// callerSummary returns all that a token gives, or the reason that it is refused.
+func callerSummary(t *testing.T, identities *identity.Identities, token string) string {
 	caller, err := identities.Identify(t.Context(), token)
 	if err != nil {
 		return err.Error()
@@ -91,10 +91,10 @@ func TestAWorkloadGetsOnlyWhatItsIssuersCallersGive(t *testing.T) {
 		{stranger.Person("ann"), "none of those in oidc and workloads"},
 		{"junk", "not a signed JWT"},
 	} {
-		testkit.Contains(t, describe(t, identities, c[0]), c[1])
+		testkit.Contains(t, callerSummary(t, identities, c[0]), c[1])
 	}
 	cluster.Stop()
-	testkit.Contains(t, describe(t, identities, company.Person("ann")), " human ")
+	testkit.Contains(t, callerSummary(t, identities, company.Person("ann")), " human ")
 }
 
 func TestPeoplesRightsCanComeFromTheirGroups(t *testing.T) {
@@ -118,7 +118,7 @@ func TestPeoplesRightsCanComeFromTheirGroups(t *testing.T) {
 		"#ann human []":                             {"groups": "Runners"},
 	} {
 		token["sub"], token["client_id"] = "ann", cmp.Or(token["client_id"], any("web"))
-		testkit.Contains(t, describe(t, identities, issuer.Mint(token)), want)
+		testkit.Contains(t, callerSummary(t, identities, issuer.Mint(token)), want)
 	}
 }
 

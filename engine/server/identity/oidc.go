@@ -81,8 +81,8 @@ func newIssuer(o OIDC) (*issuer, error) {
 	return &issuer{o, verifier}, err
 }
 
-// namedIssuer returns a token's unverified "iss" claim, or "".
-func namedIssuer(token string) string {
+// unverifiedIssuer returns a token's unverified "iss" claim, or "".
+func unverifiedIssuer(token string) string {
 	_, rest, _ := strings.Cut(token, ".")
 	encoded, _, _ := strings.Cut(rest, ".")
 	var claims struct {
@@ -111,7 +111,7 @@ func (o *issuer) caller(ctx context.Context, raw string) (Caller, error) {
 	}
 	caller := Caller{Principal: who, Expires: token.Expiry, issuer: token.Issuer, subject: token.Subject, scopes: token.Rights}
 	if o.Callers != nil {
-		return caller.under(o.Callers, token)
+		return caller.withRules(o.Callers, token)
 	}
 	return caller, nil
 }

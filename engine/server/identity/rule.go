@@ -24,9 +24,9 @@ type Rule struct {
 	Scopes   []string `json:"scopes,omitempty"`
 }
 
-// anchors are the claims that tell one's own callers from strangers, where anybody can
+// ownerClaims are the claims that tell one's own callers from strangers, where anybody can
 // get a token for any audience. GitHub's names can be registered again, and its ids cannot.
-var anchors = map[oidc.Provider][]string{
+var ownerClaims = map[oidc.Provider][]string{
 	oidc.GitHubActions: {"repository_id", "repository_owner_id"},
 	oidc.Google:        {"sub", "email", "hd"},
 	oidc.Kubernetes:    {"sub", "kubernetes.io.namespace", "kubernetes.io.serviceaccount.uid"},
@@ -37,14 +37,14 @@ func checkRules(rules []Rule, provider oidc.Provider) error {
 		return errors.New("callers must say whose tokens are accepted, such as [{match: {sub: …}, roles: [support]}]")
 	}
 	for n, rule := range rules {
-		if err := rule.check(anchors[provider]); err != nil {
+		if err := rule.check(ownerClaims[provider]); err != nil {
 			return fmt.Errorf("callers[%d]: %w", n, err)
 		}
 	}
 	return nil
 }
 
-func (r Rule) check(anchors []string) error {
+func (r Rule) check(ownerClaims []string) error {
 	for name, value := range r.Match {
 		if value == "" || strings.Contains(value, "*") {
 			return fmt.Errorf("match.%s is %q; it must be the claim's exact value, with no wildcard", name, value)
@@ -53,8 +53,8 @@ func (r Rule) check(anchors []string) error {
 	switch {
 	case len(r.Match) == 0:
 		return errors.New("match needs a claim and its value")
-	case anchors != nil && !slices.ContainsFunc(anchors, func(name string) bool { return r.Match[name] != "" }):
-		return fmt.Errorf("match needs one of %s, or a stranger's token could meet it", strings.Join(anchors, ", "))
+	case ownerClaims != nil && !slices.ContainsFunc(ownerClaims, func(name string) bool { return r.Match[name] != "" }):
+		return fmt.Errorf("match needs one of %s, or a stranger's token could meet it", strings.Join(ownerClaims, ", "))
 	case r.Kind != "" && r.Kind != engine.Agent && r.Kind != engine.Host:
 		return fmt.Errorf("kind is %q; it must be agent or host, or be left out. Only a token shows that its holder is a person", r.Kind)
 	case r.Kind != "" && len(r.Scopes) > 0:
@@ -72,15 +72,15 @@ func (r Rule) matches(token oidc.Token) bool {
 	return true
 }
 
-// under returns the caller with what the rules give, in place of what the token claims.
-func (c Caller) under(rules []Rule, token oidc.Token) (Caller, error) {
+// withRules returns the caller with what the rules give, in place of what the token claims.
+func (c Caller) withRules(rules []Rule, token oidc.Token) (Caller, error) {
 	who := &c.Principal
 	who.Roles, c.scopes = nil, nil
 	var kinds []engine.Kind
 	for _, rule := range rules {
 		if rule.matches(token) {
 			kinds, who.Roles, c.scopes = append(kinds, rule.Kind), append(who.Roles, rule.Roles...), append(c.scopes, rule.Scopes...)
-			who.Missions = narrow(who.Missions, rule.Missions)
+			who.Missions = intersectMissions(who.Missions, rule.Missions)
 		}
 	}
 	switch {
@@ -96,8 +96,8 @@ func (c Caller) under(rules []Rule, token oidc.Token) (Caller, error) {
 	return c, nil
 }
 
-// narrow returns the missions that both lists allow. Nil allows all.
-func narrow(missions, limit []string) []string {
+// intersectMissions returns the missions that both lists allow. Nil allows all.
+func intersectMissions(missions, limit []string) []string {
 	if missions == nil {
 		return slices.Clone(limit)
 	}

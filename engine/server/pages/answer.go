@@ -34,10 +34,10 @@ func (f answerForm) terms() (uses, millis finite.Quantity, err error) {
 		// A standing approval defaults to the most that is offered, so a number typed in the other fields still narrows it.
 		f.Uses, f.Minutes = cmp.Or(f.StandingUses, f.Uses), cmp.Or(f.StandingMinutes, f.Minutes)
 	}
-	if uses, err = positive("number of calls", f.Uses); err != nil {
+	if uses, err = parsePositive("number of calls", f.Uses); err != nil {
 		return uses, millis, err
 	}
-	minutes, err := positive("number of minutes", f.Minutes)
+	minutes, err := parsePositive("number of minutes", f.Minutes)
 	if err != nil {
 		return uses, millis, err
 	}
@@ -48,8 +48,8 @@ func (f answerForm) terms() (uses, millis finite.Quantity, err error) {
 	return uses, finite.Q(minutes.Big().Uint64() * minuteMillis), nil
 }
 
-// gave reports whether an approval is the one that this form would give.
-func (f answerForm) gave(answer *engine.Answer, offer *engine.Offer) bool {
+// matches reports whether an approval is the one that this form would give.
+func (f answerForm) matches(answer *engine.Answer, offer *engine.Offer) bool {
 	uses, millis, err := f.terms()
 	if f.Standing && offer != nil {
 		uses, millis = cmp.Or(uses, finite.Q(offer.Uses)), cmp.Or(millis, finite.Q(uint64(offer.For)))
@@ -94,7 +94,7 @@ func approve(v *visit) error {
 		_, err = v.Engine.Approve(v.ctx, id, proof, terms)
 		return err
 	}, func(details *engine.RequestDetails, own *engine.Answer) bool {
-		return own != nil && form.gave(own, details.Standing) && (details.Approval == nil || !details.Approval.Withdrawn)
+		return own != nil && form.matches(own, details.Standing) && (details.Approval == nil || !details.Approval.Withdrawn)
 	})
 }
 
@@ -132,7 +132,7 @@ func (v *visit) answer(result string, give func(id string, proof approvers.Proof
 		err = give(id, proof)
 	}
 	if err == nil {
-		return v.finish(result, requestPath(id)+v.inboxView())
+		return v.redirectWithResult(result, requestPath(id)+v.inboxView())
 	}
 	// The refusal goes on the request's own page, if the person may read that.
 	refused := failureOf(err)
@@ -141,7 +141,7 @@ func (v *visit) answer(result string, give func(id string, proof approvers.Proof
 	}
 	if refused.Status != http.StatusForbidden {
 		if details, err := v.request(); err == nil && done(&details, lastAnswerOf(v.caller.Principal.ID, details.Answers)) {
-			return v.finish(result, requestPath(id)+v.inboxView())
+			return v.redirectWithResult(result, requestPath(id)+v.inboxView())
 		}
 	}
 	if v.renderRequest(refused) != nil {
@@ -165,7 +165,7 @@ func withdraw(v *visit) error {
 		}
 	}
 	if v.field("from") == "standing" {
-		return v.finish("withdraw", "/standing")
+		return v.redirectWithResult("withdraw", "/standing")
 	}
-	return v.finish("withdraw", requestPath(details.ID)+v.inboxView())
+	return v.redirectWithResult("withdraw", requestPath(details.ID)+v.inboxView())
 }

@@ -31,7 +31,7 @@ func createMission(v *visit) error {
 		_, err = v.Engine.CreateMission(v.ctx, v.caller.Principal, contract)
 	}
 	if err == nil || engine.CodeOf(err) == finite.ErrDuplicateID && v.isUnused(contract) {
-		return v.finish("create", missionPath(contract.MissionID))
+		return v.redirectWithResult("create", missionPath(contract.MissionID))
 	}
 	refused := v.explain(err)
 	return v.render(refused.Status, "create", "New mission", newMissionPage{v.r.PostForm, refused})
@@ -59,7 +59,7 @@ func (v *visit) readContract() (contract finite.Contract, err error) {
 }
 
 func amendControl(v *visit, c *control) error {
-	c.Title, c.Button, c.typed = "Amend this mission", "Amend", true
+	c.Title, c.Button, c.hasFields = "Amend this mission", "Amend", true
 	c.apply = func() error {
 		amendment, err := v.readAmendment(c.Mission.Now)
 		if err != nil {
@@ -128,7 +128,7 @@ func (v *visit) checkboxes(field, label string, names []string) (set checkboxes,
 }
 
 func grantControl(v *visit, c *control) error {
-	c.Title, c.Button, c.typed = "Give a grant", "Give grant", true
+	c.Title, c.Button, c.hasFields = "Give a grant", "Give grant", true
 	actionBoxes, actions := v.checkboxes("actions", "May do", c.Mission.Contract.Actions)
 	resourceBoxes, resources := v.checkboxes("resources", "On", c.Mission.Contract.Resources)
 	c.Choices = &grantChoices{ID: "grant-" + strings.ToLower(rand.Text()[:6]), Sets: []checkboxes{actionBoxes, resourceBoxes}}

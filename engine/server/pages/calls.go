@@ -88,7 +88,7 @@ func showCalls(v *visit) error {
 		page.Failure = &failure{Status: http.StatusUnprocessableEntity, Reasons: failureOf(err).Reasons}
 	} else {
 		list, next := v.listing(missionPath(mission.ID)+"/calls", "calls"), ""
-		if page.Rows, next, err = gather(list.from(listSize), func(page engine.Page) (engine.List[engine.CallRecord], error) {
+		if page.Rows, next, err = readRows(list.from(listSize), func(page engine.Page) (engine.List[engine.CallRecord], error) {
 			return v.Engine.Calls(v.ctx, v.caller.Principal, mission.ID, filter, page)
 		}, func(call engine.CallRecord) (callRow, bool) { return v.linkedCallRow(&mission, call), true }); err != nil {
 			return err
@@ -141,16 +141,16 @@ func showCall(v *visit) error {
 	}
 	page.Row = newCallRow(page.CallRecord, page.Time)
 	page.ApprovedBy = namePeople(page.Approvers, cmp.Or(page.ApprovedIn, &engine.AnsweredRequest{}).Answers)
-	offers := []offer{{&page.MayReadMission, engine.Intent{}}}
+	checks := []permissionCheck{{&page.MayReadMission, engine.Intent{}}}
 	if page.Attempt != nil && page.Attempt.Status.Open() {
-		offers = append(offers, offer{&page.MaySettle, settlement(page.Attempt.ID)})
+		checks = append(checks, permissionCheck{&page.MaySettle, settlement(page.Attempt.ID)})
 	}
 	page.Asked = make([]askedRow, len(page.Requests))
 	for i, ref := range page.Requests {
 		page.Asked[i].RequestRef = ref
-		offers = append(offers, offer{&page.Asked[i].Readable, engine.Intent{RequestID: ref.ID}})
+		checks = append(checks, permissionCheck{&page.Asked[i].Readable, engine.Intent{RequestID: ref.ID}})
 	}
-	v.decide(page.MissionID, offers...)
+	v.checkPermissions(page.MissionID, checks...)
 	return v.render(http.StatusOK, "call", page.Capability+" on "+page.Resource, page)
 }
 

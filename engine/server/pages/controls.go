@@ -35,8 +35,8 @@ type control struct {
 	apply   func() error
 	// done says that what the button asks for is so already, as after a double click.
 	done bool
-	// typed says that the form has fields, so a refusal is shown with them.
-	typed bool
+	// hasFields says that a refusal is shown in the form, so that what was typed can be corrected.
+	hasFields bool
 	// back is the page to return to.
 	back string
 }
@@ -70,7 +70,7 @@ func (v *visit) send(c *control, command finite.Command, options ...engine.Apply
 func confirmControl(v *visit) error {
 	c, err := v.control()
 	if err == nil && c.done {
-		return v.finish(c.Name, c.back)
+		return v.redirectWithResult(c.Name, c.back)
 	}
 	if err == nil && c.command != nil {
 		err = v.send(c, c.command, engine.DryRun())
@@ -97,8 +97,8 @@ func applyControl(v *visit) error {
 	}
 	switch {
 	case err == nil:
-		return v.finish(c.Name, c.back)
-	case c.typed:
+		return v.redirectWithResult(c.Name, c.back)
+	case c.hasFields:
 		c.Failure = v.explain(err)
 		return v.render(c.Failure.Status, "confirm", c.Title, c)
 	}

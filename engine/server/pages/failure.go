@@ -57,7 +57,7 @@ func failureOf(err error) *failure {
 	}
 	if refusal, ok := errors.AsType[*engine.Refusal](err); ok {
 		f := &failure{Code: refusal.Code, Reasons: refusal.Reasons, cause: refusal.Cause}
-		f.Status, f.Title = describeCode(refusal.Code)
+		f.Status, f.Title = statusAndTitle(refusal.Code)
 		return f
 	}
 	denial, ok := errors.AsType[*approvers.Denial](err)
@@ -70,7 +70,7 @@ func failureOf(err error) *failure {
 	return &failure{Status: http.StatusUnauthorized, Reasons: []string{"Your sign-in is no longer valid: " + denial.Reason + "."}}
 }
 
-func describeCode(code finite.Code) (status int, title string) {
+func statusAndTitle(code finite.Code) (status int, title string) {
 	switch code {
 	case engine.ErrNotAuthenticated:
 		return http.StatusUnauthorized, "Your answer was not counted"
@@ -111,7 +111,7 @@ func (v *visit) showFailure(err error) {
 		if len(f.Reasons) > 0 {
 			page.Failure = f
 		}
-		v.rememberWanted()
+		v.rememberReturnPage()
 		v.w.Header().Set("WWW-Authenticate", "Bearer")
 		v.caller.Principal = engine.Principal{}
 		err = v.render(f.Status, "signin", "Sign in", page)

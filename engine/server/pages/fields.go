@@ -18,8 +18,8 @@ func parseNumber(what, entered string) (finite.Quantity, error) {
 	return q, nil
 }
 
-// positive returns zero for an empty field.
-func positive(what, entered string) (finite.Quantity, error) {
+// parsePositive returns zero for an empty field.
+func parsePositive(what, entered string) (finite.Quantity, error) {
 	if entered == "" {
 		return finite.Quantity{}, nil
 	}

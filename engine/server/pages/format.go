@@ -34,7 +34,7 @@ func count(n uint64, noun string) string {
 
 const yearTenThousand = 253402300800000
 
-func moment(millis finite.Quantity) template.HTML {
+func timestamp(millis finite.Quantity) template.HTML {
 	if !millis.Less(finite.Q(yearTenThousand)) {
 		return "after the year 9999 (" + number(millis) + " ms)"
 	}

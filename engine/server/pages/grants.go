@@ -24,9 +24,9 @@ type grantRow struct {
 
 // grantTree returns a window of a mission's grants, each followed by its descendants.
 func (v *visit) grantTree(mission *missionSummary, from engine.Page) ([]grantRow, string, error) {
-	grants, further, err := gather(from, func(page engine.Page) (engine.List[engine.Grant], error) {
+	grants, further, err := readRows(from, func(page engine.Page) (engine.List[engine.Grant], error) {
 		return v.Engine.Grants(v.ctx, v.caller.Principal, mission.ID, page)
-	}, asIs)
+	}, keepAll)
 	read, children := map[string]bool{}, map[string][]engine.Grant{}
 	for _, grant := range grants {
 		read[grant.ID] = true
@@ -90,7 +90,7 @@ func (v *visit) listGrants(page *missionPage) error {
 		}
 		page.Spendable = new(model.Min(sum, page.Mission.Left()))
 	}
-	page.Grants, page.GrantPager, err = cut(list, rows, listSize, further)
+	page.Grants, page.GrantPager, err = paginate(list, rows, listSize, further)
 	return err
 }
 

@@ -49,25 +49,25 @@ func (r requestRow) Urgent() bool { return r.AnswerBy.Less(r.Now.Add(finite.Q(3_
 
 // A headline names a request in a few words: Verb, Joint and Object.
 type headline struct {
-	Proposal            bool
-	Verb, Joint, Object string
+	Proposal                  bool
+	Verb, Preposition, Object string
 }
 
-func (h headline) String() string { return fmt.Sprint(h.Verb, " ", h.Joint, " ", h.Object) }
+func (h headline) String() string { return fmt.Sprint(h.Verb, " ", h.Preposition, " ", h.Object) }
 
 func headlineOf(request *engine.Request) headline {
 	if request.Action != nil {
-		return headline{Verb: request.Action.Capability, Joint: "on", Object: request.Action.Resource}
+		return headline{Verb: request.Action.Capability, Preposition: "on", Object: request.Action.Resource}
 	}
 	switch command := request.Proposal.Command.(type) {
 	case *finite.IssueGrant:
-		return headline{Proposal: true, Verb: "New grant", Joint: "for", Object: command.Grant.Subject}
+		return headline{Proposal: true, Verb: "New grant", Preposition: "for", Object: command.Grant.Subject}
 	case *finite.ActivatePlan:
-		return headline{Proposal: true, Verb: "New plan", Joint: "for run", Object: command.RunID}
+		return headline{Proposal: true, Verb: "New plan", Preposition: "for run", Object: command.RunID}
 	case *finite.AmendMission:
-		return headline{Proposal: true, Verb: "Amendment", Joint: "of mission", Object: request.Mission}
+		return headline{Proposal: true, Verb: "Amendment", Preposition: "of mission", Object: request.Mission}
 	default:
-		return headline{Proposal: true, Verb: command.Type(), Joint: "in", Object: request.Mission}
+		return headline{Proposal: true, Verb: command.Type(), Preposition: "in", Object: request.Mission}
 	}
 }
 
@@ -134,7 +134,7 @@ func (v *visit) readInbox(from engine.Page) (in inbox, err error) {
 	if mission != "" && !finite.IsText(mission) {
 		return in, errNoPage
 	}
-	in.waiting, in.further, err = gather(from, func(page engine.Page) (engine.List[engine.RequestDetails], error) {
+	in.waiting, in.further, err = readRows(from, func(page engine.Page) (engine.List[engine.RequestDetails], error) {
 		return v.Engine.Requests(v.ctx, v.caller.Principal, mission, page)
 	}, func(details engine.RequestDetails) (requestRow, bool) {
 		if !details.Answerable || !v.caller.MayAnswer(details.Requirement) {
@@ -181,7 +181,7 @@ func showInbox(v *visit) error {
 		Waiting: len(in.waiting), Matching: len(in.matching), Partial: in.further != "" || list.cursor() != "",
 		Search: v.query("q"), View: v.inboxView(), Menus: []menu{{"sort", "Order", v.query("sort"), sortChoices}},
 	}
-	if page.Rows, page.Pager, err = cut(list, in.matching, deskSize, in.further); err != nil {
+	if page.Rows, page.Pager, err = paginate(list, in.matching, requestListSize, in.further); err != nil {
 		return err
 	}
 	for _, f := range facets {

@@ -37,7 +37,7 @@ func showJournal(v *visit) error {
 	if err != nil {
 		return err
 	}
-	last, err := v.position("decisions", mission.Entries)
+	last, err := v.queryNumber("decisions", mission.Entries)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func newDecisionRow(entry *engine.Entry) decisionRow {
 			row.What, row.Outcome = count(uint64(len(entry.Cleared)), "fact"), "cleared"
 		}
 	case engine.RefusalEntry:
-		row.describeRefusal(entry)
+		row.setRefusal(entry)
 	case engine.RequestEntry:
 		row.What, row.About, row.Outcome, row.Tone = "request", []string{entry.Request.Requirement.Name}, "opened", "wait"
 	case engine.ClosureEntry:
@@ -111,7 +111,7 @@ func newDecisionRow(entry *engine.Entry) decisionRow {
 	return row
 }
 
-func (row *decisionRow) describeRefusal(entry *engine.Entry) {
+func (row *decisionRow) setRefusal(entry *engine.Entry) {
 	row.Outcome, row.Tone, row.Reasons = string(entry.Refusal.Code), "bad", entry.Refusal.Reasons
 	switch entry.Refusal.Code {
 	case engine.ErrAlreadyApplied:

@@ -9,9 +9,9 @@ import (
 )
 
 const (
-	// listSize is the length of each list about missions, and deskSize that of each list of requests.
-	listSize = 25
-	deskSize = 50
+	// listSize is the length of each list about missions, and requestListSize that of each list of requests.
+	listSize        = 25
+	requestListSize = 50
 	// windowSize is the most rows that one visit reads in order to sort or count them.
 	windowSize = 5000
 
@@ -21,9 +21,9 @@ const (
 	maxListTime = 5 * time.Second
 )
 
-// gather reads a list from a cursor on, until it has page.Limit rows or has read
+// readRows reads a list from a cursor on, until it has page.Limit rows or has read
 // enough. The engine's own pages may be short or empty without being the last.
-func gather[Item, Row any](page engine.Page, read func(engine.Page) (engine.List[Item], error), row func(Item) (Row, bool)) (rows []Row, next string, err error) {
+func readRows[Item, Row any](page engine.Page, read func(engine.Page) (engine.List[Item], error), row func(Item) (Row, bool)) (rows []Row, next string, err error) {
 	wanted, began := page.Limit, time.Now()
 	for range maxReads {
 		page.Limit = min(wanted-len(rows), readSize)
@@ -43,7 +43,7 @@ func gather[Item, Row any](page engine.Page, read func(engine.Page) (engine.List
 	return rows, page.After, nil
 }
 
-func asIs[Item any](item Item) (Item, bool) { return item, true }
+func keepAll[Item any](item Item) (Item, bool) { return item, true }
 
 // A listing is one of a page's lists. Its name is the id of its section, and the query
 // parameter that holds its cursor. A list that is read a window at a time also has a row to start at.
@@ -88,9 +88,9 @@ func (l listing) pager(next string) (p pager) {
 	return p
 }
 
-// cut returns one page of a window. After its last page comes the window at further.
-func cut[Row any](l listing, window []Row, size uint64, further string) ([]Row, pager, error) {
-	start, err := l.v.position(l.startName(), 0)
+// paginate returns one page of a window. After its last page comes the window at further.
+func paginate[Row any](l listing, window []Row, size uint64, further string) ([]Row, pager, error) {
+	start, err := l.v.queryNumber(l.startName(), 0)
 	rows, links := window[min(start, uint64(len(window))):], l.pager(further)
 	if uint64(len(rows)) > size {
 		rows, links.Next = rows[:size], l.link(l.cursor(), start+size)
@@ -98,8 +98,8 @@ func cut[Row any](l listing, window []Row, size uint64, further string) ([]Row, 
 	return rows, links, err
 }
 
-// position reads a query parameter that is a number.
-func (v *visit) position(name string, otherwise uint64) (uint64, error) {
+// queryNumber reads a query parameter that is a number.
+func (v *visit) queryNumber(name string, otherwise uint64) (uint64, error) {
 	if v.query(name) == "" {
 		return otherwise, nil
 	}

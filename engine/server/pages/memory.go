@@ -34,19 +34,19 @@ func showMemory(v *visit) (err error) {
 	}
 	id, next := page.Mission.ID, ""
 	counts, facts := v.listing(missionPath(id)+"/memory", "counts"), v.listing(missionPath(id)+"/memory", "facts")
-	if page.Counts, next, err = gather(counts.from(listSize), func(page engine.Page) (engine.List[engine.Count], error) {
+	if page.Counts, next, err = readRows(counts.from(listSize), func(page engine.Page) (engine.List[engine.Count], error) {
 		return v.Engine.Counts(v.ctx, v.caller.Principal, id, page)
 	}, newCountRow); err != nil {
 		return err
 	}
 	page.CountPager = counts.pager(next)
-	if page.Facts, next, err = gather(facts.from(listSize), func(page engine.Page) (engine.List[engine.KnownFact], error) {
+	if page.Facts, next, err = readRows(facts.from(listSize), func(page engine.Page) (engine.List[engine.KnownFact], error) {
 		return v.Engine.Facts(v.ctx, v.caller.Principal, id, page)
 	}, newFactRow); err != nil {
 		return err
 	}
 	page.FactPager = facts.pager(next)
-	v.decide(id, offer{&page.MayClear, engine.Intent{Type: engine.TypeClearFact}})
+	v.checkPermissions(id, permissionCheck{&page.MayClear, engine.Intent{Type: engine.TypeClearFact}})
 	return v.render(http.StatusOK, "memory", "Limits and facts of "+id, page)
 }
 

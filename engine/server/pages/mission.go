@@ -40,7 +40,7 @@ type missionsPage struct {
 
 func showMissions(v *visit) error {
 	list := v.listing("/missions", "missions")
-	rows, next, err := gather(list.from(listSize), func(page engine.Page) (engine.List[engine.Mission], error) {
+	rows, next, err := readRows(list.from(listSize), func(page engine.Page) (engine.List[engine.Mission], error) {
 		return v.Engine.Missions(v.ctx, v.caller.Principal, page)
 	}, func(mission engine.Mission) (missionSummary, bool) { return summarize(mission), true })
 	if err != nil {
@@ -108,38 +108,38 @@ func (v *visit) renderMission(refused *failure) error {
 		page.Unresolved = append(page.Unresolved, unresolvedRow{OperationDetails: operation})
 	}
 	page.UnresolvedPager = list.pager(unresolved.Next)
-	v.decide(mission.ID, page.offers(v.caller.Principal.ID)...)
+	v.checkPermissions(mission.ID, page.permissionChecks(v.caller.Principal.ID)...)
 	return v.render(refused.statusOr(http.StatusOK), "mission", "Mission "+mission.ID, page)
 }
 
-func (p *missionPage) offers(reader string) (offers []offer) {
+func (p *missionPage) permissionChecks(reader string) (checks []permissionCheck) {
 	for i, row := range p.Unresolved {
-		offers = append(offers, offer{&p.Unresolved[i].MaySettle, settlement(row.Attempt.ID)})
+		checks = append(checks, permissionCheck{&p.Unresolved[i].MaySettle, settlement(row.Attempt.ID)})
 	}
 	for i, row := range p.Grants {
 		if !row.Ended {
-			offers = append(offers, offer{&p.Grants[i].MayRevoke, engine.Intent{Command: &finite.RevokeGrant{GrantID: row.ID}}})
+			checks = append(checks, permissionCheck{&p.Grants[i].MayRevoke, engine.Intent{Command: &finite.RevokeGrant{GrantID: row.ID}}})
 		}
 	}
 	if !p.Mission.Live() {
-		return offers
+		return checks
 	}
 	contract, other := p.Mission.Contract, finite.Suspended
 	if p.Mission.State == finite.Suspended {
 		other = finite.Open
 	}
-	offers = append(offers,
-		offer{&p.MaySetState, engine.Intent{Command: &finite.SetMissionState{State: other}}},
-		offer{&p.MayAmend, engine.Intent{Command: &finite.AmendMission{Budget: &contract.Budget}}})
+	checks = append(checks,
+		permissionCheck{&p.MaySetState, engine.Intent{Command: &finite.SetMissionState{State: other}}},
+		permissionCheck{&p.MayAmend, engine.Intent{Command: &finite.AmendMission{Budget: &contract.Budget}}})
 	if p.Mission.Status == "expired" {
-		return offers
+		return checks
 	}
 	// Whoever may give any grant may give a small one on one resource.
 	p.MayGrant = len(contract.Resources) > listSize
 	for _, resource := range contract.Resources[:min(len(contract.Resources), listSize)] {
 		small := contract.NewGrant("new", reader, finite.Q(0))
 		small.Actions, small.Resources = small.Actions[:min(len(small.Actions), 1)], []string{resource}
-		offers = append(offers, offer{&p.MayGrant, engine.Intent{Command: &finite.IssueGrant{Grant: small}}})
+		checks = append(checks, permissionCheck{&p.MayGrant, engine.Intent{Command: &finite.IssueGrant{Grant: small}}})
 	}
-	return offers
+	return checks
 }

@@ -140,7 +140,7 @@ func finishOIDC(v *visit) error {
 	if flow.Has("show") {
 		return v.showToken(credential)
 	}
-	return v.begin(session{token: credential})
+	return v.startSession(session{token: credential})
 }
 
 // showToken gives a person their token for the command line. It is not a

@@ -34,7 +34,7 @@ func layOut(source string) (template.HTML, error) {
 	if err := layout.value([]byte(source), 0); err != nil {
 		return "", err
 	}
-	if layout.out.crowded() {
+	if layout.out.overLimit() {
 		return asciiJSON(source), nil
 	}
 	return template.HTML(layout.out.String()), nil
@@ -109,7 +109,7 @@ func (w *rowWriter) string(s string) {
 		return
 	}
 	w.out.WriteString(`<span class="lines">`)
-	for n := 1; s != "" && !w.out.crowded(); {
+	for n := 1; s != "" && !w.out.overLimit(); {
 		line, rest, _ := strings.Cut(s, "\n")
 		if after := strings.TrimLeft(rest, "\r\n"); strings.Count(rest[:len(rest)-len(after)], "\n") > maxBlankLines {
 			rest = after
@@ -117,17 +117,17 @@ func (w *rowWriter) string(s string) {
 		ending := s[len(line) : len(s)-len(rest)]
 		w.out.WriteString(`<span class="line" data-n="` + strconv.Itoa(n) + `">`)
 		indented := strings.TrimLeft(line, "\t")
-		w.usualMark(line[:len(line)-len(indented)])
+		w.quietMark(line[:len(line)-len(indented)])
 		writeText(&w.out, indented)
-		w.usualMark(ending)
+		w.quietMark(ending)
 		w.out.WriteString("</span>")
 		n, s = n+strings.Count(ending, "\n"), rest
 	}
 	w.out.WriteString("</span>")
 }
 
-// usualMark is quiet, so that an escape which a file does not usually have stands out.
-func (w *rowWriter) usualMark(s string) {
+// quietMark is quiet, so that an escape which a file does not usually have stands out.
+func (w *rowWriter) quietMark(s string) {
 	if s != "" {
 		w.out.WriteString(`<span class="usual">`)
 		writeMark(&w.out, s)
@@ -135,7 +135,7 @@ func (w *rowWriter) usualMark(s string) {
 	}
 }
 
-func bulk(m member) int {
+func longLast(m member) int {
 	if len(m.value) > maxShortBytes || bytes.Contains(m.value, []byte(`\n`)) {
 		return 1
 	}
@@ -149,7 +149,7 @@ func (w *rowWriter) container(value jsontext.Value, depth int) error {
 	}
 	list := value.Kind() == '['
 	if w.rows += len(members); !list {
-		slices.SortStableFunc(members, func(a, b member) int { return bulk(a) - bulk(b) })
+		slices.SortStableFunc(members, func(a, b member) int { return longLast(a) - longLast(b) })
 	}
 	w.out.WriteString("<dl>")
 	for index, m := range members {
@@ -157,7 +157,7 @@ func (w *rowWriter) container(value jsontext.Value, depth int) error {
 		case list:
 			w.out.WriteString(`<dt class="index">` + strconv.Itoa(index))
 		case m.name == "":
-			w.out.inlines++
+			w.out.elements++
 			w.out.WriteString("<dt><mark>empty key</mark>")
 		default:
 			w.out.WriteString("<dt>")

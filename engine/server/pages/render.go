@@ -27,7 +27,7 @@ var sections = map[string]string{
 
 func parseTemplates(base string) (map[string]*template.Template, error) {
 	shared, err := template.New("layout.html").Funcs(template.FuncMap{
-		"text": text, "names": names, "payload": payload, "number": number, "count": count, "moment": moment, "relative": relative,
+		"text": text, "names": names, "payload": payload, "number": number, "count": count, "timestamp": timestamp, "relative": relative,
 		"someNames": someNames, "person": person, "named": named, "plain": visible.Text, "briefValue": briefValue, "result": result,
 		"minutes": minutes, "span": span, "covered": covered, "id": encodeID,
 		"link":      func(path ...string) string { return base + strings.Join(path, "") },
@@ -81,7 +81,7 @@ func (v *visit) render(status int, name, title string, page any) error {
 	}
 	if content.Who.ID != "" {
 		content.Result, content.Undone = v.takeResult(), !v.posted() && v.query(unsentParameter) != ""
-		v.forgetWanted()
+		v.forgetReturnPage()
 	}
 	if v.Dev && v.site == v.private {
 		content.SessionPath = v.base
@@ -89,8 +89,8 @@ func (v *visit) render(status int, name, title string, page any) error {
 	if err := v.templates[name].Execute(&out, content); err != nil {
 		return err
 	}
-	if v.room != nil {
-		v.room.Shrink(out.Cap()) // A slow reader holds no more than the page.
+	if v.hold != nil {
+		v.hold.Shrink(out.Cap()) // A slow reader holds no more than the page.
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.Header().Set("Content-Length", strconv.Itoa(out.Len()))

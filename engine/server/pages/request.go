@@ -74,16 +74,16 @@ func (v *visit) renderRequest(refused *failure) error {
 		RequestDetails: details, Headline: headlineOf(&details.Request), State: stateOf(&details), View: v.inboxView(),
 		Failure: refused, Form: v.answerForm(),
 	}
-	page.describeDemand()
-	page.describeContext()
+	page.setProposalAndMeter()
+	page.setRelated()
 	if details.Status == engine.Pending {
-		v.offerAnswers(&page)
+		v.setAnswerButtons(&page)
 	}
-	v.offerLinks(&page)
+	v.setLinks(&page)
 	return v.render(refused.statusOr(http.StatusOK), "request", page.Headline.String(), page)
 }
 
-func (p *requestPage) describeDemand() {
+func (p *requestPage) setProposalAndMeter() {
 	if p.Proposal != nil {
 		p.NewPlan, _ = p.Proposal.Command.(*finite.ActivatePlan)
 		p.Amendment, _ = p.Proposal.Command.(*finite.AmendMission)
@@ -100,7 +100,7 @@ func (p *requestPage) describeDemand() {
 	}
 }
 
-func (p *requestPage) describeContext() {
+func (p *requestPage) setRelated() {
 	for _, attempts := range p.History.InFlight {
 		p.InFlight += attempts
 	}
@@ -116,7 +116,7 @@ func (p *requestPage) describeContext() {
 	}
 }
 
-func (v *visit) offerAnswers(page *requestPage) {
+func (v *visit) setAnswerButtons(page *requestPage) {
 	who := v.caller.Principal
 	switch {
 	case approvers.MayBeSame(who.ID, page.Requester.ID) || approvers.MayBeSame(who.ID, page.Subject):
@@ -136,20 +136,20 @@ func (v *visit) offerAnswers(page *requestPage) {
 	}
 }
 
-func (v *visit) offerLinks(page *requestPage) {
+func (v *visit) setLinks(page *requestPage) {
 	page.Retractable = v.mayRetract(&page.RequestDetails)
-	offers := []offer{{&page.MayReadMission, engine.Intent{}}}
+	checks := []permissionCheck{{&page.MayReadMission, engine.Intent{}}}
 	if given := page.Approval; given != nil && !page.Retractable && (page.Stands || given.Usable(page.Now)) {
-		offers = append(offers, offer{&page.MayWithdraw, withdrawal(given.ID)})
+		checks = append(checks, permissionCheck{&page.MayWithdraw, withdrawal(given.ID)})
 	}
 	for i, twin := range page.TwinRows {
 		intent := engine.Intent{RequestID: twin.RequestID}
 		if twin.RequestID == "" {
 			intent.OperationID = twin.CallID
 		}
-		offers = append(offers, offer{&page.TwinRows[i].Readable, intent})
+		checks = append(checks, permissionCheck{&page.TwinRows[i].Readable, intent})
 	}
-	v.decide(page.Mission, offers...)
+	v.checkPermissions(page.Mission, checks...)
 }
 
 func (v *visit) mayRetract(details *engine.RequestDetails) bool {
@@ -160,14 +160,14 @@ func withdrawal(approvalID string) engine.Intent {
 	return engine.Intent{Command: &finite.WithdrawApproval{ApprovalID: approvalID}}
 }
 
-// figures in an obstacle may count down, as to the end of a rejection.
-var figures = regexp.MustCompile(`\d\S*`)
+// numbers in an obstacle may count down, as to the end of a rejection.
+var numbers = regexp.MustCompile(`\d\S*`)
 
 // stateOf changes whenever a request's page goes out of date.
 func stateOf(details *engine.RequestDetails) string {
 	state := sha256.New()
 	fmt.Fprintln(state, details.Status, details.Outlook, details.History.Applied, details.History.InFlight)
-	fmt.Fprintln(state, figures.ReplaceAllString(fmt.Sprint(details.Obstacles), ""))
+	fmt.Fprintln(state, numbers.ReplaceAllString(fmt.Sprint(details.Obstacles), ""))
 	for _, answer := range slices.Concat(details.Answers, details.Beside) {
 		fmt.Fprintln(state, answer.Reviewer, answer.Time)
 	}

@@ -13,7 +13,7 @@ func settlement(attemptID string) engine.Intent {
 }
 
 func settleControl(v *visit, c *control) error {
-	c.Title, c.Button, c.typed = "What came of this attempt?", "Settle", true
+	c.Title, c.Button, c.hasFields = "What came of this attempt?", "Settle", true
 	attempt, err := v.findAttempt(c)
 	if err != nil {
 		return err

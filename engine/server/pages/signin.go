@@ -50,19 +50,19 @@ func (v *visit) signInPage() signInPage {
 	return page
 }
 
-// wantedCookie holds the page that asked for a sign-in, for a development server's link, which cannot name it.
-const wantedCookie = "wanted"
+// returnCookie holds the page that asked for a sign-in, for a development server's link, which cannot name it.
+const returnCookie = "wanted"
 
-func (v *visit) rememberWanted() {
+func (v *visit) rememberReturnPage() {
 	navigated := cmp.Or(v.r.Header.Get("Sec-Fetch-Mode"), "navigate") == "navigate"
 	if page := localPage(v.next); v.Dev && navigated && !v.posted() && page != "/" {
-		v.cookies.everywhere().set(v.w, wantedCookie, url.QueryEscape(page), flowLifetime)
+		v.cookies.everywhere().set(v.w, returnCookie, url.QueryEscape(page), flowLifetime)
 	}
 }
 
-func (v *visit) forgetWanted() {
-	if v.cookies.get(v.r, wantedCookie) != "" {
-		v.cookies.everywhere().remove(v.w, wantedCookie)
+func (v *visit) forgetReturnPage() {
+	if v.cookies.get(v.r, returnCookie) != "" {
+		v.cookies.everywhere().remove(v.w, returnCookie)
 	}
 }
 
@@ -75,8 +75,8 @@ func (v *visit) accountOptions() []oauth2.AuthCodeOption {
 }
 
 func showSignIn(v *visit) error {
-	wanted, _ := url.QueryUnescape(v.cookies.get(v.r, wantedCookie))
-	v.next = cmp.Or(v.query("next"), wanted)
+	remembered, _ := url.QueryUnescape(v.cookies.get(v.r, returnCookie))
+	v.next = cmp.Or(v.query("next"), remembered)
 	page := v.signInPage()
 	if v.Dev {
 		page.LinkToken = v.r.URL.Query().Get("token")
@@ -86,11 +86,11 @@ func showSignIn(v *visit) error {
 
 func signInByToken(v *visit) error {
 	v.next = v.field("next")
-	return v.begin(session{token: strings.TrimPrefix(v.field("token"), "Bearer ")})
+	return v.startSession(session{token: strings.TrimPrefix(v.field("token"), "Bearer ")})
 }
 
-// begin starts a session and returns to the page that asked for one.
-func (v *visit) begin(s session) error {
+// startSession starts a session and returns to the page that asked for one.
+func (v *visit) startSession(s session) error {
 	caller, err := v.Identities.Identify(v.ctx, s.token)
 	if denial, ok := errors.AsType[*approvers.Denial](err); ok && denial.Kind == approvers.KindNotAuthenticated {
 		return &failure{Status: http.StatusUnauthorized, Reasons: []string{"You were not signed in: " + denial.Reason + "."}}

@@ -19,8 +19,8 @@ const (
 	plotHeight = 140
 )
 
-// spans are the numbers of days that the chart can show, the default first.
-var spans = []uint64{14, 30, 90}
+// chartPeriods are the numbers of days that the chart can show, the default first.
+var chartPeriods = []uint64{14, 30, 90}
 
 // A chart is what a mission has spent in its last days.
 type chart struct {
@@ -28,60 +28,60 @@ type chart struct {
 	Spans []uint64
 	// Days has every day, and Capabilities is in order of spending.
 	Days         []chartDay
-	Capabilities []share
-	Total        share
+	Capabilities []subtotal
+	Total        subtotal
 	// Peak is the most that one day has.
 	Peak finite.Quantity
 	// Partial says that there is more than one visit reads, so the last days are missing.
 	Partial bool
 }
 
-// A share is what some calls came to.
-type share struct {
+// A subtotal is what some calls came to.
+type subtotal struct {
 	Name   string
 	Calls  uint64
 	Spent  finite.Quantity
 	Series int
 }
 
-func (s *share) add(spending engine.Spending) {
+func (s *subtotal) add(spending engine.Spending) {
 	s.Calls, s.Spent = s.Calls+spending.Calls, s.Spent.Add(spending.Spent)
 }
 
 // A chartDay is one bar. Its name is its date.
 type chartDay struct {
-	share
+	subtotal
 	Label, X, Width string
 	Blocks          []block
 }
 
 // A block is one series' part of a bar.
 type block struct {
-	share
+	subtotal
 	Y, Height int64
 }
 
 func (v *visit) spendingChart(mission *missionSummary) (*chart, error) {
-	span, err := v.position("days", spans[0])
-	if err != nil || !slices.Contains(spans, span) {
+	span, err := v.queryNumber("days", chartPeriods[0])
+	if err != nil || !slices.Contains(chartPeriods, span) {
 		return nil, errNoPage
 	}
 	if !mission.Now.Less(finite.Q(yearTenThousand)) {
-		return &chart{Span: span, Spans: spans}, nil
+		return &chart{Span: span, Spans: chartPeriods}, nil
 	}
 	today := mission.Now.Big().Int64() / dayMillis
 	first := time.UnixMilli(max(today+1-int64(span), 0) * dayMillis).UTC()
-	rows, further, err := gather(engine.Page{Limit: windowSize}, func(page engine.Page) (engine.List[engine.Spending], error) {
+	rows, further, err := readRows(engine.Page{Limit: windowSize}, func(page engine.Page) (engine.List[engine.Spending], error) {
 		return v.Engine.Spending(v.ctx, v.caller.Principal, mission.ID, finite.Millis(first), page)
-	}, asIs)
+	}, keepAll)
 	c := newChart(rows, first, span)
 	c.Partial = further != ""
 	return c, err
 }
 
 func newChart(rows []engine.Spending, first time.Time, span uint64) *chart {
-	c := &chart{Span: span, Spans: spans}
-	byCapability, byDay := map[string]share{}, map[string][]engine.Spending{}
+	c := &chart{Span: span, Spans: chartPeriods}
+	byCapability, byDay := map[string]subtotal{}, map[string][]engine.Spending{}
 	for _, row := range rows {
 		sum := byCapability[row.Capability]
 		sum.Name = row.Capability
@@ -89,7 +89,7 @@ func newChart(rows []engine.Spending, first time.Time, span uint64) *chart {
 		c.Total.add(row)
 		byCapability[row.Capability], byDay[row.Day] = sum, append(byDay[row.Day], row)
 	}
-	c.Capabilities = slices.SortedFunc(maps.Values(byCapability), func(a, b share) int { return cmp.Or(b.Spent.Compare(a.Spent), cmp.Compare(a.Name, b.Name)) })
+	c.Capabilities = slices.SortedFunc(maps.Values(byCapability), func(a, b subtotal) int { return cmp.Or(b.Spent.Compare(a.Spent), cmp.Compare(a.Name, b.Name)) })
 	series := map[string]int{}
 	for i := range c.Capabilities {
 		c.Capabilities[i].Series = min(i, maxSeries)
@@ -139,10 +139,10 @@ func (d *chartDay) stack(peak finite.Quantity) {
 func (c *chart) Today() chartDay { return c.Days[len(c.Days)-1] }
 
 // Legend is the capabilities that have a colour of their own.
-func (c *chart) Legend() []share { return c.Capabilities[:min(len(c.Capabilities), maxSeries)] }
+func (c *chart) Legend() []subtotal { return c.Capabilities[:min(len(c.Capabilities), maxSeries)] }
 
 // Rest is the other capabilities.
-func (c *chart) Rest() []share { return c.Capabilities[len(c.Legend()):] }
+func (c *chart) Rest() []subtotal { return c.Capabilities[len(c.Legend()):] }
 
 // Midway is the bar in the middle.
 func (c *chart) Midway() chartDay { return c.Days[len(c.Days)/2] }

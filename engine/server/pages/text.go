@@ -17,16 +17,16 @@ import (
 // would be drawn over the lines around it.
 const maxStackedMarks = 4
 
-// maxInlines counts escapes and right-to-left runs. A payload can hold enough to hang a browser.
-const maxInlines = 20_000
+// maxElements counts escapes and right-to-left runs. A payload can hold enough to hang a browser.
+const maxElements = 20_000
 
 // markup is HTML being written. Once it is crowded it is of no use, so writing to it stops early.
 type markup struct {
 	strings.Builder
-	inlines int
+	elements int
 }
 
-func (m *markup) crowded() bool { return m.inlines > maxInlines }
+func (m *markup) overLimit() bool { return m.elements > maxElements }
 
 // write doubles the room when it runs out. WriteString adds a quarter, and so copies a long text many times.
 func (m *markup) write(s string) {
@@ -38,7 +38,7 @@ func (m *markup) write(s string) {
 // that it is stored. An escape is a mark element, which typing its characters cannot imitate.
 func text(s string) template.HTML {
 	var out markup
-	if writeText(&out, s); out.crowded() {
+	if writeText(&out, s); out.overLimit() {
 		return template.HTML(`<mark class="text">` + html.EscapeString(strconv.QuoteToASCII(s)) + "</mark>")
 	}
 	return template.HTML(out.String())
@@ -57,7 +57,7 @@ func writeText(out *markup, s string) {
 			writeVisibly(out, trimmed[end:at])
 			start = at
 		}
-		if end = at + utf8.RuneLen(r); out.crowded() {
+		if end = at + utf8.RuneLen(r); out.overLimit() {
 			return
 		}
 	}
@@ -68,7 +68,7 @@ func writeText(out *markup, s string) {
 }
 
 func writeVisibly(out *markup, s string) {
-	for s != "" && !out.crowded() {
+	for s != "" && !out.overLimit() {
 		shown := s[:shownPrefix(s)]
 		writeInOrder(out, shown)
 		s = s[len(shown):]
@@ -89,15 +89,15 @@ func needsEscape(r rune) bool { return isHidden(r) || isMark(r) }
 
 // shownPrefix returns how many bytes of s can be shown as they are.
 func shownPrefix(s string) int {
-	room := 0
+	marksLeft := 0
 	for i, r := range s {
 		switch {
-		case isHidden(r), isMark(r) && room == 0:
+		case isHidden(r), isMark(r) && marksLeft == 0:
 			return i
 		case isMark(r):
-			room--
+			marksLeft--
 		default:
-			room = maxStackedMarks
+			marksLeft = maxStackedMarks
 		}
 	}
 	return len(s)
@@ -117,7 +117,7 @@ func writeMark(out *markup, s string) {
 	if s == "" {
 		return
 	}
-	out.inlines++
+	out.elements++
 	out.WriteString("<mark>")
 	for rest := s; rest != ""; {
 		r, size := utf8.DecodeRuneInString(rest)
@@ -133,7 +133,7 @@ func writeMark(out *markup, s string) {
 
 func writeSpaces(out *markup, n int) {
 	if n > 0 {
-		out.inlines++
+		out.elements++
 		out.WriteString(`<mark class="spaces">` + strings.Repeat(" ", n) + "</mark>")
 	}
 }
@@ -143,7 +143,7 @@ func bidiClass(r rune) bidi.Class {
 	return properties.Class()
 }
 
-func readsLeftward(r rune) bool {
+func isRightToLeft(r rune) bool {
 	class := bidiClass(r)
 	return class == bidi.R || class == bidi.AL
 }
@@ -153,18 +153,18 @@ func isArabicNumber(r rune) bool { return bidiClass(r) == bidi.AN }
 // writeInOrder isolates each run of right-to-left words, and each Arabic number.
 // Left alone, one such letter makes a browser swap the numbers that follow it.
 func writeInOrder(out *markup, s string) {
-	for !out.crowded() {
-		start := strings.IndexFunc(s, func(r rune) bool { return r >= utf8.RuneSelf && (readsLeftward(r) || isArabicNumber(r)) })
+	for !out.overLimit() {
+		start := strings.IndexFunc(s, func(r rune) bool { return r >= utf8.RuneSelf && (isRightToLeft(r) || isArabicNumber(r)) })
 		if start < 0 {
 			out.write(html.EscapeString(s))
 			return
 		}
 		rest := strings.TrimLeftFunc(s[start:], isArabicNumber)
 		if len(rest) == len(s[start:]) {
-			rest = strings.TrimLeftFunc(rest, func(r rune) bool { return r == ' ' || readsLeftward(r) || isMark(r) })
+			rest = strings.TrimLeftFunc(rest, func(r rune) bool { return r == ' ' || isRightToLeft(r) || isMark(r) })
 		}
 		run := strings.TrimRight(s[start:len(s)-len(rest)], " ")
-		out.inlines++
+		out.elements++
 		out.write(html.EscapeString(s[:start]) + "<bdi>" + html.EscapeString(run) + "</bdi>")
 		s = s[start+len(run):]
 	}

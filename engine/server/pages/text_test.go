@@ -123,7 +123,7 @@ func TestAPayloadIsWholeWhateverItsShape(t *testing.T) {
 
 func TestAPayloadWithTooManyEscapesIsShownAsItsJSON(t *testing.T) {
 	for _, piece := range []string{"a\x7f", "א1", "<b>😀\u202e\\u202e\n"} {
-		object := finite.MustObject(map[string]any{"a": strings.Repeat(piece, maxInlines), "z": " last"})
+		object := finite.MustObject(map[string]any{"a": strings.Repeat(piece, maxElements), "z": " last"})
 		shown := laidOut(t, object.String())
 		_, source, _ := strings.Cut(strings.TrimSuffix(shown, "</span>"), `<span class="json text">`)
 		back, err := finite.ParseObject([]byte(html.UnescapeString(source)))
@@ -134,7 +134,7 @@ func TestAPayloadWithTooManyEscapesIsShownAsItsJSON(t *testing.T) {
 }
 
 func TestATextWithTooManyEscapesIsShownQuoted(t *testing.T) {
-	in := strings.Repeat("<z\u0430 ", maxInlines+2)
+	in := strings.Repeat("<z\u0430 ", maxElements+2)
 	shown := string(text(in))
 	if back, err := strconv.Unquote(html.UnescapeString(ownTags.ReplaceAllString(shown, ""))); back != in || strings.Count(shown, "<") != 2 {
 		t.Errorf("it is shown as %.300s (%v)", shown, err)
@@ -145,9 +145,9 @@ func TestHugeQuantitiesAndTimes(t *testing.T) {
 	huge, _ := finite.ParseQuantity(strings.Repeat("9", 100))
 	for got, want := range map[string]string{
 		string(number(huge)):                                                 ">9" + strings.Repeat(",999", 33) + "<",
-		string(moment(finite.Q(yearTenThousand - 1))):                        "31 Dec 9999, 23:59:59 UTC",
-		string(moment(finite.Q(yearTenThousand))):                            "after the year 9999",
-		string(moment(huge)):                                                 "after the year 9999",
+		string(timestamp(finite.Q(yearTenThousand - 1))):                     "31 Dec 9999, 23:59:59 UTC",
+		string(timestamp(finite.Q(yearTenThousand))):                         "after the year 9999",
+		string(timestamp(huge)):                                              "after the year 9999",
 		relative(huge, finite.Q(0)):                                          "in over 1000 years",
 		relative(finite.Q(0), finite.Q(61_000)):                              "1 minute ago",
 		fmt.Sprint(newMeter(huge, finite.Q(1), huge.Sub(finite.Q(2)), huge)): "{0 999 1000}",

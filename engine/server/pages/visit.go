@@ -25,8 +25,8 @@ type visit struct {
 	r       *http.Request
 	session session
 	caller  identity.Caller
-	// room is held from when the caller is known.
-	room *inflight.Hold
+	// hold is held from when the caller is known.
+	hold *inflight.Hold
 	// next is the page to return to if the person must sign in first.
 	next string
 }
@@ -37,7 +37,7 @@ type handler func(*visit) error
 func (s *site) serve(handle handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{site: s, ctx: r.Context(), w: w, r: r, next: r.URL.RequestURI()}
-		defer v.leave()
+		defer v.release()
 		err := v.readForm()
 		if err == nil {
 			err = handle(v)
@@ -114,16 +114,16 @@ func signedIn(handle handler) handler {
 
 // identify also takes room for a page, which only a known caller can make large.
 func (v *visit) identify() (err error) {
-	if v.caller, err = v.Identities.Identify(v.ctx, v.session.token); err != nil || v.room != nil {
+	if v.caller, err = v.Identities.Identify(v.ctx, v.session.token); err != nil || v.hold != nil {
 		return err
 	}
-	v.room = v.pools.For(v.caller.Principal)
-	return v.room.Take(v.ctx, pageBytes)
+	v.hold = v.pools.For(v.caller.Principal)
+	return v.hold.Take(v.ctx, pageBytes)
 }
 
-func (v *visit) leave() {
-	if v.room != nil {
-		v.room.Release()
+func (v *visit) release() {
+	if v.hold != nil {
+		v.hold.Release()
 	}
 }
 

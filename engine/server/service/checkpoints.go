@@ -31,18 +31,18 @@ func (c *Checkpoints) validate() error {
 	return nil
 }
 
-// lastRoundsTimeout bounds the signing that ends a service.
-const lastRoundsTimeout = 5 * time.Second
+// lastSigningTimeout bounds the signing that ends a service.
+const lastSigningTimeout = 5 * time.Second
 
-// signing is nil in a service without checkpoints.
-type signing struct {
+// checkpointer is nil in a service without checkpoints.
+type checkpointer struct {
 	signer   *audit.Signer
 	every    time.Duration
 	logger   zerolog.Logger
 	upToDate prometheus.Gauge
 }
 
-func (c *Checkpoints) open(store engine.Store, logger zerolog.Logger, registry *prometheus.Registry) (*signing, error) {
+func (c *Checkpoints) open(store engine.Store, logger zerolog.Logger, registry *prometheus.Registry) (*checkpointer, error) {
 	if err := c.validate(); c == nil || err != nil {
 		return nil, err
 	}
@@ -50,21 +50,21 @@ func (c *Checkpoints) open(store engine.Store, logger zerolog.Logger, registry *
 	if err != nil {
 		return nil, fmt.Errorf("checkpoints.key_file: %w", err)
 	}
-	s := &signing{signer: audit.NewSigner(store, key, c.CopyFile), every: seconds(cmp.Or(c.EverySeconds, 60)), logger: logger}
+	s := &checkpointer{signer: audit.NewSigner(store, key, c.CopyFile), every: seconds(cmp.Or(c.EverySeconds, 60)), logger: logger}
 	s.upToDate = prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "writ_checkpoint_timestamp_seconds", Help: "When this process last had signed all that it knew of.",
 	})
 	return s, registry.Register(s.upToDate)
 }
 
-func (s *signing) observe(entry *engine.Entry) {
+func (s *checkpointer) observe(entry *engine.Entry) {
 	if s != nil {
 		s.signer.Observe(entry)
 	}
 }
 
 // start comes before the first call, since it holds a store that is behind its checkpoints.
-func (s *signing) start() error {
+func (s *checkpointer) start() error {
 	if s == nil {
 		return nil
 	}
@@ -74,7 +74,7 @@ func (s *signing) start() error {
 	return nil
 }
 
-func (s *signing) run(ctx context.Context) {
+func (s *checkpointer) run(ctx context.Context) {
 	for s.catchUp(ctx); ; s.catchUp(ctx) {
 		select {
 		case <-ctx.Done():
@@ -84,15 +84,15 @@ func (s *signing) run(ctx context.Context) {
 	}
 }
 
-func (s *signing) finish() {
+func (s *checkpointer) finish() {
 	if s != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), lastRoundsTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), lastSigningTimeout)
 		defer cancel()
 		s.catchUp(ctx)
 	}
 }
 
-func (s *signing) catchUp(ctx context.Context) {
+func (s *checkpointer) catchUp(ctx context.Context) {
 	for {
 		switch more, err := s.round(ctx); {
 		case errors.Is(err, context.Canceled):
@@ -107,7 +107,7 @@ func (s *signing) catchUp(ctx context.Context) {
 	}
 }
 
-func (s *signing) round(ctx context.Context) (more bool, err error) {
+func (s *checkpointer) round(ctx context.Context) (more bool, err error) {
 	round, err := s.signer.Sign(ctx)
 	for _, lost := range round.Behind {
 		s.logger.Error().Str("cause", lost).Msg("the store is behind its checkpoints, so its missions are held until an owner resumes each")

@@ -49,7 +49,7 @@ func Decode(data []byte, into any) error {
 	case errors.Is(err, json.ErrUnknownName):
 		return fmt.Errorf("unknown key %q; the keys there are %s", dotted(fault.JSONPointer), keysOf(fault.GoType))
 	}
-	return fmt.Errorf("%q must be %s", dotted(fault.JSONPointer), describe(fault.GoType))
+	return fmt.Errorf("%q must be %s", dotted(fault.JSONPointer), expectedForm(fault.GoType))
 }
 
 // readTime takes a date too, as the start of that day in UTC.
@@ -89,7 +89,7 @@ func keysOf(t reflect.Type) string {
 	return strings.Join(keys, ", ")
 }
 
-func describe(t reflect.Type) string {
+func expectedForm(t reflect.Type) string {
 	switch {
 	case t.String() == "time.Time":
 		return "a time such as 2030-01-31 or 2030-01-31T12:00:00Z"

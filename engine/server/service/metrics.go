@@ -22,9 +22,9 @@ func (s *Service) registerMetrics(registry *prometheus.Registry) (count func(*en
 		Name: "writ_calls_total", Help: "What this process recorded of calls: begun, refused, applied, not-applied, unknown or lapsed.",
 	}, []string{"event"})
 	all := []prometheus.Collector{entries, calls, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})}
-	if following, ok := s.authorizer.(*live.Authorizer); ok {
+	if liveAuthorizer, ok := s.authorizer.(*live.Authorizer); ok {
 		gauge := func(name, help string, value func(live.Status) float64) {
-			all = append(all, prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(following.Status()) }))
+			all = append(all, prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return value(liveAuthorizer.Status()) }))
 		}
 		gauge("writ_policy_ready", "1 if a policy is in force.", func(s live.Status) float64 { return oneIf(s.Ready) })
 		gauge("writ_policy_error", "1 if the policy's source is down or offers a bad bundle.", func(s live.Status) float64 { return oneIf(s.Err != nil) })

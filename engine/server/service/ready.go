@@ -35,7 +35,7 @@ func newCheckedStore(store engine.Store) *checkedStore {
 }
 
 func (s *checkedStore) Commit(ctx context.Context, batch engine.Batch) error {
-	return s.note(s.Store.Commit(ctx, batch))
+	return s.noteFailure(s.Store.Commit(ctx, batch))
 }
 
 func (s *checkedStore) Exclusive(ctx context.Context, mission string, decide func(engine.Reader) (engine.Batch, error)) error {
@@ -48,10 +48,10 @@ func (s *checkedStore) Exclusive(ctx context.Context, mission string, decide fun
 	if undecided {
 		return err // Nothing was written.
 	}
-	return s.note(err)
+	return s.noteFailure(err)
 }
 
-func (s *checkedStore) note(err error) error {
+func (s *checkedStore) noteFailure(err error) error {
 	if err != nil && !errors.Is(err, engine.ErrConflict) && !errors.Is(err, context.Canceled) {
 		s.writeFailed.Store(true)
 	}
@@ -87,5 +87,5 @@ func (s *checkedStore) check(ctx context.Context) error {
 	probe := ledger.Change[struct{}]{Type: "writesWork", Attachment: make([]byte, probeBytes)}
 	rand.Read(probe.Attachment)
 	record := ledger.Record[struct{}]{Store: s.Store, Ledger: "readiness"}
-	return s.note(record.Update(ctx, func(ledger.Latest[struct{}]) (*ledger.Change[struct{}], error) { return &probe, nil }))
+	return s.noteFailure(record.Update(ctx, func(ledger.Latest[struct{}]) (*ledger.Change[struct{}], error) { return &probe, nil }))
 }

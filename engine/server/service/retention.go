@@ -38,7 +38,7 @@ func (r *Retention) validate() error {
 	return nil
 }
 
-func (r *Retention) suits(store engine.Store) error {
+func (r *Retention) checkStore(store engine.Store) error {
 	if err := r.validate(); r == nil || err != nil {
 		return err
 	}

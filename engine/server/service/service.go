@@ -70,29 +70,29 @@ type Service struct {
 	// URL is the public URL, without a final slash.
 	URL string
 
-	authorizer engine.Authorizer
-	api        *server.Server
-	signing    *signing
-	stop       context.CancelFunc
-	done       chan struct{}
-	err        error
+	authorizer   engine.Authorizer
+	api          *server.Server
+	checkpointer *checkpointer
+	stop         context.CancelFunc
+	done         chan struct{}
+	err          error
 }
 
 // Assemble starts a service. From then on it owns the listener and the closers,
 // even if it fails.
 func Assemble(parts Parts) (*Service, error) {
-	s, err := parts.join()
+	s, err := parts.build()
 	if err == nil {
-		err = s.signing.start()
+		err = s.checkpointer.start()
 	}
 	if err != nil {
-		return nil, parts.abandon(err)
+		return nil, parts.closeAfter(err)
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop, s.done = stop, make(chan struct{})
 	jobs := []func() error{func() error { s.freeLapsed(ctx, parts.Logger); return nil }}
-	if s.signing != nil {
-		jobs = append(jobs, func() error { s.signing.run(ctx); return nil })
+	if s.checkpointer != nil {
+		jobs = append(jobs, func() error { s.checkpointer.run(ctx); return nil })
 	}
 	if parts.Retention != nil {
 		jobs = append(jobs, func() error { parts.Retention.run(ctx, parts.Store.(engine.Remover), parts.Logger); return nil })
@@ -112,7 +112,7 @@ func Assemble(parts Parts) (*Service, error) {
 		}
 		running.Wait()
 		s.Engine.Flush()
-		s.signing.finish()
+		s.checkpointer.finish()
 		s.err = errors.Join(append(errs, closeAll(parts.Closers))...)
 	}()
 	return s, nil
@@ -133,7 +133,7 @@ func (s *Service) freeLapsed(ctx context.Context, logger zerolog.Logger) {
 	}
 }
 
-func (p Parts) join() (_ *Service, err error) {
+func (p Parts) build() (_ *Service, err error) {
 	if p.Store == nil || p.Identities == nil {
 		return nil, errors.New("service: a store and identities are required")
 	}
@@ -149,10 +149,10 @@ func (p Parts) join() (_ *Service, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.signing, err = p.Checkpoints.open(p.Store, p.Logger, registry); err != nil {
+	if s.checkpointer, err = p.Checkpoints.open(p.Store, p.Logger, registry); err != nil {
 		return nil, err
 	}
-	if err := p.Retention.suits(p.Store); err != nil {
+	if err := p.Retention.checkStore(p.Store); err != nil {
 		return nil, err
 	}
 	// The engine logs every entry as information, which is too much for a service.
@@ -166,7 +166,7 @@ func (p Parts) join() (_ *Service, err error) {
 		Logger: &engineLog, EffectTimeout: p.EffectTimeout, Refusals: p.Refusals.rate(),
 		Observe: func(entry *engine.Entry) {
 			count(entry)
-			s.signing.observe(entry)
+			s.checkpointer.observe(entry)
 			if p.Observe != nil {
 				p.Observe(entry)
 			}
@@ -187,8 +187,8 @@ func (p Parts) join() (_ *Service, err error) {
 	return s, err
 }
 
-// abandon closes the parts of a service that could not start.
-func (p Parts) abandon(cause error) error {
+// closeAfter closes the parts of a service that could not start.
+func (p Parts) closeAfter(cause error) error {
 	if p.Listener != nil {
 		p.Closers = append(p.Closers, p.Listener)
 	}
@@ -208,16 +208,16 @@ func (s *Service) Policy() *policy.Policy { return PolicyOf(s.authorizer) }
 
 // PolicyOf is [Service.Policy] for an authorizer.
 func PolicyOf(authorizer engine.Authorizer) *policy.Policy {
-	if following, ok := authorizer.(*live.Authorizer); ok {
-		return following.Current()
+	if liveAuthorizer, ok := authorizer.(*live.Authorizer); ok {
+		return liveAuthorizer.Current()
 	}
 	fixed, _ := authorizer.(*policy.Policy)
 	return fixed
 }
 
 func (s *Service) policyReady() error {
-	if following, ok := s.authorizer.(*live.Authorizer); ok {
-		if status := following.Status(); !status.Ready {
+	if liveAuthorizer, ok := s.authorizer.(*live.Authorizer); ok {
+		if status := liveAuthorizer.Status(); !status.Ready {
 			return status.Err
 		}
 	}

@@ -58,7 +58,7 @@ func Start(ctx context.Context, config Config, options Options) (*Service, error
 		Refusals: config.Refusals, Checkpoints: config.Checkpoints, Retention: config.Retention,
 	}
 	if err := parts.open(ctx, config, options); err != nil {
-		return nil, parts.abandon(err)
+		return nil, parts.closeAfter(err)
 	}
 	s, err := Assemble(parts)
 	if err == nil && parts.Listener != nil {
@@ -75,11 +75,11 @@ func (p *Parts) open(ctx context.Context, config Config, options Options) (err e
 	if p.Identities, err = config.Identities(); err != nil {
 		return err
 	}
-	following := live.Config{Name: config.Bundle.Name, Options: options.PolicyOptions, Logger: options.Logger, OnChange: options.OnPolicy}
-	if following.Keys, err = config.Bundle.keys(options.OPA); err != nil {
+	policyConfig := live.Config{Name: config.Bundle.Name, Options: options.PolicyOptions, Logger: options.Logger, OnChange: options.OnPolicy}
+	if policyConfig.Keys, err = config.Bundle.keys(options.OPA); err != nil {
 		return err
 	}
-	if following.Source, err = config.Bundle.source(options.OPA); err != nil {
+	if policyConfig.Source, err = config.Bundle.source(options.OPA); err != nil {
 		return err
 	}
 
@@ -87,7 +87,7 @@ func (p *Parts) open(ctx context.Context, config Config, options Options) (err e
 	if err != nil {
 		return fmt.Errorf("database: %w", err)
 	}
-	p.Store, following.Store, p.Closers = store, store, append(p.Closers, store)
+	p.Store, policyConfig.Store, p.Closers = store, store, append(p.Closers, store)
 
 	// Following the source releases its bundle to every host on the store, so all else must work first.
 	if !options.NoListener {
@@ -95,14 +95,14 @@ func (p *Parts) open(ctx context.Context, config Config, options Options) (err e
 			return err
 		}
 	}
-	if err := p.check(); err != nil {
+	if err := p.tryBuild(); err != nil {
 		return err
 	}
 	var authorizer *live.Authorizer
 	if options.WaitForPolicy {
-		authorizer, err = live.Open(ctx, following)
+		authorizer, err = live.Open(ctx, policyConfig)
 	} else {
-		authorizer, err = live.Start(following)
+		authorizer, err = live.Start(policyConfig)
 	}
 	if err != nil {
 		return fmt.Errorf("bundle: %w", err)
@@ -111,12 +111,12 @@ func (p *Parts) open(ctx context.Context, config Config, options Options) (err e
 	return nil
 }
 
-// check joins the parts on trial, with no policy.
-func (p *Parts) check() error {
+// tryBuild finds faults in the parts by building a service that has no policy and is never started.
+func (p *Parts) tryBuild() error {
 	trial := *p
 	trial.Metrics = nil
 	trial.Authorizer = engine.AuthorizerFunc(func(context.Context, *engine.Query) (engine.Decision, error) { return engine.Decision{}, nil })
-	_, err := trial.join()
+	_, err := trial.build()
 	return err
 }
 

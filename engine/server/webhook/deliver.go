@@ -31,14 +31,14 @@ func (s *sender) deliver(ctx context.Context, m message) {
 			return
 		case <-time.After(wait):
 		}
-		if s.closed(ctx, m.requestID) {
+		if s.noLongerPending(ctx, m.requestID) {
 			return
 		}
 	}
 }
 
-// closed is false when in doubt, since an announcement too many does no harm.
-func (s *sender) closed(ctx context.Context, requestID string) bool {
+// noLongerPending is false when in doubt, since an announcement too many does no harm.
+func (s *sender) noLongerPending(ctx context.Context, requestID string) bool {
 	// A read holds the whole payload, so it counts against the same limit as a post.
 	if !s.connections.acquire(ctx) {
 		return true

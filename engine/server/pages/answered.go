@@ -27,7 +27,7 @@ type answersPage struct {
 
 func showAnswers(v *visit) error {
 	list := v.listing("/answers", "given")
-	rows, further, err := gather(list.from(maxOwnAnswers), func(page engine.Page) (engine.List[engine.RequestDetails], error) {
+	rows, further, err := readRows(list.from(maxOwnAnswers), func(page engine.Page) (engine.List[engine.RequestDetails], error) {
 		return v.Engine.Answered(v.ctx, v.caller.Principal, "", page)
 	}, v.answerRow)
 	if err != nil {
@@ -35,14 +35,14 @@ func showAnswers(v *visit) error {
 	}
 	slices.SortStableFunc(rows, func(a, b answerRow) int { return b.Answer.Time.Compare(a.Answer.Time) })
 	var page answersPage
-	if page.Rows, page.Pager, err = cut(list, rows, deskSize, further); err != nil {
+	if page.Rows, page.Pager, err = paginate(list, rows, requestListSize, further); err != nil {
 		return err
 	}
 	return v.render(http.StatusOK, "answers", "Your answers", page)
 }
 
 func (v *visit) answerRow(details engine.RequestDetails) (answerRow, bool) {
-	row := answerRow{requestRow: newRequestRow(&details), Since: aftermath(&details), Retractable: v.mayRetract(&details)}
+	row := answerRow{requestRow: newRequestRow(&details), Since: approvalStatus(&details), Retractable: v.mayRetract(&details)}
 	own, retracted := lastAnswerOf(v.caller.Principal.ID, details.Answers), lastAnswerOf(v.caller.Principal.ID, details.Retracted)
 	if own == nil || retracted != nil && own.Time.Less(retracted.Time) {
 		own, row.Since = retracted, "taken back"
@@ -56,7 +56,7 @@ func (v *visit) answerRow(details engine.RequestDetails) (answerRow, bool) {
 	return row, true
 }
 
-func aftermath(details *engine.RequestDetails) string {
+func approvalStatus(details *engine.RequestDetails) string {
 	given := details.Approval
 	switch {
 	case details.Status == engine.Approved && details.Proposal != nil:
@@ -77,8 +77,8 @@ func aftermath(details *engine.RequestDetails) string {
 	return "expired unused"
 }
 
-// A cover is what a standing approval lets through, or would.
-type cover struct {
+// A coverage is what a standing approval lets through, or would.
+type coverage struct {
 	Requester, RunID string
 	Headline         headline
 	Amount           finite.Quantity
@@ -87,7 +87,7 @@ type cover struct {
 
 type standingRow struct {
 	requestRow
-	Cover    cover
+	Coverage coverage
 	Approval *engine.Approval
 	Givers   []namedPerson
 	MayEnd   bool
@@ -100,14 +100,14 @@ type standingPage struct {
 
 func showStanding(v *visit) error {
 	list := v.listing("/standing", "standing")
-	rows, next, err := gather(list.from(deskSize), func(page engine.Page) (engine.List[engine.RequestDetails], error) {
+	rows, next, err := readRows(list.from(requestListSize), func(page engine.Page) (engine.List[engine.RequestDetails], error) {
 		return v.Engine.Standing(v.ctx, v.caller.Principal, "", page)
 	}, func(details engine.RequestDetails) (standingRow, bool) {
 		row := standingRow{
-			requestRow: newRequestRow(&details), Cover: coverOf(&details.Request), Approval: details.Approval,
+			requestRow: newRequestRow(&details), Coverage: coverageOf(&details.Request), Approval: details.Approval,
 			Givers: namePeople(details.Approval.Approvers, details.Answers),
 		}
-		v.decide(details.Mission, offer{&row.MayEnd, withdrawal(details.ApprovalID)})
+		v.checkPermissions(details.Mission, permissionCheck{&row.MayEnd, withdrawal(details.ApprovalID)})
 		return row, true
 	})
 	if err != nil {
@@ -116,12 +116,12 @@ func showStanding(v *visit) error {
 	return v.render(http.StatusOK, "standing", "Standing approvals", standingPage{rows, list.pager(next)})
 }
 
-func coverOf(request *engine.Request) cover {
-	return cover{Requester: request.Requester.ID, RunID: request.RunID, Headline: headlineOf(request), Amount: request.Amount, Offer: request.Standing}
+func coverageOf(request *engine.Request) coverage {
+	return coverage{Requester: request.Requester.ID, RunID: request.RunID, Headline: headlineOf(request), Amount: request.Amount, Offer: request.Standing}
 }
 
 // Cover is what the request's standing approval would let through.
-func (p requestPage) Cover() cover { return coverOf(&p.Request) }
+func (p requestPage) Coverage() coverage { return coverageOf(&p.Request) }
 
 // covered counts the calls after the one that was asked about.
 func covered(standing *engine.Standing) string {

@@ -38,8 +38,8 @@ func pageTag(address string) string {
 	return fmt.Sprintf(".%.8x", sha256.Sum256([]byte(path)))
 }
 
-// finish leads to a page that tells of a result.
-func (v *visit) finish(result, address string) error {
+// redirectWithResult leads to a page that tells of a result.
+func (v *visit) redirectWithResult(result, address string) error {
 	v.cookies.set(v.w, resultCookie, result+pageTag(address), time.Minute)
 	return v.redirect(address)
 }

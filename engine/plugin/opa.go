@@ -44,8 +44,8 @@ func (o opaConfig) Key(id string) ([]byte, error) {
 	return []byte(key.Key), nil
 }
 
-// resolves checks that the service and keys that b names exist.
-func (o opaConfig) resolves(b service.Bundle) (err error) {
+// checkReferences checks that the service and keys that b names exist.
+func (o opaConfig) checkReferences(b service.Bundle) (err error) {
 	if b.Service != "" {
 		if !slices.Contains(o.manager.Services(), b.Service) {
 			err = fmt.Errorf("bundle.service: services has no %q", b.Service)
