@@ -16,7 +16,6 @@ package plugin
 import (
 	"context"
 	"errors"
-	"fmt"
 	"reflect"
 	"sync"
 
@@ -38,29 +37,6 @@ type Factory struct {
 	// ConfigFile, if set, returns the path of OPA's config file, or "". The file must then
 	// pass [service.ReadFile]: OPA itself takes the last of two equal keys, and keeps a variable that is unset.
 	ConfigFile func() string
-}
-
-// A section is what is under "plugins.writ".
-type section struct {
-	service.Config `json:",inline"`
-	// Sequence orders the sections that discovery supplies.
-	Sequence uint64 `json:"sequence"`
-
-	discovered bool
-}
-
-func parseSection(manager *plugins.Manager, text []byte) (s section, err error) {
-	if err = service.Decode(text, &s); err == nil {
-		err = errors.Join(s.Validate(), opaConfig{manager}.checkReferences(s.Bundle))
-	}
-	return s, inSection(err)
-}
-
-func inSection(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("plugins.%s: %w", Name, err)
 }
 
 // Validate implements [plugins.Factory]. An unknown key in Writ's section is an

@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/open-policy-agent/opa/v1/logging"
 	"github.com/open-policy-agent/opa/v1/plugins"
 	"github.com/open-policy-agent/opa/v1/plugins/discovery"
 	opalogs "github.com/open-policy-agent/opa/v1/plugins/logs"
@@ -116,11 +115,4 @@ func configure(manager *plugins.Manager) (*plugin, error) {
 		return nil, err
 	}
 	return manager.Plugin(Name).(*plugin), nil
-}
-
-func jsonLogger(to io.Writer, level slog.Level) logging.Logger {
-	levels := map[slog.Level]logging.Level{
-		slog.LevelError: logging.Error, slog.LevelWarn: logging.Warn, slog.LevelInfo: logging.Info, slog.LevelDebug: logging.Debug,
-	}
-	return logging.NewLoggerFromSlogHandler(slog.NewJSONHandler(to, &slog.HandlerOptions{Level: level}), levels[level])
 }

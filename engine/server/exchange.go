@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -71,61 +70,6 @@ func (s *Server) serveExchange(x *exchange, serve endpoint) (err error) {
 	return nil
 }
 
-const (
-	// requestBytes is what a request weighs without its body, and bodyCopies how many
-	// times over a body is held on its way to the store.
-	requestBytes = 32 << 10
-	bodyCopies   = 10
-	// maxDiscardBytes is how much of a body that is not wanted is read and dropped.
-	// Many clients look at no reply until they have sent everything.
-	maxDiscardBytes = 16 << 20
-)
-
-// readBody takes room for the body before it reads any. A caller who may not enter
-// the mission is refused whatever they send, so a long body of theirs is left out.
-func (x *exchange) readBody() error {
-	limit := int64(finite.MaxInputBytes)
-	outsider := x.mission() != "" && !x.who.MayEnter(x.mission())
-	if outsider {
-		limit = engine.MaxRefusedBytes
-	}
-	if x.ContentLength >= 0 {
-		limit = min(limit, x.ContentLength)
-	}
-	err := x.hold.Take(x.Context(), requestBytes+bodyCopies*int(limit))
-	if err == nil {
-		if x.body, err = io.ReadAll(io.LimitReader(x.Body, limit+1)); err != nil {
-			return refuse(finite.ErrInvalidJSON, "the body did not arrive whole, so nothing was decided")
-		}
-		if int64(len(x.body)) <= limit {
-			x.hold.Shrink(requestBytes + bodyCopies*len(x.body))
-			return nil
-		}
-	}
-	if outsider {
-		x.body = nil
-	}
-	if x.hold.Shrink(len(x.body)); x.ContentLength <= maxDiscardBytes {
-		_, _ = io.CopyN(io.Discard, x.Body, maxDiscardBytes) // The refusal follows either way.
-	}
-	return err
-}
-
-// maxParsingBytes bounds the bodies that the server parses itself at one time. The engine parses commands.
-const maxParsingBytes = 64 << 20
-
-// parseBody waits briefly for room to parse a body.
-func parseBody[T any](s *Server, x *exchange, parse func([]byte) (T, error)) (parsed T, err error) {
-	weight := 0
-	if len(x.body) <= finite.MaxInputBytes {
-		weight = finite.Weight(x.body)
-	}
-	if full := s.parsing.Use(x.ctx, weight, func() { parsed, err = parse(x.body) }); full != nil {
-		return parsed, full
-	}
-	return parsed, err
-}
-
 // checkConditions keeps a dryRun or If-Match that is misspelt, or that the route
 // would ignore, from turning into a plain write.
 func (x *exchange) checkConditions() error {
@@ -156,3 +100,5 @@ func bearerToken(r *http.Request) string {
 	}
 	return strings.TrimSpace(token)
 }
+
+func (x *exchange) mission() string { return x.PathValue("mission") }

@@ -17,8 +17,6 @@ func missionOf(mission engine.Mission) client.Mission {
 	return client.Mission{ID: mission.Contract.MissionID, Mission: mission}
 }
 
-func (x *exchange) mission() string { return x.PathValue("mission") }
-
 func (s *Server) readCaller(x *exchange) (reply, error) { return reply{body: x.who}, nil }
 
 func (s *Server) createMission(x *exchange) (reply, error) {

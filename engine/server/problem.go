@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -141,4 +142,15 @@ func (s *Server) writeProblem(w http.ResponseWriter, r *http.Request, route stri
 	}
 	body, _ := json.Marshal(problem, jsontext.AllowInvalidUTF8(true), verbatim) // Texts, numbers and a checked result always encode.
 	send(w, problem.Status, "application/problem+json", append(body, '\n'))
+}
+
+// addEarlierCall adds to a problem the call that the refused one repeats.
+func addEarlierCall(problem *client.Problem, earlier *engine.Recorded) {
+	problem.Recorded, problem.OtherPreconditions = recordedOf(earlier.OperationID, earlier.Outcome), earlier.OtherPreconditions
+	// In the problem the result is one level deeper, which may be too deep.
+	if result := jsontext.Value(earlier.Result); result.IsValid() && slices.Concat(jsontext.Value("["), result, jsontext.Value("]")).IsValid() {
+		problem.Result = result
+	} else if len(result) > 0 {
+		problem.ResultBytes = result
+	}
 }

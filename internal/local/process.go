@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 )
 
 // serviceFlag makes a program that has not called [Main] fail, since it knows no such flag.
@@ -83,34 +82,4 @@ func binaryID() string {
 		return ""
 	}
 	return fmt.Sprint(program, info.Size(), info.ModTime().UnixNano())
-}
-
-var errLocked = errors.New("another service runs")
-
-// takeLock waits a little, since a client that looks holds the lock for a moment.
-func takeLock(ctx context.Context, dir string) (*os.File, error) {
-	file, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	for range 10 {
-		if err = lock(file, true); !errors.Is(err, errLocked) || !sleep(ctx, 5*time.Millisecond) {
-			break
-		}
-	}
-	if err != nil {
-		file.Close()
-		return nil, err
-	}
-	return file, nil
-}
-
-// running asks the system, which frees the lock however the service ends.
-func running(dir string) bool {
-	file, err := os.Open(filepath.Join(dir, lockFile))
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	return errors.Is(lock(file, false), errLocked)
 }

@@ -158,3 +158,11 @@ func (v *visit) showToken(token string) error {
 func refusedByIssuer(code, description string) error {
 	return &failure{Status: http.StatusUnauthorized, Reasons: []string{strings.TrimSpace("The identity provider refused the sign-in (" + code + "). " + description)}}
 }
+
+// accountOptions have the issuer ask again who the person is, if they want another account.
+func (v *visit) accountOptions() []oauth2.AuthCodeOption {
+	if v.query("account") != "other" {
+		return nil
+	}
+	return []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("prompt", "login")}
+}

@@ -97,3 +97,16 @@ func (v *visit) findUndispatched(c *control) error {
 	}
 	return nil
 }
+
+// findAttempt reads the attempt that a link names, which must be its operation's last.
+func (v *visit) findAttempt(c *control) (*engine.Attempt, error) {
+	operation, err := v.Engine.Operation(v.ctx, v.caller.Principal, c.Mission.ID, decodeID(v.query("operation")))
+	if err != nil {
+		return nil, err
+	}
+	if id := decodeID(v.query("attempt")); operation.Attempt.ID != id {
+		return nil, stale(fmt.Sprintf("Attempt %q is not the last one of its call.", id))
+	}
+	c.Operation = &operation
+	return &operation.Attempt, nil
+}

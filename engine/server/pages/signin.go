@@ -8,8 +8,6 @@ import (
 	"net/url"
 	"strings"
 
-	"golang.org/x/oauth2"
-
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/approvers"
 )
@@ -64,14 +62,6 @@ func (v *visit) forgetReturnPage() {
 	if v.cookies.get(v.r, returnCookie) != "" {
 		v.cookies.everywhere().remove(v.w, returnCookie)
 	}
-}
-
-// accountOptions have the issuer ask again who the person is, if they want another account.
-func (v *visit) accountOptions() []oauth2.AuthCodeOption {
-	if v.query("account") != "other" {
-		return nil
-	}
-	return []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("prompt", "login")}
 }
 
 func showSignIn(v *visit) error {

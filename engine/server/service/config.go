@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/server/identity"
 	"github.com/writ/writ/engine/server/internal/loopback"
 	"github.com/writ/writ/engine/server/internal/publicurl"
+	"github.com/writ/writ/engine/server/webhook"
 )
 
 // DefaultListen is the address that a service listens on unless told another.
@@ -135,3 +137,32 @@ func (b Bundle) validate() error {
 }
 
 func seconds(n uint32) time.Duration { return time.Duration(n) * time.Second }
+
+// SignIn is the OAuth client through which the pages sign people in. Its fields
+// are those of [pages.SignIn].
+type SignIn struct {
+	ClientID     string            `json:"client_id"`
+	ClientSecret string            `json:"client_secret"`
+	Scopes       []string          `json:"scopes"`
+	Parameters   map[string]string `json:"parameters"`
+}
+
+// Webhook is where new requests are announced. Its fields are as in [webhook.Config].
+type Webhook struct {
+	URL    string `json:"url"`
+	Secret string `json:"secret"`
+}
+
+func (c Config) validatePeople() (err error) {
+	if c.SignIn != nil && (c.OIDC == nil || !slices.Contains(c.OIDC.PersonClients, c.SignIn.ClientID)) {
+		err = errors.New("sign_in.client_id must be one of oidc.person_clients")
+	}
+	return errors.Join(err, c.Webhook.validate())
+}
+
+func (w *Webhook) validate() error {
+	if w == nil {
+		return nil
+	}
+	return webhook.Config{URL: w.URL, Secret: w.Secret}.Validate()
+}

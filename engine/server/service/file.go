@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/writ/writ/internal/datafile"
+	"github.com/writ/writ/internal/textfile"
 )
 
 // ReadFile returns a YAML or JSON config file as JSON, for [Decode]. ${NAME} stands
@@ -105,4 +107,12 @@ func expectedForm(t reflect.Type) string {
 		return "a mapping of keys to values"
 	}
 	return "a whole number, not negative"
+}
+
+func readText(path string) ([]byte, error) {
+	file, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return textfile.Decode(file)
 }

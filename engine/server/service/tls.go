@@ -4,13 +4,10 @@ import (
 	"bytes"
 	"crypto/tls"
 	"errors"
-	"os"
 	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
-
-	"github.com/writ/writ/internal/textfile"
 )
 
 const certificateRecheck = time.Second
@@ -57,12 +54,4 @@ func (c *certificate) read() error {
 		c.chain, c.key, c.current = chain, key, &pair
 	}
 	return err
-}
-
-func readText(path string) ([]byte, error) {
-	file, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return textfile.Decode(file)
 }

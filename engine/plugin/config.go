@@ -2,14 +2,39 @@ package plugin
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 
-	"github.com/open-policy-agent/opa/v1/logging"
 	"github.com/open-policy-agent/opa/v1/plugins"
+
+	"github.com/open-policy-agent/opa/v1/logging"
 	"github.com/open-policy-agent/opa/v1/storage/inmem"
 
 	"github.com/writ/writ/engine/server/service"
 )
+
+// A section is what is under "plugins.writ".
+type section struct {
+	service.Config `json:",inline"`
+	// Sequence orders the sections that discovery supplies.
+	Sequence uint64 `json:"sequence"`
+
+	discovered bool
+}
+
+func parseSection(manager *plugins.Manager, text []byte) (s section, err error) {
+	if err = service.Decode(text, &s); err == nil {
+		err = errors.Join(s.Validate(), opaConfig{manager}.checkReferences(s.Bundle))
+	}
+	return s, inSection(err)
+}
+
+func inSection(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("plugins.%s: %w", Name, err)
+}
 
 // ReadConfig checks an OPA config file and returns what [service.Start] needs from
 // it, for a program that shares a service's store and bundle. It starts no plugin.
