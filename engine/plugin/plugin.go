@@ -66,7 +66,8 @@ func (f Factory) validate(manager *plugins.Manager, text []byte) (section, error
 	if err != nil {
 		return section{}, err
 	}
-	if s.discovered = isDiscovered(manager, text); s.discovered && s.Sequence == 0 {
+	s.discovered = isDiscovered(manager, text)
+	if s.discovered && s.Sequence == 0 {
 		return section{}, inSection(errors.New("a section from discovery needs a sequence, a number that rises with each change, so that an old one cannot be served again"))
 	}
 	// Refusing an older section here leaves the service running under the newer one.

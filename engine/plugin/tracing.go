@@ -126,7 +126,8 @@ func (t tracing) tlsConfig() (*tls.Config, error) {
 	}
 	if t.CAFile != "" {
 		text, err := os.ReadFile(t.CAFile)
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(text) {
 			return nil, fmt.Errorf("tls_ca_cert_file: %w", cmp.Or(err, errors.New("it holds no certificate in PEM")))
 		}
 	}

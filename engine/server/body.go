@@ -73,7 +73,8 @@ func (x *exchange) readBody() error {
 	if outsider {
 		x.body = nil
 	}
-	if x.hold.Shrink(len(x.body)); x.ContentLength <= maxDiscardBytes {
+	x.hold.Shrink(len(x.body))
+	if x.ContentLength <= maxDiscardBytes {
 		_, _ = io.CopyN(io.Discard, x.Body, maxDiscardBytes) // The refusal follows either way.
 	}
 	return err

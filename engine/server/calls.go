@@ -100,10 +100,12 @@ func parseReport(body []byte) (report engine.Report, err error) {
 	if err := decode(body, &sent); err != nil {
 		return report, err
 	}
-	if report.Ticket, report.Effect, report.Failed = sent.Ticket, sent.Outcome.Effect(), sent.Failed; report.Effect == "" {
+	report.Ticket, report.Effect, report.Failed = sent.Ticket, sent.Outcome.Effect(), sent.Failed
+	if report.Effect == "" {
 		return report, refuse(finite.ErrInvalidRecord, `field "outcome" is %.40q; it must be applied, not-applied or unknown`, sent.Outcome)
 	}
-	if report.Unreceived = sent.Unreceived; sent.TooLong {
+	report.Unreceived = sent.Unreceived
+	if sent.TooLong {
 		report.Observed = make([]byte, engine.MaxResultBytes+1)
 	}
 	if sent.Cost != nil {

@@ -89,7 +89,8 @@ func (s *Server) newMux() *http.ServeMux {
 
 // ServeHTTP implements [http.Handler].
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch r = escapeIDs(r); {
+	r = escapeIDs(r)
+	switch {
 	case s.config.LoopbackOnly && !loopback.Is(r.Host):
 		s.instrument(unknownRoute, func(http.ResponseWriter, *http.Request) error {
 			return refuse(engine.ErrNotAuthorized, "this server answers only to a loopback address; use %s", s.config.PublicURL)

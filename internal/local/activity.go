@@ -51,7 +51,8 @@ func (a *activity) use(after time.Duration) (done func(), ok bool) {
 	return func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		if a.users--; time.Until(a.until) < after {
+		a.users--
+		if time.Until(a.until) < after {
 			a.until = time.Now().Add(after)
 		}
 	}, true

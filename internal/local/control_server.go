@@ -98,7 +98,8 @@ func (s *server) serveControl(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusUnprocessableEntity)
 		return
 	}
-	if w.WriteHeader(status); req.Stay && http.NewResponseController(w).Flush() == nil {
+	w.WriteHeader(status)
+	if req.Stay && http.NewResponseController(w).Flush() == nil {
 		select {
 		case <-r.Context().Done():
 		case <-s.activity.ended:

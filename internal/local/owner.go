@@ -244,7 +244,8 @@ func (o *Owner) readAgentGrants(ctx context.Context, agent engine.Principal, mis
 	held := agentGrants{agent: agent, contract: mission.Contract, stopped: mission.State != finite.Open}
 	grants, err := o.grantsOf(ctx, mission)
 	for _, grant := range grants {
-		switch held.grants++; {
+		held.grants++
+		switch {
 		case grant.Subject != agent.ID:
 		case grant.Revoked:
 			held.revoked, held.stopped = grant.ID, true

@@ -79,7 +79,9 @@ func (c Caller) withRules(rules []Rule, token oidc.Token) (Caller, error) {
 	var kinds []engine.Kind
 	for _, rule := range rules {
 		if rule.matches(token) {
-			kinds, who.Roles, c.scopes = append(kinds, rule.Kind), append(who.Roles, rule.Roles...), append(c.scopes, rule.Scopes...)
+			kinds = append(kinds, rule.Kind)
+			who.Roles = append(who.Roles, rule.Roles...)
+			c.scopes = append(c.scopes, rule.Scopes...)
 			who.Missions = intersectMissions(who.Missions, rule.Missions)
 		}
 	}

@@ -48,7 +48,8 @@ func (v *visit) answerRow(details engine.RequestDetails) (answerRow, bool) {
 	if own == nil {
 		return row, false
 	}
-	if row.Answer = *own; !own.Approved && details.Status == engine.Rejected {
+	row.Answer = *own
+	if !own.Approved && details.Status == engine.Rejected {
 		row.Since = ""
 	}
 	return row, true

@@ -74,15 +74,17 @@ func (v *visit) readAmendment(now finite.Quantity) (*finite.AmendMission, error)
 	amendment := &finite.AmendMission{Actions: parseNames(v.field("actions")), Resources: parseNames(v.field("resources"))}
 	if typed := v.field("budget"); typed != "" {
 		budget, err := parseNumber("budget", typed)
-		if amendment.Budget = &budget; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		amendment.Budget = &budget
 	}
 	if typed := v.field("deadline"); typed != "" {
 		deadline, err := parseFutureTime("deadline", typed, now)
-		if amendment.Deadline = &deadline; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		amendment.Deadline = &deadline
 	}
 	if len(amendment.Actions)+len(amendment.Resources) == 0 && amendment.Budget == nil && amendment.Deadline == nil {
 		return nil, invalid("Fill in what should change.")
@@ -117,7 +119,8 @@ func (v *visit) checkboxes(field, label string, names []string) (set checkboxes,
 	set = checkboxes{Name: field, Label: label, Total: len(names), All: v.field("all-"+field) != ""}
 	for _, name := range names[:min(len(names), maxChoices)] {
 		checked := slices.Contains(v.r.PostForm[field], encodeID(name))
-		if set.Boxes = append(set.Boxes, checkbox{name, checked}); checked {
+		set.Boxes = append(set.Boxes, checkbox{name, checked})
+		if checked {
 			chosen = append(chosen, name)
 		}
 	}
@@ -152,7 +155,8 @@ func grantControl(v *visit, c *control) error {
 
 func (v *visit) readGrant(mission *missionSummary, actions, resources []string) (grant finite.Grant, err error) {
 	grant = mission.Contract.NewGrant(v.field("id"), v.field("subject"), finite.Quantity{})
-	if grant.Actions, grant.Resources = actions, resources; grant.ID == "" || grant.Subject == "" || len(actions) == 0 || len(resources) == 0 {
+	grant.Actions, grant.Resources = actions, resources
+	if grant.ID == "" || grant.Subject == "" || len(actions) == 0 || len(resources) == 0 {
 		return grant, invalid("A grant needs a name, somebody to hold it, at least one action and at least one resource.")
 	}
 	if grant.Limit, err = parseNumber("spending limit", v.field("limit")); err != nil {

@@ -84,7 +84,8 @@ func showCalls(v *visit) error {
 		v.nameMenu("requester", "Called by", holders, shortName),
 	}
 	filter, err := v.callFilter()
-	if page.Filtered = filter != (engine.CallFilter{}); err != nil {
+	page.Filtered = filter != (engine.CallFilter{})
+	if err != nil {
 		page.Failure = &failure{Status: http.StatusUnprocessableEntity, Reasons: failureOf(err).Reasons}
 	} else {
 		list, next := v.listing(missionPath(mission.ID)+"/calls", "calls"), ""

@@ -32,7 +32,8 @@ var errNoPage = &failure{Status: http.StatusNotFound, Title: "There is no such p
 
 // showNoPage names the person, if there is one, as every other page does.
 func showNoPage(v *visit) error {
-	if v.readSession(); v.session.token != "" {
+	v.readSession()
+	if v.session.token != "" {
 		_ = v.identify() // The page is missing whoever asks.
 	}
 	return errNoPage

@@ -58,7 +58,8 @@ func (v *visit) inboxView() string {
 	for _, f := range facets {
 		view.Set(f.name, v.query(f.name))
 	}
-	if maps.DeleteFunc(view, func(_ string, values []string) bool { return values[0] == "" }); len(view) == 0 {
+	maps.DeleteFunc(view, func(_ string, values []string) bool { return values[0] == "" })
+	if len(view) == 0 {
 		return ""
 	}
 	return "?" + view.Encode()

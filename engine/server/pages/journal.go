@@ -91,7 +91,8 @@ func newDecisionRow(entry *engine.Entry) decisionRow {
 	case engine.RetractionEntry:
 		row.What, row.Outcome, row.Tone = "answer", "taken back", ""
 	case engine.MemoryEntry:
-		if row.What, row.Outcome, row.Tone = "memory", "expired", ""; len(entry.Cleared) > 0 {
+		row.What, row.Outcome, row.Tone = "memory", "expired", ""
+		if len(entry.Cleared) > 0 {
 			row.What, row.Outcome = count(uint64(len(entry.Cleared)), "fact"), "cleared"
 		}
 	case engine.RefusalEntry:
@@ -101,7 +102,8 @@ func newDecisionRow(entry *engine.Entry) decisionRow {
 	case engine.ClosureEntry:
 		row.What, row.Outcome, row.Tone = "request", string(entry.Closed), ""
 	case engine.AnswerEntry:
-		if row.What, row.Outcome = "answer", "approved"; !entry.Answer.Approved {
+		row.What, row.Outcome = "answer", "approved"
+		if !entry.Answer.Approved {
 			row.Outcome, row.Tone = "rejected", "bad"
 		}
 		if entry.Answer.Note != "" {

@@ -36,7 +36,8 @@ func readRows[Item, Row any](page engine.Page, read func(engine.Page) (engine.Li
 				rows = append(rows, made)
 			}
 		}
-		if page.After = list.Next; list.Next == "" || len(rows) >= wanted || time.Since(began) > maxListTime {
+		page.After = list.Next
+		if list.Next == "" || len(rows) >= wanted || time.Since(began) > maxListTime {
 			break
 		}
 	}

@@ -148,7 +148,8 @@ func (w *rowWriter) container(value jsontext.Value, depth int) error {
 		return err
 	}
 	list := value.Kind() == '['
-	if w.rows += len(members); !list {
+	w.rows += len(members)
+	if !list {
 		slices.SortStableFunc(members, func(a, b member) int { return longLast(a) - longLast(b) })
 	}
 	w.out.WriteString("<dl>")

@@ -105,7 +105,8 @@ func (p *requestPage) setRelated() {
 		p.InFlight += attempts
 	}
 	p.Earlier = slices.DeleteFunc(slices.Clone(p.Answers), func(answer engine.Answer) bool { return !answer.Approved })
-	p.Approvals, p.Earlier = len(p.Earlier), append(p.Earlier, p.Beside...)
+	p.Approvals = len(p.Earlier)
+	p.Earlier = append(p.Earlier, p.Beside...)
 	p.TwinStates = map[string]uint64{}
 	for _, twin := range p.Twins {
 		p.TwinRows = append(p.TwinRows, newTwinRow(twin, &p.Request))

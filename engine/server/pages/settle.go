@@ -92,7 +92,8 @@ func (v *visit) findUndispatched(c *control) error {
 	if err != nil {
 		return err
 	}
-	if c.done = attempt.Status == finite.AttemptFailed; !c.done && attempt.Status != finite.AttemptPrepared {
+	c.done = attempt.Status == finite.AttemptFailed
+	if !c.done && attempt.Status != finite.AttemptPrepared {
 		return stale(fmt.Sprintf("Attempt %q has been dispatched, so it may have taken effect.", attempt.ID))
 	}
 	return nil

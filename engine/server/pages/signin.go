@@ -36,7 +36,8 @@ type signInPage struct {
 
 func (v *visit) signInPage() signInPage {
 	page := signInPage{Next: localPage(v.next), Dev: v.Dev, Unsent: v.field("note")}
-	if page.Undone = v.posted() && v.r.URL.Path != "/signin" && v.r.URL.Path != "/signout"; page.Undone {
+	page.Undone = v.posted() && v.r.URL.Path != "/signin" && v.r.URL.Path != "/signout"
+	if page.Undone {
 		path, query, _ := strings.Cut(page.Next, "?")
 		page.Next = localPage(path + "?" + query + "&" + unsentParameter + "=1")
 	}

@@ -100,7 +100,8 @@ func newChart(rows []engine.Spending, first time.Time, span uint64) *chart {
 		day := chartDay{Label: date.Format("2 Jan"), X: fmt.Sprintf("%.2f%%", (float64(n)+.12)*slot), Width: fmt.Sprintf("%.2f%%", .76*slot)}
 		day.Name = date.Format(time.DateOnly)
 		day.fill(byDay[day.Name], series)
-		if c.Days = append(c.Days, day); c.Peak.Less(day.Spent) {
+		c.Days = append(c.Days, day)
+		if c.Peak.Less(day.Spent) {
 			c.Peak = day.Spent
 		}
 	}
@@ -114,7 +115,8 @@ func (d *chartDay) fill(rows []engine.Spending, series map[string]int) {
 	var blocks [maxSeries + 1]block
 	for _, row := range rows {
 		b := &blocks[series[row.Capability]]
-		if b.Name, b.Series = row.Capability, series[row.Capability]; b.Series == maxSeries {
+		b.Name, b.Series = row.Capability, series[row.Capability]
+		if b.Series == maxSeries {
 			b.Name = "the rest"
 		}
 		b.add(row)

@@ -38,7 +38,8 @@ func (m *markup) write(s string) {
 // that it is stored. An escape is a mark element, which typing its characters cannot imitate.
 func text(s string) template.HTML {
 	var out markup
-	if writeText(&out, s); out.overLimit() {
+	writeText(&out, s)
+	if out.overLimit() {
 		return template.HTML(`<mark class="text">` + html.EscapeString(strconv.QuoteToASCII(s)) + "</mark>")
 	}
 	return template.HTML(out.String())
@@ -57,7 +58,8 @@ func writeText(out *markup, s string) {
 			writeVisibly(out, trimmed[end:at])
 			start = at
 		}
-		if end = at + utf8.RuneLen(r); out.overLimit() {
+		end = at + utf8.RuneLen(r)
+		if out.overLimit() {
 			return
 		}
 	}
@@ -107,7 +109,8 @@ func shownPrefix(s string) int {
 // the rest out of sight. What follows the last break, such as indentation, starts the next line.
 func writeEscapes(out *markup, s string) {
 	end := strings.LastIndexByte(s, '\n') + 1
-	if writeMark(out, s[:end]); end > 0 {
+	writeMark(out, s[:end])
+	if end > 0 {
 		out.WriteString("<br>")
 	}
 	writeMark(out, s[end:])

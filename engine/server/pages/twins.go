@@ -57,7 +57,8 @@ func (row *twinRow) compare(field template.HTML, there, here jsontext.Value, dep
 		}
 		return
 	}
-	if row.More = len(row.Differences) == maxDifferences; !row.More {
+	row.More = len(row.Differences) == maxDifferences
+	if !row.More {
 		row.Differences = append(row.Differences, difference{field, valueOrAbsence(there), valueOrAbsence(here)})
 	}
 }

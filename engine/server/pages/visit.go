@@ -91,7 +91,8 @@ func (v *visit) readSession() {
 // holder. It leaves checking the token to the handler.
 func withSession(handle handler) handler {
 	return func(v *visit) error {
-		if v.readSession(); v.session.token == "" {
+		v.readSession()
+		if v.session.token == "" {
 			return &failure{Status: http.StatusUnauthorized}
 		}
 		if v.posted() {

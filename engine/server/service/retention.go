@@ -109,7 +109,8 @@ func (r *Retention) runIfDue(ctx context.Context, store engine.Remover, logger z
 func (r *Retention) remove(ctx context.Context, store engine.Remover, run *retentionRun, logger zerolog.Logger) (err error) {
 	if r.EraseAfterDays > 0 {
 		totals, err := audit.Erasure{OlderThan: time.Duration(r.EraseAfterDays) * day, By: "retention"}.Run(ctx, store)
-		if run.Erased = totals.Erased; err != nil {
+		run.Erased = totals.Erased
+		if err != nil {
 			return err
 		}
 		if totals.StillOpen+totals.InChain > 0 {

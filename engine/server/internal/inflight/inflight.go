@@ -67,7 +67,8 @@ func (p *Pools) For(who engine.Principal) *Hold {
 // needs room only in its principal's share.
 func (h *Hold) Take(ctx context.Context, bytes int) error {
 	taken, err := h.share.Take(ctx, min(bytes, principalBytes-h.owned))
-	if h.owned += taken; err == nil && h.owned > memory.Light {
+	h.owned += taken
+	if err == nil && h.owned > memory.Light {
 		taken, err = h.pool.Take(ctx, h.owned-h.pooled)
 		h.pooled += taken
 	}
@@ -87,7 +88,8 @@ func (h *Hold) Release() {
 	h.Shrink(0)
 	h.pools.mu.Lock()
 	defer h.pools.mu.Unlock()
-	if h.share.users--; h.share.users == 0 {
+	h.share.users--
+	if h.share.users == 0 {
 		delete(h.pools.shares, h.id)
 	}
 }
