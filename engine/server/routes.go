@@ -9,7 +9,7 @@ import (
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
-	"github.com/writ/writ/engine/server/internal/loopback"
+	"github.com/writ/writ/internal/loopback"
 )
 
 // The names under which requests that match no route are counted.

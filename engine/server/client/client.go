@@ -18,8 +18,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/writ/writ/engine/server/internal/loopback"
 	"github.com/writ/writ/engine/server/internal/publicurl"
+	"github.com/writ/writ/internal/loopback"
 )
 
 const (

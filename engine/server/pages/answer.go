@@ -11,8 +11,6 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-const minuteMillis = 60_000
-
 // An answerForm is kept as typed, so that it can be shown again.
 type answerForm struct {
 	Note, Uses, Minutes string

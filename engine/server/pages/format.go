@@ -11,6 +11,13 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
+const (
+	minuteMillis = 60_000
+	hourMillis   = 60 * minuteMillis
+	dayMillis    = 24 * hourMillis
+	yearMillis   = 365.25 * dayMillis
+)
+
 // number writes every digit, in groups of three.
 func number(q finite.Quantity) template.HTML {
 	digits := q.String()
@@ -43,7 +50,6 @@ func timestamp(millis finite.Quantity) template.HTML {
 
 // relative says roughly how far then is from the mission's time.
 func relative(then, now finite.Quantity) string {
-	const minute, hour, day, year = 60_000, 3_600_000, 86_400_000, 31_557_600_000
 	form, distance := "%s ago", now.Sub(then)
 	if now.Less(then) {
 		form, distance = "in %s", then.Sub(now)
@@ -51,16 +57,16 @@ func relative(then, now finite.Quantity) string {
 	millis, fits := distance.Uint64()
 	rounded := func(unit uint64, name string) string { return fmt.Sprintf(form, count((millis+unit/2)/unit, name)) }
 	switch {
-	case !fits || millis > 1000*year:
+	case !fits || millis > 1000*yearMillis:
 		return fmt.Sprintf(form, "over 1000 years")
-	case millis >= 2*year:
-		return rounded(year, "year")
-	case millis >= 2*day:
-		return rounded(day, "day")
-	case millis >= 90*minute:
-		return rounded(hour, "hour")
-	case millis >= minute:
-		return rounded(minute, "minute")
+	case millis >= 2*yearMillis:
+		return rounded(yearMillis, "year")
+	case millis >= 2*dayMillis:
+		return rounded(dayMillis, "day")
+	case millis >= 90*minuteMillis:
+		return rounded(hourMillis, "hour")
+	case millis >= minuteMillis:
+		return rounded(minuteMillis, "minute")
 	case now.Less(then):
 		return "in under a minute"
 	}
@@ -77,7 +83,7 @@ func span(s engine.Span) string {
 	for _, unit := range []struct {
 		millis engine.Span
 		name   string
-	}{{dayMillis, "day"}, {60 * minuteMillis, "hour"}, {minuteMillis, "minute"}} {
+	}{{dayMillis, "day"}, {hourMillis, "hour"}, {minuteMillis, "minute"}} {
 		if s%unit.millis == 0 {
 			return count(uint64(s/unit.millis), unit.name)
 		}

@@ -22,7 +22,8 @@ import (
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/server/identity"
 	"github.com/writ/writ/engine/server/internal/inflight"
-	"github.com/writ/writ/engine/server/internal/loopback"
+	"github.com/writ/writ/engine/server/internal/publicurl"
+	"github.com/writ/writ/internal/loopback"
 )
 
 // Config is what the pages are made from. Engine, Identities and PublicURL are required.
@@ -138,11 +139,11 @@ func newSite(config Config) (*site, error) {
 	if config.Engine == nil || config.Identities == nil {
 		return nil, errors.New("both Config.Engine and Config.Identities are required")
 	}
-	public, err := url.Parse(config.PublicURL)
-	if err != nil || public.Scheme != "http" && public.Scheme != "https" || public.Hostname() == "" ||
-		public.User != nil || strings.ContainsAny(config.PublicURL, "?#") {
+	cleaned, err := publicurl.Clean(config.PublicURL)
+	if err != nil {
 		return nil, errors.New("the public URL must be an http or https address with no user, query or fragment, such as https://writ.example.com")
 	}
+	public, _ := url.Parse(cleaned) // Clean has parsed it.
 	if config.Dev && !loopback.Is(public.Host) {
 		return nil, fmt.Errorf("development mode is for loopback, and the public URL's host is %q", public.Host)
 	}

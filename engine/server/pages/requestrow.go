@@ -39,7 +39,7 @@ func newRequestRow(details *engine.RequestDetails) requestRow {
 }
 
 // Urgent says that less than an hour is left for an answer.
-func (r requestRow) Urgent() bool { return r.AnswerBy.Less(r.Now.Add(finite.Q(3_600_000))) }
+func (r requestRow) Urgent() bool { return r.AnswerBy.Less(r.Now.Add(finite.Q(hourMillis))) }
 
 // A headline names a request in a few words: Verb, Joint and Object.
 type headline struct {

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	dayMillis = 86_400_000
 	// maxSeries is how many capabilities have a colour of their own. The rest share the next.
 	maxSeries = 5
 	// plotHeight is in pixels. Widths are percentages, so that labels keep their size on any screen.

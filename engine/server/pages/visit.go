@@ -128,9 +128,7 @@ func (v *visit) release() {
 	}
 }
 
-func (v *visit) redirect(path string) error {
-	return v.redirectTo(v.site, path)
-}
+func (v *visit) redirect(path string) error { return v.redirectTo(v.site, path) }
 
 func (v *visit) redirectTo(s *site, path string) error {
 	v.w.Header().Set("Location", s.base+path)

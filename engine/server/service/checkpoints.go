@@ -74,16 +74,6 @@ func (s *checkpointer) start() error {
 	return nil
 }
 
-func (s *checkpointer) run(ctx context.Context) {
-	for s.catchUp(ctx); ; s.catchUp(ctx) {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(s.every):
-		}
-	}
-}
-
 func (s *checkpointer) finish() {
 	if s != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), lastSigningTimeout)

@@ -11,9 +11,9 @@ import (
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/server/identity"
-	"github.com/writ/writ/engine/server/internal/loopback"
 	"github.com/writ/writ/engine/server/internal/publicurl"
 	"github.com/writ/writ/engine/server/webhook"
+	"github.com/writ/writ/internal/loopback"
 )
 
 // DefaultListen is the address that a service listens on unless told another.
@@ -85,7 +85,7 @@ type Bundle struct {
 // Validate names each fault that it can find without the network, the database or the bundle.
 func (c Config) Validate() error {
 	_, identities := c.Identities()
-	faults := []error{c.Bundle.validate(), identities, c.validateAddresses(), c.validatePeople()}
+	faults := []error{c.Bundle.validate(), identities, c.validateAddresses(), c.validateSignIn(), c.Webhook.validate()}
 	if c.Database == "" {
 		faults = append(faults, errors.New("database is required: a SQLite file or a postgres:// URL"))
 	}
@@ -153,11 +153,11 @@ type Webhook struct {
 	Secret string `json:"secret"`
 }
 
-func (c Config) validatePeople() (err error) {
+func (c Config) validateSignIn() error {
 	if c.SignIn != nil && (c.OIDC == nil || !slices.Contains(c.OIDC.PersonClients, c.SignIn.ClientID)) {
-		err = errors.New("sign_in.client_id must be one of oidc.person_clients")
+		return errors.New("sign_in.client_id must be one of oidc.person_clients")
 	}
-	return errors.Join(err, c.Webhook.validate())
+	return nil
 }
 
 func (w *Webhook) validate() error {

@@ -96,12 +96,14 @@ func (p Parts) build() (_ *Service, err error) {
 	if err != nil {
 		return nil, err
 	}
-	pages, err := s.pages(p)
+	site, err := pages.New(pages.Config{
+		Engine: s.Engine, Identities: s.Identities, PublicURL: s.URL, Dev: p.Dev, SignIn: (*pages.SignIn)(p.SignIn), Logger: &p.Logger,
+	})
 	if err != nil {
 		return nil, err
 	}
 	s.api, err = server.New(server.Config{
-		Engine: s.Engine, Identities: p.Identities, PublicURL: s.URL, Pages: pages, Wrap: p.Wrap,
+		Engine: s.Engine, Identities: p.Identities, PublicURL: s.URL, Pages: site, Wrap: p.Wrap,
 		PolicyReady: s.policyReady, StoreReady: store.ready, Tracing: p.Tracing,
 		Metrics: registry, PublicMetrics: p.PublicMetrics, LoopbackOnly: p.Dev, Logger: p.Logger,
 	})
@@ -121,11 +123,4 @@ func closeAll(closers []io.Closer) (err error) {
 		err = errors.Join(err, closer.Close())
 	}
 	return err
-}
-
-func (s *Service) pages(parts Parts) (http.Handler, error) {
-	return pages.New(pages.Config{
-		Engine: s.Engine, Identities: s.Identities, PublicURL: s.URL,
-		Dev: parts.Dev, SignIn: (*pages.SignIn)(parts.SignIn), Logger: &parts.Logger,
-	})
 }

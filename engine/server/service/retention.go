@@ -66,18 +66,6 @@ const (
 	day            = 24 * time.Hour
 )
 
-func (r *Retention) run(ctx context.Context, store engine.Remover, logger zerolog.Logger) {
-	for ctx.Err() == nil {
-		if err := r.runIfDue(ctx, store, logger); err != nil && ctx.Err() == nil {
-			logger.Error().Err(err).Msg("cannot erase or prune; trying again within an hour")
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(retentionPoll):
-		}
-	}
-}
-
 func (r *Retention) runIfDue(ctx context.Context, store engine.Remover, logger zerolog.Logger) error {
 	record := ledger.Record[retentionRun]{Store: store, Ledger: "retention"}
 	last, err := record.Read(ctx)

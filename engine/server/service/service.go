@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/policy"
 	"github.com/writ/writ/engine/policy/live"
@@ -20,6 +18,9 @@ import (
 	"github.com/writ/writ/engine/server/identity"
 	"github.com/writ/writ/engine/server/webhook"
 )
+
+// lapseInterval is how often attempts that were admitted and never dispatched are looked for.
+const lapseInterval = time.Minute
 
 // A Service is running. Its fields must not be changed.
 type Service struct {
@@ -49,19 +50,7 @@ func Assemble(parts Parts) (*Service, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop, s.done = stop, make(chan struct{})
-	jobs := []func() error{func() error { s.freeLapsed(ctx, parts.Logger); return nil }}
-	if s.checkpointer != nil {
-		jobs = append(jobs, func() error { s.checkpointer.run(ctx); return nil })
-	}
-	if parts.Retention != nil {
-		jobs = append(jobs, func() error { parts.Retention.run(ctx, parts.Store.(engine.Remover), parts.Logger); return nil })
-	}
-	if parts.Listener != nil {
-		jobs = append(jobs, func() error { return s.api.Serve(ctx, parts.Listener) })
-	}
-	if parts.Webhook != nil {
-		jobs = append(jobs, func() error { return s.announce(ctx, parts) })
-	}
+	jobs := s.jobs(ctx, parts)
 	go func() {
 		defer close(s.done)
 		var running sync.WaitGroup
@@ -77,19 +66,44 @@ func Assemble(parts Parts) (*Service, error) {
 	return s, nil
 }
 
-const lapseInterval = time.Minute
-
-// freeLapsed frees, until ctx ends, the attempts in idle missions that were admitted and never dispatched.
-func (s *Service) freeLapsed(ctx context.Context, logger zerolog.Logger) {
-	for ctx.Err() == nil {
-		if err := s.Engine.FreeLapsed(ctx); err != nil && ctx.Err() == nil {
-			logger.Warn().Err(err).Msg("cannot free lapsed attempts; trying again in a minute")
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(lapseInterval):
-		}
+// jobs returns what runs until ctx ends. The first job to return ends the service.
+func (s *Service) jobs(ctx context.Context, parts Parts) (jobs []func() error) {
+	repeat := func(pause time.Duration, work func()) {
+		jobs = append(jobs, func() error {
+			for ctx.Err() == nil {
+				work()
+				select {
+				case <-ctx.Done():
+				case <-time.After(pause):
+				}
+			}
+			return nil
+		})
 	}
+	repeat(lapseInterval, func() {
+		if err := s.Engine.FreeLapsed(ctx); err != nil && ctx.Err() == nil {
+			parts.Logger.Warn().Err(err).Msg("cannot free lapsed attempts; trying again in a minute")
+		}
+	})
+	if s.checkpointer != nil {
+		repeat(s.checkpointer.every, func() { s.checkpointer.catchUp(ctx) })
+	}
+	if parts.Retention != nil {
+		repeat(retentionPoll, func() {
+			if err := parts.Retention.runIfDue(ctx, parts.Store.(engine.Remover), parts.Logger); err != nil && ctx.Err() == nil {
+				parts.Logger.Error().Err(err).Msg("cannot erase or prune; trying again within an hour")
+			}
+		})
+	}
+	if parts.Listener != nil {
+		jobs = append(jobs, func() error { return s.api.Serve(ctx, parts.Listener) })
+	}
+	if hook := parts.Webhook; hook != nil {
+		jobs = append(jobs, func() error {
+			return webhook.Run(ctx, webhook.Config{Engine: s.Engine, URL: hook.URL, Secret: hook.Secret, PublicURL: s.URL, Logger: &parts.Logger})
+		})
+	}
+	return jobs
 }
 
 // Policy returns the policy in force. It is nil if there is none, or if the
@@ -127,10 +141,4 @@ func (s *Service) Close() error {
 	s.stop()
 	<-s.done
 	return s.err
-}
-
-func (s *Service) announce(ctx context.Context, parts Parts) error {
-	return webhook.Run(ctx, webhook.Config{
-		Engine: s.Engine, URL: parts.Webhook.URL, Secret: parts.Webhook.Secret, PublicURL: s.URL, Logger: &parts.Logger,
-	})
 }

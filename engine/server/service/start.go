@@ -55,7 +55,7 @@ func Start(ctx context.Context, config Config, options Options) (*Service, error
 	parts := Parts{
 		PublicURL: config.PublicURL, SignIn: config.SignIn, Webhook: config.Webhook, PublicMetrics: config.PublicMetrics,
 		EffectTimeout: seconds(config.EffectTimeoutSeconds), Metrics: options.Metrics, Observe: options.Observe, Logger: options.Logger,
-		Refusals: config.Refusals, Checkpoints: config.Checkpoints, Retention: config.Retention,
+		Refusals: config.Refusals, Checkpoints: config.Checkpoints, Retention: config.Retention, Tracing: options.Tracing,
 	}
 	if err := parts.open(ctx, config, options); err != nil {
 		return nil, parts.closeAfter(err)
@@ -71,7 +71,6 @@ func (p *Parts) open(ctx context.Context, config Config, options Options) (err e
 	if options.NoListener && config.PublicURL == "" {
 		return errors.New("public_url is required: it is the service that shows this process's requests")
 	}
-	p.Tracing = options.Tracing
 	if p.Identities, err = config.Identities(); err != nil {
 		return err
 	}
