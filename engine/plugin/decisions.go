@@ -21,12 +21,13 @@ const (
 	decisionBacklog = 8192
 	// bufferLimit bounds the compressed events that await upload, where OPA's config sets no limit.
 	bufferLimit = 64 << 20
-	// dropPeriod outlasts an upload that hangs, during which OPA's buffer looks empty.
+	// dropPeriod is how long events are dropped once the buffer is found full. OPA's buffer
+	// looks empty while an upload hangs, so the size alone cannot be trusted.
 	dropPeriod = time.Minute
 )
 
-// A decision lists what may leave the journal. Payloads, preconditions, documents
-// and notes are not in it, and nor are reasons, which may quote them.
+// A decision is the part of a journal entry that goes to the decision log. It has no payload,
+// preconditions, document or note, and no reasons, which may quote those.
 type decision struct {
 	Input struct {
 		Principal struct {

@@ -30,7 +30,7 @@ func checkDiscovery(manager *plugins.Manager) error {
 			return fmt.Errorf("keys.%s is a shared secret (%s), so whoever can read it could sign a discovery bundle; name a public key in discovery.signing.keyid", id, key.Algorithm)
 		}
 	}
-	// Only a section in OPA's own file is sure to be started before OPA's server, and not even that with persist.
+	// The plugin starts before OPA's server only if its section is in OPA's own file and persist is off.
 	late := config.Persist || runtimeValue(manager, "config", "plugins", Name) == nil
 	if late && manager.GetRouter() != nil && !hasAuthorization(manager) {
 		return fmt.Errorf("discovery starts Writ too late for it to close OPA's API; start OPA with %s and a system.authz policy", authorizationFlags)

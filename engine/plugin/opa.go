@@ -61,7 +61,7 @@ func (o opaConfig) checkReferences(b service.Bundle) (err error) {
 	return err
 }
 
-// unknownInServices continues OPA's warnings, which stop above a service's credentials and TLS settings.
+// unknownInServices warns of unknown keys in a service's credentials and TLS settings, which OPA does not check.
 func unknownInServices(c *config.Config) (warnings []string) {
 	services := servicesByName(c.Services)
 	for _, name := range slices.Sorted(maps.Keys(services)) {

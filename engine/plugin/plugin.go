@@ -7,10 +7,44 @@
 //
 // [Serve] runs it without OPA's REST server.
 //
-// The plugin uses OPA for its service clients, keys, decision logs, status and tracing.
-// It verifies and compiles its bundle itself, and never reads OPA's store, so nothing
-// written to OPA's data or policy API can change a decision. It closes that API
-// unless OPA has authorization, and does not start under unsigned discovery.
+// The plugin listens on its own address, and uses OPA for its service clients, keys, decision logs,
+// status and tracing. It verifies and compiles its bundle itself, so list that under "plugins.writ" and
+// not under "bundles". Nothing written to OPA's data or policy API can change a decision.
+//
+// # OPA's API
+//
+// While the plugin is configured, OPA answers only /health and /metrics, and gives 403 elsewhere. To open
+// the rest, start OPA with --authentication=token --authorization=basic and a system.authz policy. Admit
+// only operators there: whoever may query, write or read /v1/config can see the plugin's secrets or drop its logs.
+//
+// # Discovery
+//
+// A changed section restarts the service, and one that cannot start leaves it stopped. A discovery
+// bundle can say who the callers are, so Writ starts only on these terms:
+//
+//   - discovery.signing names a key that is not a shared secret, and has neither exclude_files nor
+//     allow_unsigned_delta_bundles.
+//   - If discovery supplies any of the section, that has a "sequence": a whole number from 1 that rises with
+//     each change. The store keeps the highest, and refuses a lower one, or the same one with other callers or keys.
+//   - If OPA's own file has no such section, or discovery.persist is set, OPA has --authorization,
+//     since the plugin then starts too late to close the API.
+//
+// # Decision logs
+//
+// Each command, answer, proposal and refusal is logged under the path "writ/decision" once it is in the journal.
+// The decision_id is "MISSION:SEQ", and bundles.writ.revision is the policy revision. A begin is one admit or
+// retry, and a finish one settle. input.via tells them from bare commands: it is "begin", "finish", "requester"
+// for an agent's own finish, or "lapse". result.allowed is the outcome, and result.policy only the policy's verdict.
+//
+// Payloads, preconditions, results, documents, notes and reasons are left out. Allowed reads and dry runs are
+// not logged. OPA may drop events, and Writ does once 64 MiB await upload, unless buffer_size_limit_bytes sets
+// another limit. So the journal is the record.
+//
+// # Status
+//
+// plugins.writ is OK while a policy is in force, NOT_READY without one, and ERROR if the service has failed.
+// A bad release leaves it OK, with the fault in its message. Where OPA has no bundles of its own, bundles.writ
+// reports the same. A status or log server that hangs delays no decision and no release.
 package plugin
 
 import (
@@ -34,8 +68,8 @@ const Name = "writ"
 type Factory struct {
 	// PolicyOptions apply to every bundle, such as the built-ins of a custom build.
 	PolicyOptions []policy.Option
-	// ConfigFile, if set, returns the path of OPA's config file, or "". The file must then
-	// pass [service.ReadFile]: OPA itself takes the last of two equal keys, and keeps a variable that is unset.
+	// ConfigFile, if set, returns the path of OPA's config file, or "". The file must then pass
+	// [service.ReadFile], which refuses a repeated key and an unset variable. OPA itself accepts both.
 	ConfigFile func() string
 }
 

@@ -18,15 +18,18 @@ import (
 )
 
 const (
-	// flushTimeout is how long the last decision logs may take. The others are for the last status and spans.
+	// These bound the last uploads of decision logs, status and spans.
 	flushTimeout  = 5 * time.Second
 	statusTimeout = time.Second
 	spansTimeout  = 2 * time.Second
 )
 
-// Serve runs the plugin from an OPA config file until ctx ends, with the decision
-// logs, status and tracing that the file asks for, but without OPA's REST server or its
-// version check. Logs of the given level and above are written as JSON lines.
+// Serve runs the plugin from an OPA config file until ctx ends, with the decision logs, status and
+// distributed_tracing that the file asks for. It has no REST server, version check or discovery, and
+// allows no other plugin. Logs of the given level and above are written as JSON lines.
+//
+// At the end it waits up to five seconds for its last decision logs, one for its last status, and two
+// for its last spans. Spans have the service_name "writ" by default.
 func Serve(ctx context.Context, configFile string, logs io.Writer, level slog.Level) error {
 	raw, err := service.ReadFile(configFile)
 	if err != nil {
@@ -65,13 +68,13 @@ func Serve(ctx context.Context, configFile string, logs io.Writer, level slog.Le
 	case <-ctx.Done():
 	case <-running.ended:
 	}
-	// The manager would stop the decision log first.
+	// Stop Writ before the manager does, which would stop the decision log first and lose the last decisions.
 	writ.Stop(pluginCtx)
 	return running.err
 }
 
 // stopPlugins gives up on servers that hang. OPA's plugins wait for an upload in
-// progress whatever their deadline, and only that of a status can be interrupted.
+// progress whatever their deadline, and only a status upload can be interrupted.
 func stopPlugins(manager *plugins.Manager, interrupt context.CancelFunc) {
 	defer interrupt()
 	time.AfterFunc(statusTimeout, interrupt)

@@ -12,8 +12,8 @@ import (
 	"github.com/writ/writ/engine/policy/live"
 )
 
-// relayStatus replaces the listener of OPA's status plugin, which makes every report
-// and health check wait for the status server. The newest status waits instead.
+// relayStatus replaces the listener of OPA's status plugin, which would make every report and
+// health check wait for the status server. The new one keeps the newest status and never blocks.
 func (p *plugin) relayStatus() {
 	reporter := status.Lookup(p.manager)
 	if reporter == nil || p.endRelay != nil {
@@ -38,7 +38,7 @@ func (p *plugin) relayStatus() {
 	}
 }
 
-// reportPolicy keeps the state OK while the last good bundle stands in. Any other
+// reportPolicy keeps the state OK while the last good bundle is in force. Any other state
 // fails OPA's /health?plugins, so one bad release would take every replica out.
 func (p *plugin) reportPolicy(policy live.Status) {
 	if errors.Is(policy.Err, bundle.ErrClosed) {
@@ -49,7 +49,7 @@ func (p *plugin) reportPolicy(policy live.Status) {
 		report = &plugins.Status{State: plugins.StateOK, Message: fmt.Sprintf("policy %s, sequence %d", policy.Revision, policy.Sequence)}
 	}
 	loaded := &opabundle.Status{Name: Name, ActiveRevision: policy.Revision, LastSuccessfulActivation: policy.Activated}
-	if policy.Err != nil && policy.Err != bundle.ErrNoBundle { //nolint:errorlint // Bare, it means that the first fetch has not ended.
+	if policy.Err != nil && policy.Err != bundle.ErrNoBundle { //nolint:errorlint // Unwrapped, it only means that the first fetch has not ended.
 		report.Message += ": " + policy.Err.Error()
 		loaded.Code, loaded.Message = "bundle_error", policy.Err.Error()
 	}

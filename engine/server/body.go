@@ -40,8 +40,8 @@ func parseQuantity(value jsontext.Value) (finite.Quantity, error) {
 }
 
 const (
-	// requestBytes is what a request weighs without its body, and bodyCopies how many
-	// times over a body is held on its way to the store.
+	// A request is charged requestBytes of memory, plus bodyCopies times its body,
+	// which is copied that often on its way to the store.
 	requestBytes = 32 << 10
 	bodyCopies   = 10
 	// maxDiscardBytes is how much of a body that is not wanted is read and dropped.
@@ -49,8 +49,8 @@ const (
 	maxDiscardBytes = 16 << 20
 )
 
-// readBody takes room for the body before it reads any. A caller who may not enter
-// the mission is refused whatever they send, so a long body of theirs is left out.
+// readBody reserves memory for the body before it reads any. A caller who is confined to
+// other missions is refused whatever they send, so a long body of theirs is dropped.
 func (x *exchange) readBody() error {
 	limit := int64(finite.MaxInputBytes)
 	outsider := x.mission() != "" && !x.who.MayEnter(x.mission())
@@ -83,7 +83,7 @@ func (x *exchange) readBody() error {
 // maxParsingBytes bounds the bodies that the server parses itself at one time. The engine parses commands.
 const maxParsingBytes = 64 << 20
 
-// parseBody waits briefly for room to parse a body.
+// parseBody waits briefly for the memory to parse a body.
 func parseBody[T any](s *Server, x *exchange, parse func([]byte) (T, error)) (parsed T, err error) {
 	weight := 0
 	if len(x.body) <= finite.MaxInputBytes {

@@ -15,13 +15,13 @@ import (
 	"github.com/writ/writ/engine/server/client"
 )
 
-// waiterBytes is what a waiting call weighs without its body. It bounds their number, since each polls the store.
+// waiterBytes is the memory charged for a waiting call, besides its body. It limits how many wait, since each polls the store.
 const waiterBytes = 128 << 10
 
 func (s *Server) beginCall(x *exchange) (reply, error) {
 	ctx := x.ctx
 	if wait := requestedWait(x.body); wait > 0 {
-		// Calls that may wait have room of their own, so that they keep nothing else out.
+		// Waiting calls have their own pools, so that they cannot crowd out other requests.
 		hold := s.waitingPools.For(x.who)
 		defer hold.Release()
 		if err := hold.Take(ctx, waiterBytes+bodyCopies*len(x.body)); err != nil {
@@ -32,7 +32,7 @@ func (s *Server) beginCall(x *exchange) (reply, error) {
 		ctx, cancel = context.WithTimeout(x.Context(), wait+decideTimeout)
 		defer cancel()
 		defer context.AfterFunc(s.stopping, cancel)()
-		// A writer that cannot have its deadline moved has none of ours.
+		// This fails only under a host's own server, where Serve has set no deadline.
 		_ = http.NewResponseController(x.writer).SetWriteDeadline(time.Now().Add(wait + writeTimeout))
 	}
 	d, err := s.config.Engine.BeginJSON(ctx, x.who, x.mission(), x.body)
@@ -63,7 +63,7 @@ func (s *Server) finishCall(x *exchange) (reply, error) {
 		if x.who.MayEnter(x.mission()) {
 			return reply{}, err
 		}
-		// The engine refuses an outsider, on record, whatever they report.
+		// Let the engine refuse a caller who is confined to other missions, so that the refusal is recorded.
 		report = engine.Report{Effect: finite.Unknown}
 	}
 	id := x.PathValue("call")
@@ -71,7 +71,8 @@ func (s *Server) finishCall(x *exchange) (reply, error) {
 	return reply{body: recordedOf(id, outcome)}, err
 }
 
-// parseReport keeps the result as it was written, so it may hold numbers that a command may not.
+// parseReport reads a finish's body. It takes result and observed out before the strict parse,
+// since a tool's output may hold numbers that a command may not.
 func parseReport(body []byte) (report engine.Report, err error) {
 	if len(body) > finite.MaxInputBytes {
 		return report, refuse(finite.ErrInputLimit, "the body is over the limit of %d bytes; finish the call with a shorter result, or none", finite.MaxInputBytes)
@@ -106,6 +107,7 @@ func parseReport(body []byte) (report engine.Report, err error) {
 	}
 	report.Unreceived = sent.Unreceived
 	if sent.TooLong {
+		// The engine marks the facts of an oversized result as unknown.
 		report.Observed = make([]byte, engine.MaxResultBytes+1)
 	}
 	if sent.Cost != nil {

@@ -20,12 +20,12 @@ type exchange struct {
 	caller identity.Caller
 	who    engine.Principal
 	query  url.Values
-	// body holds one byte more than the limit if the request is too large.
+	// body is cut to one byte over the limit, which is enough to refuse it.
 	body []byte
 	hold *inflight.Hold
 }
 
-// An endpoint returns the status and body of a success.
+// An endpoint serves one route for a known caller.
 type endpoint func(*exchange) (reply, error)
 
 func (s *Server) authenticated(serve endpoint) handler {

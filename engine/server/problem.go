@@ -87,8 +87,8 @@ func (s *Server) statusOf(r *http.Request, refusal *engine.Refusal) int {
 	case engine.ErrStoreUnavailable, engine.ErrVerifierUnavailable, engine.ErrOverloaded, ErrNotReady:
 		return http.StatusServiceUnavailable
 	case engine.ErrAuthorization:
-		// A time-out and the lack of a policy say that they are temporary. PolicyReady
-		// speaks for an authorizer whose errors do not.
+		// The errors for a time-out and a missing policy report themselves as temporary.
+		// PolicyReady covers an authorizer whose errors do not.
 		var cause interface{ Temporary() bool }
 		if errors.As(refusal, &cause) && cause.Temporary() || errors.Is(refusal, context.Canceled) || s.policyReady() != nil {
 			return http.StatusServiceUnavailable
@@ -147,7 +147,7 @@ func (s *Server) writeProblem(w http.ResponseWriter, r *http.Request, route stri
 // addEarlierCall adds to a problem the call that the refused one repeats.
 func addEarlierCall(problem *client.Problem, earlier *engine.Recorded) {
 	problem.Recorded, problem.OtherPreconditions = recordedOf(earlier.OperationID, earlier.Outcome), earlier.OtherPreconditions
-	// In the problem the result is one level deeper, which may be too deep.
+	// The problem nests the result one level deeper, which may pass the limit on depth.
 	if result := jsontext.Value(earlier.Result); result.IsValid() && slices.Concat(jsontext.Value("["), result, jsontext.Value("]")).IsValid() {
 		problem.Result = result
 	} else if len(result) > 0 {

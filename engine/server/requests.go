@@ -51,7 +51,7 @@ func (s *Server) propose(x *exchange) (reply, error) {
 		proposal.Document = proposal.Document.Packed()
 		return proposal, err
 	})
-	// The engine refuses an outsider, on record, whatever they propose.
+	// Let the engine refuse a caller who is confined to other missions, so that the refusal is recorded.
 	if err != nil && x.who.MayEnter(x.mission()) {
 		return reply{}, err
 	}
@@ -59,8 +59,8 @@ func (s *Server) propose(x *exchange) (reply, error) {
 	return reply{status: http.StatusAccepted, body: s.requestOf(request), location: s.config.PublicURL + "/v1/requests/" + request.ID}, err
 }
 
-// answerHandler leaves the token to [engine.Prove], so that a denial is on record, and
-// reads no body until the token is known. A call with no token is nobody's answer.
+// answerHandler passes the token to [engine.Prove], which records a denial. It reads no body
+// until the token is accepted, and records nothing of a request that has no token.
 func (s *Server) answerHandler(answer func(*exchange, approvers.Proof, engine.Terms) (engine.Request, error)) handler {
 	identities := s.config.Identities
 	prove := func(ctx context.Context, r *http.Request) (approvers.Proof, error) {
@@ -91,8 +91,8 @@ func (s *Server) answerHandler(answer func(*exchange, approvers.Proof, engine.Te
 	}
 }
 
-// recordBadToken puts an answer with a bad token on record, if there is room to.
-// All who are unknown have one share between them.
+// recordBadToken records an answer whose token was not accepted, unless memory is short.
+// All such callers share the memory of one principal.
 func (s *Server) recordBadToken(r *http.Request, prove func(context.Context, *http.Request) (approvers.Proof, error)) {
 	ctx, cancel := context.WithTimeout(r.Context(), decideTimeout)
 	defer cancel()

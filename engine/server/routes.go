@@ -103,7 +103,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// instrument serves a handler under a name that holds no id.
+// instrument adds metrics, a span and the writing of errors to a handler. The name is a metric's label, so it holds no id.
 func (s *Server) instrument(name string, handle handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		recorder, began := &statusRecorder{ResponseWriter: w}, time.Now()

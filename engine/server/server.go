@@ -1,8 +1,13 @@
 // Package server is Writ's HTTP API, as an [http.Handler].
 //
-// Callers send a bearer token, and every command and read passes the engine and
-// its policy. A refusal is a client.Problem. The handler serves its own description at
-// /v1/openapi.json.
+// Give [New] an engine and the callers' identities, and then mount the result or run it with [Server.Serve]:
+//
+//	api, err := server.New(server.Config{Engine: e, Identities: identities, PublicURL: "https://writ.example.com"})
+//	err = api.Serve(ctx, listener)
+//
+// Callers send a bearer token, and every command and read passes the engine and its policy.
+// The reference of the routes, their parameters, statuses and limits is openapi.json, which
+// the handler serves at /v1/openapi.json.
 //
 // Package service builds a whole server from a config file, package dev builds
 // one for development, and package client calls one.
@@ -31,6 +36,7 @@ import (
 )
 
 const (
+	// decideTimeout is how long a request may wait for its decision to begin. A call's waitSeconds is added to it.
 	decideTimeout   = 15 * time.Second
 	headerTimeout   = 10 * time.Second
 	readTimeout     = 30 * time.Second
@@ -58,7 +64,9 @@ type Config struct {
 	// PublicMetrics, to anyone. The default is a new registry.
 	Metrics       *prometheus.Registry
 	PublicMetrics bool
-	// Tracing, if set, gets a span for each request to the API, in the caller's trace.
+	// Tracing, if set, gets a span for each request to /v1, in the trace of its traceparent header. Besides the
+	// route and the status, a span has writ.principal, writ.mission, writ.call, writ.capability, writ.resource
+	// and a refusal's writ.code. It never has a payload, a result or a reason.
 	Tracing trace.TracerProvider
 	// LoopbackOnly refuses a request whose Host header names another machine, so
 	// that a web page cannot reach the server by rebinding a name of its own.
@@ -74,10 +82,10 @@ type Server struct {
 	config  Config
 	mux     *http.ServeMux
 	metrics *metrics
-	// waitingPools is for calls that may wait for approval, and room for all else.
+	// These bound the memory of requests. Calls that may wait for approval use waitingPools.
 	pools, waitingPools *inflight.Pools
 	parsing             *memory.Budget
-	// readinessLog takes one line a second, since anybody may ask.
+	// readinessLog is limited to about a line a second, since anybody may call /readyz.
 	readinessLog zerolog.Logger
 	// stopping ends once a shutdown has begun.
 	stopping context.Context
@@ -111,7 +119,7 @@ func (s *Server) RequestURL(id string) string {
 
 func (s *Server) servePage(w http.ResponseWriter, r *http.Request) error {
 	if r.Method == http.MethodGet {
-		// A page that waits for news must not hold up a shutdown.
+		// A page that is still being read must not hold up a shutdown.
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(s.stopping, cancel)()
@@ -121,9 +129,11 @@ func (s *Server) servePage(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// Serve answers on a listener, with time-outs and limits, until ctx ends. It then
-// accepts nothing new, and gives requests in progress 20 seconds to finish. A call
-// that waits for approval gets APPROVAL_REQUIRED at once.
+// Serve answers on a listener until ctx ends. It allows 96 KiB of headers, 10 seconds to send them,
+// 30 seconds for a whole request, and 120 seconds for an idle connection.
+//
+// Once ctx ends it accepts nothing new, and gives requests in progress 20 seconds to finish.
+// A call that waits for approval gets APPROVAL_REQUIRED at once.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	web := &http.Server{
 		Handler:           s,

@@ -53,7 +53,7 @@ func endSpan(r *http.Request, status int, err error) {
 	if err != nil {
 		annotate(span, "writ.code", string(refusalOf(err).Code))
 	}
-	// A refusal is the service at work, and no error of its own.
+	// A 4xx refusal is normal work, so it does not mark the span as failed.
 	if status >= http.StatusInternalServerError {
 		span.SetStatus(codes.Error, "")
 	}
@@ -82,7 +82,7 @@ func (x *exchange) traceCall(id string) {
 	}
 }
 
-// annotate cuts and mends a caller's text, since one bad string would fail the export of a whole batch.
+// annotate shortens a caller's text and makes it valid UTF-8, since one bad string would fail the export of a whole batch.
 func annotate(span trace.Span, key, value string) {
 	if value != "" {
 		span.SetAttributes(attribute.String(key, strings.ToValidUTF8(fmt.Sprintf("%.*s", finite.MaxTextRunes, value), "\uFFFD")))

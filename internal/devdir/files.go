@@ -84,7 +84,7 @@ func makePrivate(dir string) error {
 	if err := os.Chmod(dir, 0o700); err != nil {
 		return err
 	}
-	// A directory that is ours alone keeps its tokens out of a repository around it.
+	// An empty directory gets a .gitignore, which keeps the tokens out of a repository around it.
 	if entries, err := os.ReadDir(dir); err != nil || len(entries) > 0 {
 		return err
 	}

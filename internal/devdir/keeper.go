@@ -26,12 +26,12 @@ type InfoKeeper struct {
 	keeping sync.WaitGroup
 }
 
-// NewInfoKeeper returns a notice that is not posted yet.
+// NewInfoKeeper returns a keeper that has not written anything yet.
 func NewInfoKeeper(dir string, info Info, logger zerolog.Logger) *InfoKeeper {
 	return &InfoKeeper{path: filepath.Join(dir, InfoFile), info: info, logger: logger, closed: make(chan struct{})}
 }
 
-// Post writes dev.json, and keeps it until the notice is closed.
+// Post writes dev.json, and keeps it until the keeper is closed.
 func (k *InfoKeeper) Start() error {
 	err := WriteJSON(k.path, k.info)
 	if err == nil {
@@ -71,11 +71,11 @@ func (k *InfoKeeper) touched() time.Time {
 }
 
 func (k *InfoKeeper) isOurs() bool {
-	var posted Info
-	return ReadJSON(k.path, &posted) == nil && posted.URL == k.info.URL
+	var written Info
+	return ReadJSON(k.path, &written) == nil && written.URL == k.info.URL
 }
 
-// Close takes the notice down, so that no client sends a token to a port that
+// Close removes dev.json if it names this server, so that no client sends a token to a port that
 // another program may get next.
 func (k *InfoKeeper) Close() error {
 	close(k.closed)

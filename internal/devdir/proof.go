@@ -23,14 +23,14 @@ const (
 	proofTimeout = 10 * time.Second
 )
 
-// Sign returns what only a holder of the tokens can work out from the parts.
+// Sign returns an HMAC of the parts, which only a holder of the owner's token can make.
 func (t Tokens) Sign(parts ...string) string {
 	mac := hmac.New(sha256.New, []byte(t.Owner))
 	fmt.Fprintf(mac, "%q", parts)
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// Proving adds the proof to a server. It names the server's address, so it cannot be relayed from another.
+// Proving adds the route of the proof to a server. The proof covers the server's address, so it cannot be relayed from another.
 func (t Tokens) Proving(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != proofPath {
@@ -42,7 +42,7 @@ func (t Tokens) Proving(next http.Handler) http.Handler {
 	})
 }
 
-// Transport returns one that sends requests only to the directory's own servers.
+// Transport returns a transport that sends requests only to the directory's own servers.
 func (t Tokens) Transport() *http.Transport {
 	return &http.Transport{IdleConnTimeout: time.Minute, DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, network, address)

@@ -6,16 +6,16 @@ import (
 )
 
 const (
-	// A service stays for briefly after any use, and for longStay where more is likely to follow:
+	// A service stays for shortStay after any use, and for longStay where more is likely to follow:
 	// after an agent's event, or after a person has opened a page.
 	shortStay = 3 * time.Second
 	longStay  = time.Minute
-	// An open page asks for news at least every maxPollGap, and browserStart is how long a new one may take to appear.
+	// An open page polls at least every maxPollGap, and browserStart is how long a new one may take to appear.
 	maxPollGap   = 35 * time.Second
 	browserStart = 30 * time.Second
 )
 
-// An activity knows whether the service is in use, and whether a page is open.
+// An activity tracks whether the service is in use, and whether a page is open.
 type activity struct {
 	ended chan struct{}
 	end   func()
@@ -58,7 +58,7 @@ func (a *activity) use(after time.Duration) (done func(), ok bool) {
 	}, true
 }
 
-// endIfIdle ends the service unless it is in use or a request is pending, also if that began while pending looked.
+// endIfIdle ends the service unless it is in use or a request is pending. A use that begins while pending runs keeps it too.
 func (a *activity) endIfIdle(pending func() bool) bool {
 	a.mu.Lock()
 	busy, uses := a.users > 0 || time.Now().Before(a.until), a.uses
@@ -74,7 +74,7 @@ func (a *activity) endIfIdle(pending func() bool) bool {
 	return a.uses == uses
 }
 
-// notePagePoll notes a request by an open page's script. That is no use, or a forgotten tab would keep the service.
+// notePagePoll notes a request by an open page's script. That does not count as a use, or a forgotten tab would keep the service running.
 func (a *activity) notePagePoll() (done func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

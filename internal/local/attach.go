@@ -43,7 +43,7 @@ func Attach(ctx context.Context, config Config, missions ...string) (*Attachment
 	}
 	a := &Attachment{control: c, detach: detach}
 	a.url.Store(got.url)
-	// Two attachments that kept asking for their own binary or address would end each other's service for ever.
+	// From now on accept any service. Otherwise two attachments could keep ending each other's.
 	req.Binary, req.Listen = "", ""
 	a.staying.Go(func() {
 		for {

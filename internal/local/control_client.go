@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// answerTimeout bounds the wait for a service to start or answer, and stopTimeout for one to end before it is killed.
+	// answerTimeout bounds the wait for a service to start or answer, and stopTimeout the wait for one to end before it is killed.
 	answerTimeout = time.Minute
 	stopTimeout   = 5 * time.Second
 	retryDelay    = 10 * time.Millisecond
@@ -29,12 +29,12 @@ var (
 	errEnding     = errors.New("the service is ending")
 )
 
-// A controlError is one that a service took and could not carry out.
+// A controlError is a service's reply to a request that it could not carry out.
 type controlError string
 
 func (r controlError) Error() string { return string(r) }
 
-// A controlClient sends orders to a directory's service.
+// A controlClient sends control requests to a directory's service.
 type controlClient struct {
 	dir    string
 	tokens devdir.Tokens
@@ -50,14 +50,14 @@ func newControlClient(dir string) (c controlClient, err error) {
 	return c, err
 }
 
-// A controlReply is a service's reply to an order. Its body is open only if the order was to stay.
+// A controlReply is a service's reply to a control request. Its body is open only if the request set Stay.
 type controlReply struct {
 	url    string
 	status int
 	body   io.ReadCloser
 }
 
-// try sends an order to the service, if one runs.
+// try sends a request to the service, if one runs.
 func (c controlClient) try(ctx context.Context, req controlRequest) (controlReply, error) {
 	if !running(c.dir) {
 		return controlReply{}, errNotRunning
@@ -97,7 +97,7 @@ func (c controlClient) try(ctx context.Context, req controlRequest) (controlRepl
 	return controlReply{url: url, status: response.StatusCode}, err
 }
 
-// send starts the service if need be. Several processes may do so at once: all but one of their services end at the lock.
+// send is try that starts the service if need be. If several processes do so at once, only the service that gets the lock stays.
 func (c controlClient) send(ctx context.Context, req controlRequest) (controlReply, error) {
 	if !req.Stay {
 		var cancel context.CancelFunc

@@ -22,17 +22,17 @@ import (
 	"github.com/writ/writ/engine/server/pages"
 )
 
-// controlPath takes an order from whoever holds the owner's token. Binaries of different
+// controlPath takes a controlRequest from whoever holds the owner's token. Binaries of different
 // versions meet here, so the meaning of Binary, Stop and the statuses must not change.
 const controlPath = "/local"
 
-// A controlRequest is what a client asks of the service. The zero value only keeps it for a moment.
+// A controlRequest is what a client asks of the service. The zero value only keeps it running for shortStay.
 type controlRequest struct {
-	// Binary and Listen, if set, make a service that has others end, so that the client can start its own.
+	// Binary and Listen, if set, end a service whose binary or address differs, so that the client can start its own.
 	Binary string `json:"binary,omitzero"`
 	Listen string `json:"listen,omitzero"`
 	Stop   bool   `json:"stop,omitzero"`
-	// Policy becomes that of the missions.
+	// Policy becomes the policy of Missions.
 	Policy   string   `json:"policy,omitzero"`
 	Missions []string `json:"missions,omitempty"`
 	Need     Need     `json:"need,omitzero"`
@@ -42,7 +42,7 @@ type controlRequest struct {
 	Show string `json:"show,omitzero"`
 }
 
-// withControl adds the orders to a service, and notes its use.
+// withControl adds controlPath to the service's routes, and notes each use of the service.
 func (s *server) withControl(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		<-s.ready

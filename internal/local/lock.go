@@ -10,7 +10,7 @@ import (
 
 var errLocked = errors.New("another service runs")
 
-// takeLock waits a little, since a client that looks holds the lock for a moment.
+// takeLock tries a few times, since a client that calls running holds the lock for a moment.
 func takeLock(ctx context.Context, dir string) (*os.File, error) {
 	file, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
@@ -28,7 +28,7 @@ func takeLock(ctx context.Context, dir string) (*os.File, error) {
 	return file, nil
 }
 
-// running asks the system, which frees the lock however the service ends.
+// running reports whether a service holds the lock. The system frees it however the service ends.
 func running(dir string) bool {
 	file, err := os.Open(filepath.Join(dir, lockFile))
 	if err != nil {

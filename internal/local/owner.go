@@ -49,7 +49,7 @@ type OwnerConfig struct {
 type Owner struct {
 	config  OwnerConfig
 	mission string
-	// reader asks no policy, since what it reads goes to nobody.
+	// reader permits every read, since the Owner shows what it reads to nobody.
 	reader *engine.Engine
 	// siblings is fixed by NewOwner.
 	siblings []string
@@ -83,7 +83,7 @@ func refuse(code finite.Code, format string, args ...any) error {
 	return &engine.Refusal{Code: code, Reasons: []string{fmt.Sprintf(format, args...)}}
 }
 
-// NewOwner gives the mission its new budget. If there is no mission yet, the first call does that.
+// NewOwner returns a mission's owner, and sets the budget if the mission exists. Otherwise the first call makes it.
 func NewOwner(ctx context.Context, config OwnerConfig, mission Mission) (_ *Owner, err error) {
 	if mission.Budget != nil && finite.Q(maxBudget).Less(*mission.Budget) {
 		return nil, fmt.Errorf("the budget can be at most %d", uint64(maxBudget))
@@ -128,8 +128,8 @@ func retryOnChange(try func() error) (err error) {
 	return err
 }
 
-// Provide returns the mission in which an agent begins an action, once a grant covers it. The grant is
-// set only if it is revoked, so that the engine refuses the call. The resource's other tools, if they
+// Provide returns the mission in which an agent begins an action, once a grant covers it. It returns a
+// grant only if one was revoked: name it in the call, and the engine refuses that. The resource's other tools, if they
 // are listed, are granted at the same time.
 func (o *Owner) Provide(ctx context.Context, agent engine.Principal, action finite.Action, listed []string) (mission, grant string, err error) {
 	o.mu.Lock()
@@ -228,7 +228,7 @@ func (o *Owner) amend(ctx context.Context, mission string, amendment *finite.Ame
 	}
 }
 
-// An agentGrants is what an agent holds in a mission, on one resource.
+// agentGrants are what an agent holds in a mission, on one resource.
 type agentGrants struct {
 	agent    engine.Principal
 	contract finite.Contract
@@ -256,7 +256,7 @@ func (o *Owner) readAgentGrants(ctx context.Context, agent engine.Principal, mis
 	return held, err
 }
 
-// grantsOf reads them again only if one was issued or revoked, so what they have spent may be out of date.
+// grantsOf returns a mission's grants. It reads them again only if one was issued or revoked, so what they have spent may be out of date.
 func (o *Owner) grantsOf(ctx context.Context, mission engine.Mission) (list []engine.Grant, _ error) {
 	id := mission.Contract.MissionID
 	if read := o.grants[id]; read.changes == mission.GrantChanges {
@@ -307,7 +307,7 @@ func (o *Owner) grantAction(ctx context.Context, held agentGrants, action finite
 	return err
 }
 
-// toolsToAdd returns a tool, and as many of the listed ones as are not had and fit.
+// toolsToAdd returns the tool and then the listed ones that are not in had, up to most in all.
 func toolsToAdd(had []string, tool string, listed []string, most int) []string {
 	names := []string{tool}
 	for _, other := range listed {

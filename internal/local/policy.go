@@ -19,11 +19,11 @@ import (
 
 const (
 	policyAttribute = "policy"
-	// noPolicy is the name of the one under which every call needs approval. Any other name is an absolute path.
+	// noPolicy names the policy under which every call needs approval. Any other name is an absolute path.
 	noPolicy = "none"
-	// retryLoad is how long a policy that did not load is left alone.
+	// retryLoad is the time before a policy that did not load is tried again.
 	retryLoad = time.Second
-	// fileCheckReuse spares a call a second and third look at the policy's files, after the one that found its agent's roles.
+	// fileCheckReuse is how long one check of the policy's files holds, so that a call checks them once and not three times.
 	fileCheckReuse = 2 * time.Millisecond
 )
 
@@ -57,7 +57,7 @@ var askAlways = map[string]string{
 		"input.command.type in {\"admit\", \"dispatch\", \"retry\"}\n",
 }
 
-// loadedPolicy are a policy that has loaded.
+// A loadedPolicy is a policy that is ready to decide, under the name that it was asked for by.
 type loadedPolicy struct {
 	name       string
 	authorizer interface {
@@ -98,7 +98,7 @@ func (p *loadedPolicy) roles() policy.Roles {
 	return policy.Roles{}
 }
 
-// principal returns an agent or a person who acts under these rules.
+// principal returns an agent or a person with the roles that this policy lists.
 func (p *loadedPolicy) principal(id string, kind engine.Kind) engine.Principal {
 	return engine.Principal{ID: id, Kind: kind, Roles: devdir.RolesOf(kind, p.roles()), Attributes: map[string]string{policyAttribute: p.name}}
 }

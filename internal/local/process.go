@@ -15,7 +15,7 @@ import (
 	"syscall"
 )
 
-// serviceFlag makes a program that has not called [Main] fail, since it knows no such flag.
+// serviceFlag starts a program as the service. One that does not call [Main] rejects it as unknown.
 const serviceFlag = "--local-service"
 
 // Main returns at once, unless this process was started as a directory's service. Then it serves, and exits.

@@ -91,7 +91,7 @@ func onlyReadsOrStops(query *engine.Query) bool {
 	}
 }
 
-// Cost knows only the requester, so without its policy it leaves the call at 1, for Authorize to judge.
+// Cost prices a call at 1 if no policy is known for it, and leaves the refusal to Authorize.
 func (p *policyRouter) Cost(ctx context.Context, query *engine.Query) (finite.Quantity, error) {
 	name := p.nameFor(query)
 	if name == "" {
@@ -122,7 +122,7 @@ func (p *policyRouter) rolesFor(who engine.Principal) (all policy.Roles) {
 	return all
 }
 
-// bind makes a policy the mission's, once save has taken the change.
+// bind sets a mission's policy, if save can store the change.
 func (p *policyRouter) bind(mission, name string, save func(byMission map[string]string) error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -46,7 +46,7 @@ type server struct {
 	owners sync.Map
 }
 
-// start leaves what it has opened to the end of the process, if it fails.
+// start closes nothing if it fails, since the process then exits.
 func start(ctx context.Context, dir, listen string) (s *server, err error) {
 	s = &server{dir: dir, binary: binaryID(), activity: newActivity(), ready: make(chan struct{})}
 	if s.tokens, err = devdir.Prepare(dir); err != nil {
@@ -145,7 +145,7 @@ func (s *server) run(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	s.activity.end()
-	// Both name this address, which another program may get next.
+	// The sign-in file and dev.json name this address, which another program may get next.
 	_ = os.Remove(filepath.Join(s.dir, signInFile)) // It is seldom there.
 	closed := make(chan error, 1)
 	err := s.closeInfoKeeper()

@@ -25,7 +25,7 @@ func (o *Owner) readSiblings(ctx context.Context) (siblings []engine.Mission, er
 	return siblings, nil
 }
 
-// grantsWithinSharedBudget returns the holding in the action's own mission. It checks the budget first, so
+// grantsWithinSharedBudget returns the agent's grants in the mission that lists the action's tool. It checks the budget first, so
 // that no approval is asked for or used up by a call that cannot run. A kept result costs nothing.
 func (o *Owner) grantsWithinSharedBudget(ctx context.Context, first agentGrants, action finite.Action) (agentGrants, error) {
 	if len(o.siblings) == 0 {
@@ -46,7 +46,8 @@ func (o *Owner) grantsWithinSharedBudget(ctx context.Context, first agentGrants,
 	return held, err
 }
 
-// grantsWhereToolIs raises a sibling's budget to the first mission's, so that only the shared one binds.
+// grantsWhereToolIs returns the agent's grants in the sibling that lists the tool, or else first.
+// It raises that sibling's budget to the first mission's, so that only the shared budget binds.
 func (o *Owner) grantsWhereToolIs(ctx context.Context, first agentGrants, action finite.Action) (agentGrants, error) {
 	siblings, err := o.readSiblings(ctx)
 	at := slices.IndexFunc(siblings, func(sibling engine.Mission) bool { return slices.Contains(sibling.Contract.Actions, action.Capability) })

@@ -29,7 +29,7 @@ func Stop(ctx context.Context, dir string) (ran bool, err error) {
 	return true, cmp.Or(ctx.Err(), kill(ctx, dir))
 }
 
-// kill is for a service that does not answer. It has held the lock long enough to have noted its own id.
+// kill ends a service that does not answer. By now it has held the lock long enough to have written its process id.
 func kill(ctx context.Context, dir string) error {
 	current, err := readState(dir)
 	if err != nil || ctx.Err() != nil || !running(dir) {

@@ -39,7 +39,7 @@ func (c *Client) Begin(ctx context.Context, mission string, call Call) (Permit, 
 	}
 	wait := time.Duration(call.WaitSeconds) * time.Second
 	permit, err := send[Permit](ctx, c, request{method: http.MethodPost, path: route("missions", mission, "calls"), body: body, wait: wait})
-	// Whatever else answers 200 at this address must not pass for a permit.
+	// A 200 from some other server at this address must not count as a permit.
 	if err == nil && (permit.ID == "" || permit.Ticket == "") {
 		return Permit{}, fmt.Errorf("the reply from %s is not a permit", c.url)
 	}
@@ -55,7 +55,7 @@ type Report struct {
 	Failed  bool               `json:"failed,omitzero"`
 	// Observed, if set, is the result as the policy's facts see it. It does not go on record.
 	Observed jsontext.Value `json:"observed,omitzero"`
-	// TooLong says that the result does not fit in a report. The facts that would read it are then spoilt.
+	// TooLong says that the result does not fit in a report. The facts that would read it then become unknown.
 	TooLong bool `json:"tooLong,omitzero"`
 	// Unreceived is as in [engine.Report].
 	Unreceived bool `json:"unreceived,omitzero"`

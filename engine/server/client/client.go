@@ -1,7 +1,15 @@
 // Package client calls a Writ service over HTTP.
 //
-// A refusal is a [*Problem], and errors.Is finds its code. The token is
-// never sent over plain HTTP to another machine, and no redirect is followed.
+// Begin a call, run it only if there is no error, and then finish it:
+//
+//	c, err := client.New("https://writ.example.com", token, nil)
+//	permit, err := c.Begin(ctx, "support", client.Call{Capability: "refund", Resource: "orders", Payload: payload})
+//	// Make the refund here.
+//	_, err = c.Finish(ctx, "support", permit.ID, client.Report{Ticket: permit.Ticket, Outcome: engine.CallApplied})
+//
+// A refusal is a [*Problem], and errors.Is finds its code. A request times out after a minute,
+// plus the call's WaitSeconds, and is not retried. The token is never sent over plain HTTP
+// to another machine, and no redirect is followed.
 package client
 
 import (
@@ -67,7 +75,7 @@ type request struct {
 	wait time.Duration
 }
 
-// route joins segments, each of which may be any id.
+// route returns an API path. It escapes each segment, since an id may be any text, even "..".
 func route(segments ...string) string {
 	for i, segment := range segments {
 		segments[i] = url.PathEscape(segment)

@@ -15,7 +15,7 @@ func (c *Client) Counts(ctx context.Context, mission string) iter.Seq2[engine.Co
 	return list[engine.Count](ctx, c, route("missions", mission, "counts"), "counts", nil)
 }
 
-// Facts yields a mission's facts that are set or spoilt.
+// Facts yields a mission's facts that are set, or that could not be worked out.
 func (c *Client) Facts(ctx context.Context, mission string) iter.Seq2[engine.KnownFact, error] {
 	return list[engine.KnownFact](ctx, c, route("missions", mission, "facts"), "facts", nil)
 }

@@ -44,7 +44,7 @@ func (c *Client) Apply(ctx context.Context, mission string, command []byte, opti
 		r.ifMatch = fmt.Sprintf(`"%d"`, *options.IfRevision)
 	}
 	receipt, err := send[Receipt](ctx, c, r)
-	// Whatever else answers 200 at this address must not pass for a permit.
+	// A 200 from some other server at this address must not count as an accepted command.
 	if err == nil && receipt.PolicyRevision == "" {
 		return Receipt{}, fmt.Errorf("the reply from %s is not a receipt", c.url)
 	}
@@ -146,7 +146,7 @@ func (c *Client) Journal(ctx context.Context, mission string) iter.Seq2[*engine.
 	}
 }
 
-// list leaves out the filters that are empty.
+// list yields the items under name on each page of a route. It sends no filter that is empty.
 func list[T any](ctx context.Context, c *Client, path, name string, filter url.Values) iter.Seq2[T, error] {
 	return engine.All(func(page engine.Page) (found engine.List[T], err error) {
 		query := url.Values{}

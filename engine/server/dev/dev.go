@@ -1,11 +1,22 @@
 // Package dev runs a Writ service for development, with nothing to set up: on
 // loopback, with SQLite in a directory, an unsigned policy and four random tokens.
 //
-// Any number of processes may use one directory, together or in turn. They share
-// its missions, requests and tokens. Its dev.json names the one that started last;
-// when that one ends, another takes its place within a few seconds.
+//	server, err := dev.Start(ctx, dev.Config{Dir: ".writ"})
+//	defer server.Close()
+//	agent, err := client.New(server.URL, server.Tokens.Agent, nil)
+//
+// The directory has mode 0700, and these files have 0600:
+//
+//   - dev.json has the URL and the tokens, from when a server listens until it stops.
+//   - tokens.json keeps the tokens across restarts. To replace them, stop every server and delete it.
+//   - writ.db has the missions, requests and journals.
 //
 // Whoever can read the directory holds every token, the owner's included.
+//
+// Any number of processes may use one directory, together or in turn. Its dev.json names the
+// one that started last. When that one ends, another takes its place after about three seconds.
+//
+// The server refuses a request whose Host header is not loopback, and its /metrics needs no token.
 package dev
 
 import (
@@ -33,7 +44,8 @@ import (
 	"github.com/writ/writ/internal/visible"
 )
 
-// The ids of the four principals. The first two are human.
+// The ids of the four principals. Owner and Reviewer are human, own every resource and may answer every
+// requirement. Agent holds every role that the policy lists for a capability. Host finishes, dispatches, settles and reads.
 const (
 	Owner    = devdir.Owner
 	Reviewer = devdir.Reviewer
@@ -61,16 +73,17 @@ const DefaultListen = "127.0.0.1:0"
 type Config struct {
 	// Dir is created if need be, and made private to its owner.
 	Dir string
-	// Listen must be a loopback address.
+	// Listen must be a loopback address. The default is [DefaultListen]; fix the port for links that outlast a restart.
 	Listen string
 
 	// At most one of PolicyDir, PolicyFS and Authorizer is set; with none, the
-	// shipped policy decides. PolicyDir is loaded again whenever it changes.
+	// shipped policy decides. PolicyDir is loaded again whenever it changes. While it
+	// does not load, /readyz is 503 and calls are refused with the file, line and cause.
 	PolicyDir  string
 	PolicyFS   fs.FS
 	Authorizer engine.Authorizer
-	// Roles returns those that the principals get: Callers for the agent and the
-	// rest for the humans. The default is those that the policy in force lists.
+	// Roles returns the principals' roles: Callers for the agent, and the rest for
+	// the humans. The default is the roles that the policy in force lists.
 	Roles func() policy.Roles
 
 	// Terminal, if set, is shown the address and a sign-in link.

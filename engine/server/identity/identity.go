@@ -1,8 +1,16 @@
 // Package identity tells who holds a bearer token: a static one that is listed by
 // its hash, or a token from an OpenID Connect issuer.
 //
+// Make [Identities] from a [Config]. Give them to the server, and their approvers to the engine:
+//
+//	identities, err := identity.New(identity.Config{Tokens: []identity.StaticToken{{Hash: hash, Subject: "support-bot"}}})
+//	e, err := engine.New(engine.Config{Store: store, Authorizer: authorizer, Approvers: identities.Approvers()})
+//
 // Nobody is human by default. A caller is human only if their static token is
 // listed as a person's, or their token is a person's own at the one issuer of people.
+//
+// A principal's id is "issuer#subject", so no issuer can speak for another's callers.
+// An issuer's tokens are not checked for revocation, so keep their lifetimes short.
 package identity
 
 import (
@@ -22,9 +30,11 @@ import (
 
 // Config lists the ways to authenticate. At least one is required.
 type Config struct {
+	// Tokens identify anyone by a random token.
 	Tokens []StaticToken `json:"tokens"`
-	// OIDC is the only issuer of people, so that nobody is two principals.
-	OIDC      *OIDC      `json:"oidc"`
+	// OIDC is the only issuer of people, since a person with two ids could approve their own request.
+	OIDC *OIDC `json:"oidc"`
+	// Workloads are further issuers, of agents and hosts only. No issuer may be listed twice.
 	Workloads []Workload `json:"workloads"`
 	// MoreTokens, if set, says whom a token stands for that is not listed. Its Hash is ignored.
 	MoreTokens func(token string) (StaticToken, bool) `json:"-"`
@@ -106,7 +116,7 @@ func (i *Identities) Authenticate(ctx context.Context, token string) (engine.Pri
 
 // Identify is [Identities.Authenticate] that also tells what the token may answer.
 func (i *Identities) Identify(ctx context.Context, token string) (caller Caller, err error) {
-	// The look-up's timing can tell only of the hash, which does not lead to a token.
+	// The look-up need not take constant time, since its timing could reveal only a hash.
 	static, listed := i.static[Hash(token)]
 	if !listed && i.moreTokens != nil {
 		static, listed = i.moreTokens(token)
@@ -132,7 +142,7 @@ func (i *Identities) Identify(ctx context.Context, token string) (caller Caller,
 
 // verify has a token checked by the issuer that it names, and by no other.
 func (i *Identities) verify(ctx context.Context, token string) (Caller, error) {
-	chosen := 0 // Any issuer can say what is wrong with a token that names none.
+	chosen := 0 // A token that names no issuer goes to the first, which says what is wrong with it.
 	if len(i.issuers) > 1 {
 		if named := unverifiedIssuer(token); named != "" {
 			chosen = slices.IndexFunc(i.issuers, func(listed *issuer) bool { return listed.Issuer == named })

@@ -17,21 +17,35 @@ import (
 	"github.com/writ/writ/engine/approvers/oidc"
 )
 
-// OIDC says whose tokens are accepted, and how their claims are read.
-// Claims are named as for [oidc.Token.Claim].
+// OIDC says whose tokens are accepted, and how their claims are read. Issuer and
+// Audience are required. A claim's name may be a dotted path; see [oidc.Token.Claim].
 type OIDC struct {
-	// These are as in [oidc.Config].
-	Provider      oidc.Provider `json:"provider"`
-	Issuer        string        `json:"issuer"`
-	Audience      string        `json:"audience"`
-	PersonClients []string      `json:"person_clients"`
-	SubjectClaim  string        `json:"subject_claim"`
-	PersonClaim   string        `json:"person_claim"`
-	PersonValues  []string      `json:"person_values"`
-	RolesClaim    string        `json:"roles_claim"`
-	ApproveClaim  string        `json:"approve_claim"`
-	IDTokens      bool          `json:"id_tokens"`
+	// Provider picks a preset, which gives the defaults of the claims below: entra, okta,
+	// auth0, keycloak, cognito, google or dex. See [oidc.Provider].
+	Provider oidc.Provider `json:"provider"`
+	// Issuer must equal a token's "iss", and be https, or http on loopback. Audience must be in its "aud".
+	Issuer   string `json:"issuer"`
+	Audience string `json:"audience"`
+	// PersonClients are the OAuth clients that people sign in through. With none, nobody
+	// is human. List no client that an agent can get tokens from.
+	PersonClients []string `json:"person_clients"`
+	// SubjectClaim names the claim that is the same for a person at every client. The default
+	// is the preset's, or "sub". Changing it gives people new ids, which are not linked to the old ones.
+	SubjectClaim string `json:"subject_claim"`
+	// PersonClaim names a further claim that a person's token must have, and PersonValues the
+	// values that count. With no values, any but an empty, zero or false one does.
+	PersonClaim  string   `json:"person_claim"`
+	PersonValues []string `json:"person_values"`
+	// RolesClaim names the claim with the caller's roles. The default is the preset's, or "roles".
+	RolesClaim string `json:"roles_claim"`
+	// ApproveClaim names the claim that holds "approve:<requirement>", or is "scope" for
+	// the token's scopes. The default is the preset's, or the scopes.
+	ApproveClaim string `json:"approve_claim"`
+	// IDTokens makes people sign in with the ID token, and takes their rights from their
+	// roles. It is always on for Google and Dex.
+	IDTokens bool `json:"id_tokens"`
 	// Callers, if set, are the only tokens accepted, and give all their roles and rights.
+	// They rule out RolesClaim and ApproveClaim, and Google requires them.
 	Callers []Rule `json:"callers,omitzero"`
 	// HostClients are the OAuth clients whose tokens are a host's. Any other token
 	// that is not a person's is an agent's, and so is every delegated one.
@@ -44,7 +58,8 @@ type OIDC struct {
 	MissionsClaim string `json:"missions_claim"`
 	// AttributeClaims names the string claim behind each attribute.
 	AttributeClaims map[string]string `json:"attribute_claims"`
-	HTTPClient      *http.Client      `json:"-"`
+	// HTTPClient reaches the issuer. The default is [http.DefaultClient].
+	HTTPClient *http.Client `json:"-"`
 }
 
 // An issuer is a checked config, and its verifier.

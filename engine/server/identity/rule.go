@@ -11,10 +11,15 @@ import (
 	"github.com/writ/writ/engine/approvers/oidc"
 )
 
-// A Rule admits some of an issuer's tokens, and says what they get. A token has the
-// roles and scopes of every rule that it matches, and the limits of each.
+// A Rule accepts some of an issuer's tokens, and says what they get. A token has the roles and scopes of
+// every rule that it matches. It may enter only the missions that all of those rules, and its own claim, allow.
 type Rule struct {
-	// Match has claims and their values, which a token must all have; see [oidc.Token.Has].
+	// Match has claims and their exact values, which a token must all have; see [oidc.Token.Has].
+	// Where anybody can get a token, it must include a claim that a stranger cannot have:
+	//
+	//   - GitHub Actions: repository_id or repository_owner_id.
+	//   - Google: sub, email or hd.
+	//   - Kubernetes: sub, kubernetes.io.namespace or kubernetes.io.serviceaccount.uid.
 	Match map[string]string `json:"match"`
 	// Kind is host or agent. No rule makes a person, or makes a host of a person's or a delegated token.
 	Kind  engine.Kind `json:"kind,omitzero"`

@@ -27,7 +27,7 @@ var hashForm = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
 // A StaticToken says whom one token stands for.
 type StaticToken struct {
-	// Hash is the result of [Hash].
+	// Hash is "sha256:" and the token's digest in hex, from [Hash] or `writ token`.
 	Hash string `json:"hash"`
 	// Issuer and Subject give the principal's id, by [approvers.PrincipalID]. Where
 	// OIDC is configured, a person's token must name that issuer and their subject
@@ -37,14 +37,15 @@ type StaticToken struct {
 	// SubjectClaim says which claim a person's Subject is from. It must be the
 	// issuer's, so that a change there cannot leave the person with two ids. The default is "sub".
 	SubjectClaim string `json:"subject_claim,omitzero"`
-	// Kind is agent unless set.
+	// Kind is agent (the default), host or human. Roles and Attributes are for the policy.
 	Kind       engine.Kind       `json:"kind,omitzero"`
 	Roles      []string          `json:"roles,omitempty"`
 	Attributes map[string]string `json:"attributes,omitempty"`
 	// Missions confines the token: nil is no limit, and an empty list allows none.
 	Missions []string `json:"missions,omitzero"`
 	// Scopes are what a person may answer: "approve:<requirement>" or [AllScopes].
-	Scopes  []string  `json:"scopes,omitempty"`
+	Scopes []string `json:"scopes,omitempty"`
+	// Expires is zero for never. A config file may give a date, which means the start of that day in UTC.
 	Expires time.Time `json:"expires,omitzero"`
 }
 

@@ -17,7 +17,7 @@ import (
 // A Workload is an issuer of agents and hosts, such as a Kubernetes cluster. Its
 // tokens are never a person's, and have only what its Callers give them.
 type Workload struct {
-	// These are as in [OIDC]. Callers are required.
+	// These are as in [OIDC], and Provider may also be kubernetes or github-actions. Issuer, Audience and Callers are required.
 	Provider        oidc.Provider     `json:"provider"`
 	Issuer          string            `json:"issuer"`
 	Audience        string            `json:"audience"`

@@ -14,7 +14,7 @@ import (
 // An answerForm is kept as typed, so that it can be shown again.
 type answerForm struct {
 	Note, Uses, Minutes string
-	// Standing says that the button for later calls was pressed. That has terms of its own.
+	// Standing says that the button for later calls was pressed. That button has fields of its own.
 	Standing                      bool
 	StandingUses, StandingMinutes string
 }
@@ -121,8 +121,8 @@ func retract(v *visit) error {
 	})
 }
 
-// answer has the engine check the token before anything else does, so that a denial is on
-// record. If the answer is refused, done says whether an earlier click has done the same.
+// answer gives an answer through give. The engine checks the token first, so that a denial is recorded.
+// If the answer is refused but done reports that it is already on record, as after a double click, that is a success.
 func (v *visit) answer(result string, give func(id string, proof approvers.Proof) error, done func(*engine.RequestDetails, *engine.Answer) bool) error {
 	id := v.r.PathValue("id")
 	proof, err := engine.Prove(v.ctx, v.Engine, v.Identities.Approvers(), v.session.token, id)

@@ -105,7 +105,7 @@ type grantChoices struct {
 type checkboxes struct {
 	Name, Label string
 	Boxes       []checkbox
-	// Total is more than there are boxes if the list is long. All takes them all.
+	// Total counts the names, of which only maxChoices get a box. All says that the box for all of them is checked.
 	Total int
 	All   bool
 }

@@ -40,7 +40,7 @@ type control struct {
 	back string
 }
 
-// controls read what each button acts on as it is now, and fail if it is out of date.
+// controls has the function that fills in each control from the present state. It fails if the button is out of date.
 var controls = map[string]func(*visit, *control) error{
 	"suspend": suspendControl, "resume": resumeControl, "revoke": revokeControl, "settle": settleControl, "free": freeControl,
 	"amend": amendControl, "grant": grantControl, "clear": clearControl,
@@ -89,7 +89,7 @@ func applyControl(v *visit) error {
 		err = c.apply()
 	}
 	if err != nil {
-		// The first click of two may have come in between.
+		// After a double click, the other request may have just done the work.
 		if again, unreadable := v.control(); unreadable == nil && again.done {
 			err = nil
 		}
@@ -121,7 +121,7 @@ func (c *control) requireLive() error {
 
 func suspendControl(v *visit, c *control) error {
 	c.Title, c.Button, c.Danger = "Suspend this mission?", "Suspend", true
-	// It is sent even if somebody else has just suspended it, since who has done so decides who may resume.
+	// Send the command even if somebody else has just suspended the mission, since who suspended it decides who may resume.
 	c.command, c.done = &finite.SetMissionState{State: finite.Suspended}, c.Mission.State == finite.Suspended && !v.posted()
 	return c.requireLive()
 }

@@ -24,7 +24,7 @@ type cookies struct {
 func newCookies(publicURL string, dev bool) (cookies, error) {
 	name := sha256.Sum256([]byte(publicURL))
 	c := cookies{prefix: fmt.Sprintf("writ-%x-", name[:4]), path: "/", secure: strings.HasPrefix(publicURL, "https:")}
-	if c.secure && !dev { // This prefix rules out a path.
+	if c.secure && !dev { // __Host- forbids the secret path that development needs.
 		c.prefix = "__Host-" + c.prefix
 	}
 	if !dev {
@@ -39,7 +39,7 @@ func newCookies(publicURL string, dev bool) (cookies, error) {
 	return c, err
 }
 
-// everywhere is for a cookie that holds no secret.
+// everywhere returns cookies that are sent to every path. They must hold no secret.
 func (c cookies) everywhere() cookies {
 	c.path = "/"
 	return c

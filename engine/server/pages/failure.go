@@ -30,11 +30,11 @@ func (f *failure) statusOr(otherwise int) int {
 
 var errNoPage = &failure{Status: http.StatusNotFound, Title: "There is no such page"}
 
-// showNoPage names the person, if there is one, as every other page does.
+// showNoPage identifies the person first, so that the page's header can show who is signed in.
 func showNoPage(v *visit) error {
 	v.readSession()
 	if v.session.token != "" {
-		_ = v.identify() // The page is missing whoever asks.
+		_ = v.identify() // The page is missing either way.
 	}
 	return errNoPage
 }

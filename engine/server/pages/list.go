@@ -21,8 +21,8 @@ const (
 	maxListTime = 5 * time.Second
 )
 
-// readRows reads a list from a cursor on, until it has page.Limit rows or has read
-// enough. The engine's own pages may be short or empty without being the last.
+// readRows reads a list from a cursor on, until it has page.Limit rows or reaches maxReads
+// or maxListTime. The engine's own pages may be short or empty without being the last.
 func readRows[Item, Row any](page engine.Page, read func(engine.Page) (engine.List[Item], error), row func(Item) (Row, bool)) (rows []Row, next string, err error) {
 	wanted, began := page.Limit, time.Now()
 	for range maxReads {
@@ -59,7 +59,7 @@ func (l listing) cursor() string { return l.v.query(l.name) }
 
 func (l listing) startName() string { return l.name + "-start" }
 
-// from selects so many rows from the list's cursor on.
+// from selects that many rows, starting at the list's cursor.
 func (l listing) from(rows int) engine.Page { return engine.Page{After: l.cursor(), Limit: rows} }
 
 // A pager links to a list's first and next pages. Either may be empty.
@@ -89,7 +89,7 @@ func (l listing) pager(next string) (p pager) {
 	return p
 }
 
-// paginate returns one page of a window. After its last page comes the window at further.
+// paginate returns one page of a window of rows. Its last page links to the next window, whose cursor is further.
 func paginate[Row any](l listing, window []Row, size uint64, further string) ([]Row, pager, error) {
 	start, err := l.v.queryNumber(l.startName(), 0)
 	rows, links := window[min(start, uint64(len(window))):], l.pager(further)

@@ -134,7 +134,8 @@ func (p *missionPage) permissionChecks(reader string) (checks []permissionCheck)
 	if p.Mission.Status == "expired" {
 		return checks
 	}
-	// Whoever may give any grant may give a small one on one resource.
+	// Ask about the smallest grant on each resource, which whoever may give any grant may give.
+	// With too many resources to ask about, show the button anyway.
 	p.MayGrant = len(contract.Resources) > listSize
 	for _, resource := range contract.Resources[:min(len(contract.Resources), listSize)] {
 		small := contract.NewGrant("new", reader, finite.Q(0))

@@ -16,8 +16,10 @@ import (
 	"github.com/writ/writ/engine/server/identity"
 )
 
-// SignIn is the OAuth client that people sign in through, by the code flow with
-// PKCE. Its redirect URI is the public URL and "/signin/callback".
+// SignIn is the OAuth client that people sign in through, by the code flow with PKCE. Its redirect URI is
+// the public URL followed by "/signin/callback". A sign-in must end within ten minutes.
+//
+// /signin/oidc?show=token signs a person in and shows their token, for the command line.
 type SignIn struct {
 	// ClientID must be one of the issuer's person clients in the identities.
 	ClientID string
@@ -60,7 +62,7 @@ func (s *SignIn) check(identities *identity.Identities) error {
 	return nil
 }
 
-// options puts the flow's own last, so that no parameter replaces one.
+// options returns the configured parameters and then the flow's own, which therefore win.
 func (s *SignIn) options(flow ...oauth2.AuthCodeOption) (options []oauth2.AuthCodeOption) {
 	for name, value := range s.Parameters {
 		options = append(options, oauth2.SetAuthURLParam(name, value))

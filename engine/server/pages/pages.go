@@ -1,9 +1,34 @@
 // Package pages serves the pages for people: a reviewer's inbox, requests and answers,
 // and an owner's missions, with their calls, spending, limits and facts.
 //
-// The pages have no authority of their own. A session is the person's token in a
-// cookie, checked again on every visit, so any replica can serve it; every read
-// and every button goes through the engine as that person.
+//	handler, err := pages.New(pages.Config{Engine: e, Identities: identities, PublicURL: "https://writ.example.com"})
+//
+// Mount the handler, or give it to package server as Config.Pages. The pages load nothing
+// from other sites, and work without JavaScript. Times are in UTC.
+//
+// The pages have no authority of their own. Every read and every button goes through the engine as
+// the person who is signed in, and a button that the policy would refuse them is left out.
+//
+// # Sessions
+//
+// A session is the person's token, in HttpOnly, SameSite=Lax cookies that are Secure and __Host- under
+// https. It is checked on every visit, so any replica can serve it. A page also takes Authorization: Bearer.
+//
+// A session lasts as long as the token, which is not refreshed, and at most 12 hours. Signing out removes the
+// cookies and revokes nothing. The cookies may have 23,400 bytes, which a proxy in front must accept. Browsers
+// send cookies to every port of a host, so give the service a host name of its own.
+//
+// Every form must come from the pages' own origin and, once signed in, have the session's CSRF token.
+// The content security policy allows only the pages' own files, and no framing.
+//
+// # Limits
+//
+// A form or an address may have 32 KiB. One visit reads at most 5,000 requests, and fewer if they are very
+// large; the next page goes on from there.
+//
+// What agents write is never markup. Control, invisible and look-alike characters are shown as escapes in a
+// box. A payload is always shown whole: as rows, then as JSON below 6 levels or after 5,000 rows, and all
+// as JSON in ASCII if it has over 20,000 escapes and runs of right-to-left text.
 package pages
 
 import (
@@ -34,8 +59,9 @@ type Config struct {
 	// PublicURL is where browsers reach the pages. If it has a path, whatever is in
 	// front of the handler must strip that.
 	PublicURL string
-	// Dev is for a single process on loopback. It refuses any other Host, accepts
-	// the link from [SignInURL], and keeps a session from other servers on the machine.
+	// Dev is for a single process on loopback. It refuses any other Host, and accepts the link from
+	// [SignInURL]. The session's cookie is then encrypted, ends with the process, and is sent only under
+	// /session/SECRET/, so that no other server on the machine gets it.
 	Dev bool
 	// SignIn, if set, offers sign-in through the issuer of Identities. Sign-in by
 	// token is always offered.
@@ -51,9 +77,8 @@ const sessionPrefix = "/session/"
 type site struct {
 	Config
 	publicURL, base string
-	// private is the site that has the sessions, which is this one except in development.
-	// Browsers send a cookie to every port of a host, so there it is kept to a path
-	// that only those who have signed in are told.
+	// private is the site that has the sessions. It is this one, except in development. There it
+	// is a copy under a secret path, since browsers send a cookie to every port of a host.
 	private     *site
 	cookies     cookies
 	templates   map[string]*template.Template

@@ -126,7 +126,7 @@ func (w *rowWriter) string(s string) {
 	w.out.WriteString("</span>")
 }
 
-// quietMark is quiet, so that an escape which a file does not usually have stands out.
+// quietMark shows tabs and line endings faintly, so that rarer escapes stand out.
 func (w *rowWriter) quietMark(s string) {
 	if s != "" {
 		w.out.WriteString(`<span class="usual">`)
@@ -135,6 +135,7 @@ func (w *rowWriter) quietMark(s string) {
 	}
 }
 
+// longLast is a sort key that puts short members before long ones.
 func longLast(m member) int {
 	if len(m.value) > maxShortBytes || bytes.Contains(m.value, []byte(`\n`)) {
 		return 1

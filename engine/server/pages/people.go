@@ -18,10 +18,10 @@ func withoutIssuer(id string) string {
 	return id
 }
 
-// shortName is for where there can be no markup.
+// shortName is [person] as plain text.
 func shortName(id string) string { return visible.Text(withoutIssuer(id)) }
 
-// person is for an id that was authenticated. One that an agent typed, as in a proposal, is shown whole.
+// person shows an authenticated id without its issuer. Use [text] for one that an agent typed, as in a proposal.
 func person(id string) template.HTML {
 	return template.HTML(`<span title="`+html.EscapeString(visible.Text(id))+`">`) + text(withoutIssuer(id)) + "</span>"
 }

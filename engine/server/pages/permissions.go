@@ -8,7 +8,8 @@ type permissionCheck struct {
 	intent engine.Intent
 }
 
-// checkPermissions shows every offer if the policy fails, since using one then tells the person so.
+// checkPermissions sets shown for each check that the policy permits. If the policy fails it
+// sets them all, so that the person sees the error when they use one.
 func (v *visit) checkPermissions(mission string, checks ...permissionCheck) {
 	if len(checks) == 0 {
 		return

@@ -161,10 +161,10 @@ func withdrawal(approvalID string) engine.Intent {
 	return engine.Intent{Command: &finite.WithdrawApproval{ApprovalID: approvalID}}
 }
 
-// numbers in an obstacle may count down, as to the end of a rejection.
+// numbers are left out of a request's state, since one in an obstacle may count down, as to the end of a rejection.
 var numbers = regexp.MustCompile(`\d\S*`)
 
-// stateOf changes whenever a request's page goes out of date.
+// stateOf returns a digest that changes whenever a request's page goes out of date.
 func stateOf(details *engine.RequestDetails) string {
 	state := sha256.New()
 	fmt.Fprintln(state, details.Status, details.Outlook, details.History.Applied, details.History.InFlight)

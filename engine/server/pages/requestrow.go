@@ -41,7 +41,7 @@ func newRequestRow(details *engine.RequestDetails) requestRow {
 // Urgent says that less than an hour is left for an answer.
 func (r requestRow) Urgent() bool { return r.AnswerBy.Less(r.Now.Add(finite.Q(hourMillis))) }
 
-// A headline names a request in a few words: Verb, Joint and Object.
+// A headline names a request in a few words: Verb, Preposition and Object.
 type headline struct {
 	Proposal                  bool
 	Verb, Preposition, Object string

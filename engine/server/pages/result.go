@@ -38,7 +38,7 @@ func pageTag(address string) string {
 	return fmt.Sprintf(".%.8x", sha256.Sum256([]byte(path)))
 }
 
-// redirectWithResult leads to a page that tells of a result.
+// redirectWithResult leads to a page, which then shows one of the results.
 func (v *visit) redirectWithResult(result, address string) error {
 	v.cookies.set(v.w, resultCookie, result+pageTag(address), time.Minute)
 	return v.redirect(address)

@@ -52,7 +52,7 @@ func (c *control) readSettlement(effect, cost string) (settle *finite.Settle, er
 	case settle.Effect == finite.Applied:
 		settle.ActualCost = c.MostCost()
 	}
-	// The engine would take a higher cost for an overrun and hold the grant, which a slip of the finger should not do.
+	// The engine would take a higher cost for an overrun and hold the grant, which a typing error should not do.
 	if err != nil || c.MostCost().Less(settle.ActualCost) {
 		return nil, invalid(fmt.Sprintf("The cost must be a whole number from 0 to %s, the most that was reserved or reported.", c.MostCost()))
 	}
@@ -68,8 +68,8 @@ func freeControl(v *visit, c *control) error {
 		return err
 	}
 	c.command = &finite.Settle{AttemptID: c.Operation.Attempt.ID, Effect: finite.NotApplied}
-	// The same command would say of a dispatched attempt that it had no effect, which nobody
-	// has checked. So it holds only for the revision at which the attempt was seen waiting.
+	// If the attempt were dispatched meanwhile, this command would wrongly record that it had no
+	// effect. So it is sent only for the revision at which the attempt was seen undispatched.
 	c.apply = func() (err error) {
 		for range maxFreeTries {
 			if err = v.send(c, c.command, engine.IfRevision(c.Mission.Revision)); engine.CodeOf(err) != finite.ErrRevisionConflict {

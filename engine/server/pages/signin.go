@@ -49,7 +49,7 @@ func (v *visit) signInPage() signInPage {
 	return page
 }
 
-// returnCookie holds the page that asked for a sign-in, for a development server's link, which cannot name it.
+// returnCookie holds the page that asked for a sign-in, since a development server's printed link cannot name it.
 const returnCookie = "wanted"
 
 func (v *visit) rememberReturnPage() {

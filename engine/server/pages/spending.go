@@ -35,7 +35,7 @@ type chart struct {
 	Partial bool
 }
 
-// A subtotal is what some calls came to.
+// A subtotal is the number and cost of some calls.
 type subtotal struct {
 	Name   string
 	Calls  uint64

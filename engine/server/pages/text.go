@@ -17,10 +17,10 @@ import (
 // would be drawn over the lines around it.
 const maxStackedMarks = 4
 
-// maxElements counts escapes and right-to-left runs. A payload can hold enough to hang a browser.
+// maxElements bounds escapes and right-to-left runs, since a payload can hold enough to hang a browser.
 const maxElements = 20_000
 
-// markup is HTML being written. Once it is crowded it is of no use, so writing to it stops early.
+// markup is HTML being written. Past maxElements it is thrown away, so writers stop early.
 type markup struct {
 	strings.Builder
 	elements int
@@ -28,7 +28,7 @@ type markup struct {
 
 func (m *markup) overLimit() bool { return m.elements > maxElements }
 
-// write doubles the room when it runs out. WriteString adds a quarter, and so copies a long text many times.
+// write doubles the buffer when it is full. WriteString adds a quarter, and so copies a long text many times.
 func (m *markup) write(s string) {
 	m.Grow(len(s))
 	m.WriteString(s)

@@ -25,7 +25,7 @@ type visit struct {
 	r       *http.Request
 	session session
 	caller  identity.Caller
-	// hold is held from when the caller is known.
+	// hold is the memory reserved for the page, once the caller is known.
 	hold *inflight.Hold
 	// next is the page to return to if the person must sign in first.
 	next string
@@ -113,7 +113,7 @@ func signedIn(handle handler) handler {
 	})
 }
 
-// identify also takes room for a page, which only a known caller can make large.
+// identify checks the session's token, and reserves memory for the page. Only a known caller can get a large one.
 func (v *visit) identify() (err error) {
 	if v.caller, err = v.Identities.Identify(v.ctx, v.session.token); err != nil || v.hold != nil {
 		return err

@@ -14,13 +14,15 @@ import (
 	"github.com/writ/writ/engine/audit"
 )
 
-// Checkpoints make the service sign the heads of its journals; see [audit.Signer].
+// Checkpoints make the service sign the heads of its journals, on a schedule and when it stops; see
+// [audit.Signer]. Give every replica the same key.
 type Checkpoints struct {
-	// KeyFile is the private key from `writ audit keygen`.
+	// KeyFile is the private key from `writ audit keygen`. It is required.
 	KeyFile string `json:"key_file"`
-	// EverySeconds is 60 by default.
+	// EverySeconds is the time between checkpoints. The default is 60. None is made while no journal grows.
 	EverySeconds uint32 `json:"every_seconds"`
-	// CopyFile, if set, always has the last checkpoint too. A store that lacks that one is held.
+	// CopyFile, if set, always has the last checkpoint too. A store that lacks that checkpoint has been
+	// restored, so its missions are held until an owner resumes each.
 	CopyFile string `json:"copy_file"`
 }
 
@@ -34,7 +36,7 @@ func (c *Checkpoints) validate() error {
 // lastSigningTimeout bounds the signing that ends a service.
 const lastSigningTimeout = 5 * time.Second
 
-// checkpointer is nil in a service without checkpoints.
+// A checkpointer signs checkpoints. It is nil in a service that has none.
 type checkpointer struct {
 	signer   *audit.Signer
 	every    time.Duration
@@ -63,7 +65,7 @@ func (s *checkpointer) observe(entry *engine.Entry) {
 	}
 }
 
-// start comes before the first call, since it holds a store that is behind its checkpoints.
+// start must run before the first call, since it is what holds the missions of a restored store.
 func (s *checkpointer) start() error {
 	if s == nil {
 		return nil

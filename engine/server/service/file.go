@@ -17,9 +17,9 @@ import (
 	"github.com/writ/writ/internal/textfile"
 )
 
-// ReadFile returns a YAML or JSON config file as JSON, for [Decode]. ${NAME} stands
-// for that environment variable, whose value is never read as YAML. One that is
-// unset is an error.
+// ReadFile returns a YAML or JSON config file as JSON, for [Decode]. ${NAME} stands for that
+// environment variable. Its value is never read as YAML, so it needs no escaping; unquoted, it may
+// also be a whole number, true or false. An unset variable and a repeated key are errors.
 func ReadFile(path string) ([]byte, error) {
 	text, err := readText(path)
 	if err != nil {

@@ -31,16 +31,15 @@ type Parts struct {
 	Wrap func(http.Handler) http.Handler
 	// PublicURL is where people reach the pages, here or on another service.
 	PublicURL string
-	// Dev turns on the Host check and the sign-in link.
+	// Dev refuses a Host header that is not loopback, and accepts a sign-in link; see [pages.Config].
 	Dev bool
-	// SignIn, Webhook, Refusals and PublicMetrics are as in [Config].
+	// These are as in [Config]. Retention needs a store that is an [engine.Remover].
 	Refusals      Refusals
 	SignIn        *SignIn
 	Webhook       *Webhook
 	PublicMetrics bool
-	// Checkpoints and Retention are too. Retention needs a store that is an [engine.Remover].
-	Checkpoints *Checkpoints
-	Retention   *Retention
+	Checkpoints   *Checkpoints
+	Retention     *Retention
 	// Metrics defaults to a new registry.
 	Metrics *prometheus.Registry
 	// Observe and EffectTimeout are as in [engine.Config].
@@ -110,7 +109,7 @@ func (p Parts) build() (_ *Service, err error) {
 	return s, err
 }
 
-// closeAfter closes the parts of a service that could not start.
+// closeAfter closes the parts of a service that could not start, and returns the cause with any further errors.
 func (p Parts) closeAfter(cause error) error {
 	if p.Listener != nil {
 		p.Closers = append(p.Closers, p.Listener)

@@ -15,7 +15,7 @@ const (
 	// checkEvery bounds the work that anonymous callers of /readyz can cause.
 	checkEvery   = 100 * time.Millisecond
 	checkTimeout = 2 * time.Second
-	// probeBytes is more than most commands write, so that a disk's last few blocks do not pass for room.
+	// probeBytes is more than most commands write, so that a nearly full disk does not count as ready.
 	probeBytes = 256 << 10
 )
 
@@ -78,12 +78,13 @@ func (s *checkedStore) ready(ctx context.Context) error {
 	return s.result
 }
 
-// check writes only after a failed write: an unready replica gets no traffic that would show it to be mended.
+// check reads the store. After a failed write it also makes a trial write, since a replica that
+// is not ready gets no traffic that could show that writes work again.
 func (s *checkedStore) check(ctx context.Context) error {
 	if _, err := s.Journals(ctx, "", 1); err != nil || !s.writeFailed.Swap(false) {
 		return err
 	}
-	// No store can compress noise.
+	// Random bytes cannot be compressed, so the store needs room for all of them.
 	probe := ledger.Change[struct{}]{Type: "writesWork", Attachment: make([]byte, probeBytes)}
 	rand.Read(probe.Attachment)
 	record := ledger.Record[struct{}]{Store: s.Store, Ledger: "readiness"}

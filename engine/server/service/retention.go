@@ -15,15 +15,16 @@ import (
 	"github.com/writ/writ/internal/ledger"
 )
 
-// Retention makes the service erase and prune on a schedule. Each time, one of its replicas does.
+// Retention makes the service erase and prune on a schedule. One replica does each run, and a run
+// that fails is tried again after an hour. It needs EraseAfterDays or PruneAfterDays.
 type Retention struct {
 	// EraseAfterDays is the age at which a call loses its payload and result; see [audit.Erasure].
 	EraseAfterDays uint16 `json:"erase_after_days"`
-	// PruneAfterDays is how long a mission stays once it is closed, and PruneTo is the directory
-	// that it then goes to; see [audit.Pruning].
+	// PruneAfterDays is how long a mission stays once it is closed, and PruneTo is the directory,
+	// which must exist, that it is then exported to; see [audit.Pruning]. Set both or neither.
 	PruneAfterDays uint16 `json:"prune_after_days"`
 	PruneTo        string `json:"prune_to"`
-	// EveryHours is 24 by default.
+	// EveryHours is the time between runs. The default is 24.
 	EveryHours uint16 `json:"every_hours"`
 }
 
@@ -51,7 +52,7 @@ func (r *Retention) checkStore(store engine.Store) error {
 	return nil
 }
 
-// A retentionRun is the last one, as the ledger has it. So neither a restart nor another replica repeats it.
+// A retentionRun is the stored record of the last run, so that neither a restart nor another replica repeats it.
 type retentionRun struct {
 	Started  time.Time `json:"started"`
 	Finished bool      `json:"finished,omitzero"`
@@ -73,7 +74,7 @@ func (r *Retention) runIfDue(ctx context.Context, store engine.Remover, logger z
 	if last.Value.Finished {
 		pause = time.Duration(cmp.Or(r.EveryHours, 24)) * time.Hour
 	}
-	// The difference is taken either way, so that a clock which once ran ahead stops nothing.
+	// Without Abs, a run that was recorded while the clock was far ahead would put off all later ones.
 	if err != nil || last.Clock().Sub(last.Value.Started).Abs() < pause {
 		return err
 	}

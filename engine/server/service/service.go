@@ -2,7 +2,17 @@
 // the engine, the HTTP API, the reviewer pages and the webhook.
 //
 // [Start] does so from a [Config], which is the "plugins.writ" section of a config
-// file. [Assemble] takes parts that are already open.
+// file, and whose fields are the reference of those settings:
+//
+//	running, err := service.Start(ctx, config, service.Options{WaitForPolicy: true})
+//	defer running.Close()
+//
+// [Assemble] takes parts that are already open.
+//
+// A service frees the attempts that were admitted and never dispatched, when it starts and
+// then once a minute; see [engine.DispatchWindow].
+//
+// Replicas share nothing but a PostgreSQL database. Give them the same database, public URL, keys and callers.
 package service
 
 import (

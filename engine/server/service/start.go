@@ -88,7 +88,7 @@ func (p *Parts) open(ctx context.Context, config Config, options Options) (err e
 	}
 	p.Store, policyConfig.Store, p.Closers = store, store, append(p.Closers, store)
 
-	// Following the source releases its bundle to every host on the store, so all else must work first.
+	// Loading a bundle raises the store's sequence for every host on it. So do that last, once all else works.
 	if !options.NoListener {
 		if err := p.listen(config); err != nil {
 			return err

@@ -37,7 +37,7 @@ func (s *sender) deliver(ctx context.Context, m message) {
 	}
 }
 
-// noLongerPending is false when in doubt, since an announcement too many does no harm.
+// noLongerPending is false if the request cannot be read, since a needless announcement does no harm.
 func (s *sender) noLongerPending(ctx context.Context, requestID string) bool {
 	// A read holds the whole payload, so it counts against the same limit as a post.
 	if !s.connections.acquire(ctx) {

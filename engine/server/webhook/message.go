@@ -53,7 +53,7 @@ func newMessage(request *engine.Request, publicURL string) (message, error) {
 		data.Proposal = request.Proposal.Command.Type()
 	}
 	body, err := json.Marshal(event{Type: "request.opened", Timestamp: time.UnixMilli(request.CreatedAt.Big().Int64()).UTC(), Data: data})
-	// The scheme forbids the dot that a request's id has.
+	// A webhook-id may not contain a dot, and a request's id does.
 	digest := sha256.Sum256([]byte(request.ID))
 	return message{id: fmt.Sprintf("msg_%x", digest[:16]), requestID: request.ID, body: body}, err
 }

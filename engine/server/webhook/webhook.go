@@ -1,10 +1,46 @@
-// Package webhook announces each new approval request to an HTTP endpoint, with
-// its link and without its payload, signed by the Standard Webhooks scheme.
+// Package webhook announces each new approval request to an HTTP endpoint.
 //
-// [Run] reads requests from the store, so it never delays a decision and sees
-// those that other processes open. Delivery is at least once while a request is
-// pending: every process that runs it announces every request, and again after a
-// restart, always under the same webhook-id.
+//	go webhook.Run(ctx, webhook.Config{Engine: e, URL: receiver, Secret: secret, PublicURL: "https://writ.example.com"})
+//
+// [Run] reads requests from the store, so it never delays a decision, and it sees
+// those that other processes open.
+//
+// # The event
+//
+// There is one type of event, which is sent as a POST of JSON:
+//
+//	{"type": "request.opened", "timestamp": "2030-01-02T03:04:05Z",
+//	 "data": {"id": "c3VwcG9ydA.5f0c…", "url": "https://writ.example.com/requests/c3VwcG9ydA.5f0c…",
+//	          "mission": "support", "requester": "support-bot",
+//	          "requirement": {"name": "refund", "version": 1, "quorum": 1},
+//	          "capability": "refund", "resource": "orders", "expiresAt": "1893639845000"}}
+//
+// The timestamp is when the request was opened, and expiresAt is in Unix milliseconds. A proposal has
+// "proposal" in place of the capability and resource, with the value "grant", "activatePlan" or "amendMission".
+// The body never has the payload, a document, or the policy's reasons, which may quote the payload.
+//
+// # The signature
+//
+// Deliveries follow the Standard Webhooks scheme, with these headers:
+//
+//   - webhook-id is the same for every delivery about one request.
+//   - webhook-timestamp is the time of this delivery, in Unix seconds.
+//   - webhook-signature is "v1," and the base64 HMAC-SHA256 of ID.TIMESTAMP.BODY.
+//
+// The key is the secret after "whsec_", decoded from base64. Check the body's bytes before parsing
+// them, and refuse a timestamp that is more than a few minutes off, as the example does.
+//
+// # Delivery
+//
+// Any 2xx status within 15 seconds is a success. A redirect is a failure, and is not followed.
+// The first retry comes within a second, and the wait doubles up to 5 minutes. A Retry-After in
+// seconds lengthens it, up to the same limit. Retries end when the request is no longer pending.
+//
+// Every process that runs the webhook announces every request, and a restart announces those that
+// are still pending. So drop a webhook-id that you have seen in the last 24 hours. The store is read
+// five times a second, so a request that is answered sooner may never be announced.
+//
+// Up to 32 deliveries are sent at once, in no order, and 4,096 are kept in memory. The rest wait in the store.
 package webhook
 
 import (

@@ -1,4 +1,5 @@
 // Package inflight bounds the memory that HTTP requests hold while they are served.
+// A request reserves bytes from its principal's share, and from the pool of people or that of programs.
 package inflight
 
 import (
@@ -20,25 +21,25 @@ const (
 	ReadBytes = 16 << 20
 )
 
-// Pools hand out room. They are safe for concurrent use.
+// Pools hand out memory. They are safe for concurrent use.
 type Pools struct {
 	people, programs *memory.Budget
 	mu               sync.Mutex
 	shares           map[string]*share
 }
 
-// A share is one principal's room, which exists while they have a request in flight.
+// A share is one principal's memory, which exists while they have a request in flight.
 type share struct {
 	*memory.Budget
 	users int
 }
 
-// New returns pools with all their room free.
+// New returns pools with all their memory free.
 func New() *Pools {
 	return &Pools{people: memory.NewBudget(peopleBytes), programs: memory.NewBudget(programsBytes), shares: map[string]*share{}}
 }
 
-// A Hold is the room that one request has. It must be released.
+// A Hold is the memory that one request has reserved. It must be released.
 type Hold struct {
 	pools         *Pools
 	id            string
@@ -63,8 +64,8 @@ func (p *Pools) For(who engine.Principal) *Hold {
 	return h
 }
 
-// Take waits briefly for more room, and fails with OVERLOADED. A light request
-// needs room only in its principal's share.
+// Take waits briefly for more memory, and fails with OVERLOADED. A small request
+// takes it only from its principal's share.
 func (h *Hold) Take(ctx context.Context, bytes int) error {
 	taken, err := h.share.Take(ctx, min(bytes, principalBytes-h.owned))
 	h.owned += taken
