@@ -122,10 +122,19 @@ func TestReconfiguringWithdrawsATokenAndFailsClosed(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer manager.Stop(t.Context())
+	changed := make(chan struct{}, 1)
+	manager.RegisterPluginStatusListener("test", func(map[string]*plugins.Status) {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	})
 	await := func(want plugins.State) {
 		t.Helper()
-		for deadline := time.Now().Add(time.Minute); manager.PluginStatus()[Name].State != want; time.Sleep(10 * time.Millisecond) {
-			if time.Now().After(deadline) {
+		for manager.PluginStatus()[Name].State != want {
+			select {
+			case <-changed:
+			case <-time.After(time.Minute):
 				t.Fatalf("the status is %v, want %s", manager.PluginStatus()[Name], want)
 			}
 		}

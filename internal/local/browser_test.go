@@ -18,7 +18,7 @@ func TestTheBrowserOpensOnceSignedInAndWithNoTokenInItsArguments(t *testing.T) {
 	config := newConfig(t)
 	c, page := connect(t, config), filepath.Join(config.Dir, signInFile)
 	testkit.Check(t, c.Show(t.Context(), "r1"))
-	eventually(t, "it opens", func() bool { return testkit.ErrorOf(os.Stat(browser+".opened")) == nil })
+	testkit.Eventually(t, "it opens", func() bool { return testkit.ErrorOf(os.Stat(browser+".opened")) == nil })
 	testkit.Equal(t, "its arguments", string(testkit.Must(os.ReadFile(browser+".opened"))), "file://"+page+"\n")
 	testkit.Equal(t, "the page's mode", testkit.Must(os.Stat(page)).Mode().Perm(), 0o600)
 

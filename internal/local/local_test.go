@@ -75,15 +75,6 @@ func (c *Connection) call(ctx context.Context) *client.Problem {
 
 func pid(config Config) int { return testkit.Must(readState(config.Dir)).PID }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(answerTimeout); !holds(); time.Sleep(retryDelay) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 func TestARequestAndItsLinkOutlastTheService(t *testing.T) {
 	config := newConfig(t)
 	c := connect(t, config)
@@ -235,12 +226,12 @@ func TestTheServiceStaysWhileItIsNeededAndThenEnds(t *testing.T) {
 	for _, config := range []Config{pending, idle} {
 		testkit.Check(t, testkit.Must(Attach(t.Context(), config, "m")).Close())
 	}
-	eventually(t, "the service that was used last ends", func() bool { return !running(idle.Dir) })
+	testkit.Eventually(t, "the service that was used last ends", func() bool { return !running(idle.Dir) })
 	testkit.Equal(t, "the others run", running(attached.Dir) && running(pending.Dir), true)
 
 	testkit.Check(t, attachment.Close())
 	testkit.Must(testkit.Must(Dial(t.Context(), pending.Dir, devdir.Reviewer)).Reject(t.Context(), request, "No."))
-	eventually(t, "they end", func() bool { return !running(attached.Dir) && !running(pending.Dir) })
+	testkit.Eventually(t, "they end", func() bool { return !running(attached.Dir) && !running(pending.Dir) })
 }
 
 func TestAnAttachmentStartsAStoppedServiceForALink(t *testing.T) {

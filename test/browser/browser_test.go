@@ -147,13 +147,17 @@ func (b *tab) count(selector string) int {
 func (b *tab) await(condition string, args ...any) {
 	b.Helper()
 	condition = fmt.Sprintf(condition, args...)
-	for began := time.Now(); time.Since(began) < timeout; time.Sleep(50 * time.Millisecond) {
-		// An error means that the page is between documents.
-		if met, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState === 'complete' && Boolean("+condition+")")); met {
-			return
+	var met bool
+	defer func() {
+		if !met {
+			b.Log("the page says:", b.text("body"))
 		}
-	}
-	b.Fatalf("never true: %s, on %s", condition, b.text("body"))
+	}()
+	testkit.Eventually(b, condition, func() bool {
+		// An error means that the page is between documents.
+		met, _ = chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState === 'complete' && Boolean("+condition+")"))
+		return met
+	})
 }
 
 func (b *tab) disableScripts() {

@@ -38,7 +38,7 @@ func (a api) listed(path, token string) (ids []string) {
 
 func (a api) awaitPending(n int) (ids []string) {
 	a.t.Helper()
-	eventually(a.t, fmt.Sprint(n, " pending requests"), func() bool { ids = a.listed("/v1/requests", reviewer); return len(ids) == n })
+	testkit.Eventually(a.t, fmt.Sprint(n, " requests are pending"), func() bool { ids = a.listed("/v1/requests", reviewer); return len(ids) == n })
 	return ids
 }
 
@@ -107,7 +107,7 @@ func TestNoCallBeginsForAWaiterWhoHasGone(t *testing.T) {
 	request := other.awaitPending(1)[0]
 	leave()
 	// A request is counted once its handler has returned, so nothing is left that could begin the call.
-	eventually(t, "the wait to end", func() bool {
+	testkit.Eventually(t, "the wait ends", func() bool {
 		return strings.Contains(one.get("/metrics", host).text, `writ_http_requests_total{route="POST /v1/missions/{mission}/calls",`)
 	})
 	other.answer(request, "approve", reviewer, "").want(200, "")

@@ -73,7 +73,7 @@ func (r reply) want(status int, code string) reply {
 
 func (a api) awaitReady() {
 	a.t.Helper()
-	eventually(a.t, "readiness", func() bool { return a.get("/readyz", "").ok() })
+	testkit.Eventually(a.t, "the service is ready", func() bool { return a.get("/readyz", "").ok() })
 }
 
 const contract = `{"id": "c", "missionId": "m", "aiwsEdition": "0.4", "profile": "finite-v1", "budget": "100000",

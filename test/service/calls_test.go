@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/writ/writ/internal/testkit"
 )
 
 func TestACallWaitsOnOneReplicaAndIsApprovedAndFinishedOnAnother(t *testing.T) {
@@ -20,7 +22,7 @@ func TestACallWaitsOnOneReplicaAndIsApprovedAndFinishedOnAnother(t *testing.T) {
 		replies := make(chan reply, 1)
 		ask := func(id string) (request string) {
 			go func() { replies <- first.post(calls, agent, call(id)) }()
-			eventually(t, "the request", func() bool { return len(second.get("/v1/requests", reviewer).Requests) == 1 })
+			testkit.Eventually(t, "the request is listed", func() bool { return len(second.get("/v1/requests", reviewer).Requests) == 1 })
 			return second.get("/v1/requests", reviewer).Requests[0].ID
 		}
 		second.post("/v1/requests/"+ask("a")+"/approve", reviewer, "").want(200, "")

@@ -30,7 +30,7 @@ func TestBothCommandsRefuseAConfigThatReadsTwoWays(t *testing.T) {
 	} {
 		bothWays(t, more, func(t *testing.T, site site, env, args []string) {
 			p := site.spawn(env, args...)
-			eventually(t, "a refusal", func() bool { return strings.Contains(p.log.String(), want) })
+			testkit.Eventually(t, "it is refused", func() bool { return strings.Contains(p.log.String(), want) })
 			<-p.exited
 			testkit.Equal(t, "success", p.cmd.ProcessState.Success(), false)
 		})

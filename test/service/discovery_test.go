@@ -71,7 +71,7 @@ func (s discoverySite) wantNoStart(reason string, flags ...string) {
 	args, _ := opaCommand(s.site, append(flags, "--skip-version-check")...)
 	p := s.spawn(nil, args...)
 	defer p.kill()
-	eventually(s.t, reason, func() bool {
+	testkit.Eventually(s.t, "OPA reports "+reason, func() bool {
 		if announcedURL.MatchString(p.log.String()) {
 			s.t.Fatal("the service started")
 		}
@@ -131,13 +131,13 @@ func TestAnOlderDiscoveryBundleDoesNotBringATokenBack(t *testing.T) {
 	p.get("/v1/me", agent).want(200, "")
 
 	s.publish("ES256", section(owner, "sequence: 2"))
-	eventually(t, "the service to restart", func() bool {
+	testkit.Eventually(t, "the service restarts", func() bool {
 		urls := announcedURL.FindAllStringSubmatch(p.log.String(), -1)
 		p.url = urls[len(urls)-1][1]
 		return p.get("/v1/me", owner).ok()
 	})
 	s.publish("ES256", section(agent, "sequence: 1"))
-	eventually(t, "the older bundle to be refused", func() bool { return strings.Contains(p.log.String(), "2 has been used") })
+	testkit.Eventually(t, "the older bundle is refused", func() bool { return strings.Contains(p.log.String(), "2 has been used") })
 	p.get("/v1/me", agent).want(401, "NOT_AUTHENTICATED")
 	p.get("/v1/me", owner).want(200, "")
 

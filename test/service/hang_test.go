@@ -7,6 +7,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/writ/writ/internal/testkit"
 )
 
 // hangingServices are a status, log and webhook server that never answers, and that OPA never gives up on.
@@ -28,7 +30,7 @@ func wantReleases(site site, p *process) {
 	p.command(agent, admit("op", "g", "A", 250)).want(403, "APPROVAL_REQUIRED")
 	for sequence := uint64(2); sequence < 6; sequence++ {
 		site.write("bundle.tar.gz", release(signingKey, sequence))
-		eventually(site.t, "the release", func() bool {
+		testkit.Eventually(site.t, "the release is in force", func() bool {
 			return strings.Contains(p.get("/metrics", host).text, fmt.Sprintln("writ_policy_sequence", sequence))
 		})
 	}

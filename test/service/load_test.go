@@ -179,7 +179,7 @@ func TestAnOwnersSuspendPassesAFloodOfSlowDryRuns(t *testing.T) {
 			}
 		})
 	}
-	eventually(t, "the flood", func() bool { return answered.Load() > 0 })
+	testkit.Eventually(t, "the flood is being answered", func() bool { return answered.Load() > 0 })
 	before, began := answered.Load(), time.Now()
 	p.get("/v1/missions/m", owner).want(200, "")
 	p.command(owner, `{"type": "missionState", "state": "SUSPENDED"}`).want(200, "")
@@ -252,7 +252,7 @@ func TestAFloodOfRefusalsIsTurnedAwayAndCounted(t *testing.T) {
 	}
 	p.command("agent-0", `{"type": "startRun", "runId": "permitted"}`).want(200, "")
 	p.command("agent-1", admitOf("agent-0", "o", "[]")).want(403, "AUTHORITY_DENIED")
-	eventually(t, "the count", func() bool {
+	testkit.Eventually(t, "the refusals are counted", func() bool {
 		var refusals, counted int64
 		entries, _ := p.journal()
 		for _, entry := range entries {

@@ -24,15 +24,6 @@ import (
 
 func TestMain(m *testing.M) { writbin.Main(m) }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting for %s", what)
-		}
-	}
-}
-
 func onBothStores(t *testing.T, test func(t *testing.T, database string)) {
 	t.Run("sqlite", func(t *testing.T) { test(t, filepath.Join(t.TempDir(), "writ.db")) })
 	t.Run("postgres", func(t *testing.T) { test(t, postgrestest.URL(t)) })
@@ -129,7 +120,7 @@ func (s site) start(env []string, args ...string) *process {
 	t := s.t
 	t.Helper()
 	p := s.spawn(env, args...)
-	eventually(t, "the service to listen", func() bool {
+	testkit.Eventually(t, "the service listens", func() bool {
 		select {
 		case <-p.exited:
 			t.Fatalf("writ %v ended early", args)

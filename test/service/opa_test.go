@@ -84,7 +84,7 @@ func runOPA(site site, flags ...string) (*process, api) {
 	env, _ := versionServer(site.t)
 	p := site.start(append(env, "SECRET=hidden"), args...)
 	p.awaitReady()
-	eventually(site.t, "OPA's plugins to be healthy", func() bool { return opa.get("/health?plugins", "").ok() })
+	testkit.Eventually(site.t, "OPA's plugins are healthy", func() bool { return opa.get("/health?plugins", "").ok() })
 	return p, opa
 }
 
@@ -105,7 +105,7 @@ func TestThePluginDecidesInsideOPAAndDeliversDecisionLogsAndStatus(t *testing.T)
 	p.post("/v1/requests/"+asked.ID+"/reject", reviewer, `{"reason": "card-4111 is stolen"}`).want(200, "")
 	p.command(agent, admit("again", "g", "card-4111", 250)).want(403, "APPROVAL_REJECTED")
 
-	eventually(t, "the decision log", func() bool { return strings.Contains(control.logs.String(), "APPROVAL_REJECTED") })
+	testkit.Eventually(t, "the decision log arrives", func() bool { return strings.Contains(control.logs.String(), "APPROVAL_REJECTED") })
 	logs := control.logs.String()
 	for _, part := range []string{
 		`"decision_id":"m:4"`, `"path":"writ/decision"`, `"bundles":{"writ":{"revision":"release-1@`, `"operationId":"small"`,
@@ -118,14 +118,14 @@ func TestThePluginDecidesInsideOPAAndDeliversDecisionLogsAndStatus(t *testing.T)
 	if strings.Contains(logs+p.log.String(), "card-4111") {
 		t.Errorf("a payload is in a log:\n%s", logs)
 	}
-	eventually(t, "the status", func() bool {
+	testkit.Eventually(t, "the status arrives", func() bool {
 		status := control.status.String()
 		return strings.Contains(status, `"writ":{"state":"OK","message":"policy release-1@`) && strings.Contains(status, `"active_revision":"release-1@`)
 	})
 	if status := control.status.String(); strings.Contains(status, "bundle_error") {
 		t.Errorf("a good start is reported as an error: %s", status)
 	}
-	eventually(t, "a poll with the bundle's etag", func() bool { return control.unchanged.Load() > 0 })
+	testkit.Eventually(t, "a poll has the bundle's etag", func() bool { return control.unchanged.Load() > 0 })
 	p.terminate()
 	p.wantCleanExit()
 }
@@ -155,7 +155,7 @@ func TestAStrangerAtOPAsAPICannotTouchDecisionLogsOrSeeTheHost(t *testing.T) {
 			}
 			opa.get("/metrics", "").want(200, "")
 			p.open(10000)
-			eventually(t, "the decision log", func() bool { return strings.Contains(control.logs.String(), "startRun") })
+			testkit.Eventually(t, "the decision log arrives", func() bool { return strings.Contains(control.logs.String(), "startRun") })
 			if logs := control.logs.String(); !strings.Contains(logs, `"id":"olga"`) || strings.Contains(logs, "forged") || called.Load() {
 				t.Errorf("a request was made: %t; the decision log has %s", called.Load(), logs)
 			}
@@ -178,7 +178,7 @@ func TestOPAWithoutThePluginKeepsItsAPIAndAsksForNoVersion(t *testing.T) {
 	args, opa := opaCommand(site)
 	env, asked := versionServer(t)
 	p := site.spawn(env, args...)
-	eventually(t, "OPA to listen", func() bool { return opa.get("/health", "").ok() })
+	testkit.Eventually(t, "OPA listens", func() bool { return opa.get("/health", "").ok() })
 	opa.send(http.MethodPut, "/v1/policies/a", "", "package a\n\nb := true\n").want(200, "")
 	p.terminate()
 	<-p.exited

@@ -59,7 +59,7 @@ func TestGuarantee8TheServiceIsReadyOnlyWithAVerifiedBundle(t *testing.T) {
 	site := newSite(t, "writ.db", fromFile, "")
 	site.write("bundle.tar.gz", release(testkit.Must(bundle.GenerateKey(bundle.ECDSA)), 9))
 	p := site.start(nil, "serve", "-c", "config.yaml")
-	eventually(t, "the bundle to be refused", func() bool { return strings.Contains(p.log.String(), "not signed by a trusted key") })
+	testkit.Eventually(t, "the bundle is refused", func() bool { return strings.Contains(p.log.String(), "not signed by a trusted key") })
 	p.get("/healthz", "").want(200, "")
 	p.get("/readyz", "").want(503, "NOT_READY")
 	p.post("/v1/missions", owner, contract).want(503, "AUTHORIZATION_ERROR")
@@ -69,7 +69,7 @@ func TestGuarantee8TheServiceIsReadyOnlyWithAVerifiedBundle(t *testing.T) {
 	p.open(500)
 
 	site.write("bundle.tar.gz", release(signingKey, 1))
-	eventually(t, "the older bundle to be refused", func() bool { return strings.Contains(p.log.String(), "older than one already used") })
+	testkit.Eventually(t, "the older bundle is refused", func() bool { return strings.Contains(p.log.String(), "older than one already used") })
 	p.get("/readyz", "").want(200, "")
 	if used := p.command(agent, admit("op", "g", "A", 5)).want(200, "").PolicyRevision; !strings.HasPrefix(used, "release-2@") {
 		t.Errorf("decided by %s, want release-2", used)
@@ -104,7 +104,7 @@ func TestAShutdownFinishesTheRequestInProgressAndUploadsItsDecision(t *testing.T
 	}
 	wantStatus(http.StatusContinue)
 	p.terminate()
-	eventually(t, "new requests to be turned away", func() bool { return !p.get("/readyz", "").ok() })
+	testkit.Eventually(t, "new requests are turned away", func() bool { return !p.get("/readyz", "").ok() })
 	fmt.Fprint(conn, body)
 	wantStatus(http.StatusOK)
 	p.wantCleanExit()
@@ -144,7 +144,7 @@ func TestANewRequestIsAnnouncedToTheWebhook(t *testing.T) {
 	p.awaitReady()
 	p.open(500)
 	asked := p.command(agent, admit("op", "g", "A", 250)).want(403, "APPROVAL_REQUIRED").Requests[0]
-	eventually(t, "the announcement", func() bool { return strings.Contains(announced.String(), asked.URL) })
+	testkit.Eventually(t, "the announcement arrives", func() bool { return strings.Contains(announced.String(), asked.URL) })
 }
 
 func TestDevServersShareADirectoryAndTakeOverFromAKilledOne(t *testing.T) {
@@ -170,7 +170,7 @@ func TestDevServersShareADirectoryAndTakeOverFromAKilledOne(t *testing.T) {
 	asked := second.command(tokens["agent"], admit("op", "g", "A", 250)).want(403, "APPROVAL_REQUIRED").Requests[0]
 
 	second.kill()
-	eventually(t, "the first server to take dev.json over", func() bool { return read().URL == first.url })
+	testkit.Eventually(t, "the first server takes dev.json over", func() bool { return read().URL == first.url })
 	first.post("/v1/requests/"+asked.ID+"/approve", tokens["reviewer"], "").want(200, "")
 	first.command(tokens["agent"], admit("op", "g", "A", 250)).want(200, "")
 	first.terminate()

@@ -85,7 +85,7 @@ func TestACallsSpansJoinTheCallersTraceWithoutItsPayload(t *testing.T) {
 			p.post("/v1/missions/m/calls", agent, fmt.Sprintf(call, "large", 250)).want(403, "APPROVAL_REQUIRED")
 			p.post("/v1/missions/m/calls", agent, fmt.Sprintf(call, "small", 20)).want(200, "")
 			p.post("/v1/missions/m/calls/small/finish", host, `{"outcome": "applied", "result": "card-4111"}`).want(200, "")
-			eventually(t, "the spans", func() bool { return strings.Count(spans.lines.String()[before:], callersSpan) == 4 })
+			testkit.Eventually(t, "the spans arrive", func() bool { return strings.Count(spans.lines.String()[before:], callersSpan) == 4 })
 			const route = callersSpan + " POST /v1/missions/{mission}/calls"
 			testkit.Contains(t, spans.lines.String()[before:],
 				route+" principal=agent mission=m call=large capability=refund resource=orders code=APPROVAL_REQUIRED\n",

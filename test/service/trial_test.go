@@ -32,7 +32,7 @@ func TestGuarantee8TryingAPolicyLeavesALiveStoreAlone(t *testing.T) {
 	p.kill()
 	site.write("bundle.tar.gz", release(signingKey, 2))
 	p = site.serve()
-	eventually(t, "the next release", func() bool { return strings.Contains(p.get("/metrics", host).text, "writ_policy_sequence 2\n") })
+	testkit.Eventually(t, "the next release is in force", func() bool { return strings.Contains(p.get("/metrics", host).text, "writ_policy_sequence 2\n") })
 
 	// A development store has no bundle, and at first no mission.
 	dev := site.start(nil, "serve", "--dev", "--dir", "state")

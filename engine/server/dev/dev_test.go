@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
@@ -129,11 +128,9 @@ func TestTheAgentsRolesFollowAnEditedPolicy(t *testing.T) {
 	server := start(t, dev.Config{Dir: t.TempDir(), PolicyDir: source})
 	testkit.Check(t, os.WriteFile(filepath.Join(source, "writ", "permissions", "data.json"),
 		[]byte(`{"orders": {"owners": ["finance"], "capabilities": {"read": {"roles": ["clerk"]}, "refund": {"roles": ["teller"]}}}}`), 0o600))
-	for deadline := time.Now().Add(time.Minute); !slices.Equal(server.Principal(dev.Agent).Roles, []string{"clerk", "teller"}); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("the agent has %v", server.Principal(dev.Agent).Roles)
-		}
-	}
+	testkit.Eventually(t, "the agent has the new roles", func() bool {
+		return slices.Equal(server.Principal(dev.Agent).Roles, []string{"clerk", "teller"})
+	})
 }
 
 func TestAnArchiveIsNotAPolicyDirectory(t *testing.T) {

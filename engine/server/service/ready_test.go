@@ -16,6 +16,7 @@ import (
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/memstore"
 	"github.com/writ/writ/engine/policy"
+	"github.com/writ/writ/engine/policy/live"
 	"github.com/writ/writ/engine/server/identity"
 	"github.com/writ/writ/engine/server/service"
 	"github.com/writ/writ/internal/testkit"
@@ -39,14 +40,20 @@ func TestACallThatFoundNoPolicyIs503ThoughOneArrivesBeforeTheReply(t *testing.T)
 	config := signedConfig(t)
 	built := config.Bundle.File
 	config.Bundle.File += ".published"
-	var running *service.Service
-	running = testkit.Must(service.Start(t.Context(), config, service.Options{Observe: func(entry *engine.Entry) {
-		if entry.Refusal != nil && os.Rename(built, config.Bundle.File) == nil {
-			for running.Policy() == nil {
-				time.Sleep(time.Millisecond)
+	inForce, activated := context.WithCancel(t.Context())
+	defer activated()
+	running := testkit.Must(service.Start(t.Context(), config, service.Options{
+		OnPolicy: func(status live.Status) {
+			if status.Ready {
+				activated()
 			}
-		}
-	}}))
+		},
+		Observe: func(entry *engine.Entry) {
+			if entry.Refusal != nil && os.Rename(built, config.Bundle.File) == nil {
+				<-inForce.Done()
+			}
+		},
+	}))
 	defer running.Close()
 	testkit.Must(running.Engine.SeedMission(t.Context(), mission))
 	if got := startRun(t, running); got != http.StatusServiceUnavailable {

@@ -71,11 +71,7 @@ func TestTLSServesAndFollowsARenewedCertificate(t *testing.T) {
 		t.Error("plain HTTP is served too")
 	}
 	client = issue(t, config.TLS)
-	for deadline := time.Now().Add(time.Minute); status(client, running.URL+"/readyz") != http.StatusOK; time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("the new certificate is not served")
-		}
-	}
+	testkit.Eventually(t, "the new certificate is served", func() bool { return status(client, running.URL+"/readyz") == http.StatusOK })
 }
 
 func TestGuarantee8WaitingForPolicyFailsOnAnUntrustedBundle(t *testing.T) {
