@@ -16,7 +16,7 @@ const (
 	missedBeats = 6
 )
 
-// A Notice keeps dev.json pointing at a server that runs. The process that it
+// An InfoKeeper keeps dev.json pointing at a server that runs. The process that it
 // names touches it on every beat, so the others can tell when that one was killed.
 type InfoKeeper struct {
 	path    string

@@ -88,7 +88,7 @@ func (p *Parts) open(ctx context.Context, config Config, options Options) (err e
 	}
 	p.Store, policyConfig.Store, p.Closers = store, store, append(p.Closers, store)
 
-	// Loading a bundle raises the store's sequence for every host on it. So do that last, once all else works.
+	// Loading a bundle releases it to every host that shares the store. So do that last, once all else works.
 	if !options.NoListener {
 		if err := p.listen(config); err != nil {
 			return err
