@@ -1,88 +1,60 @@
 package plugin
 
 import (
-	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
-	"net/http"
-	"slices"
-	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/open-policy-agent/opa/v1/config"
 	"github.com/open-policy-agent/opa/v1/plugins"
-	"github.com/open-policy-agent/opa/v1/plugins/rest"
+
+	"github.com/open-policy-agent/opa/v1/logging"
+	"github.com/open-policy-agent/opa/v1/storage/inmem"
 
 	"github.com/writ/writ/engine/server/service"
 )
 
-// opaConfig implements [service.OPA].
-type opaConfig struct{ manager *plugins.Manager }
+// A section is what is under "plugins.writ".
+type section struct {
+	service.Config `json:",inline"`
+	// Sequence orders the sections that discovery supplies.
+	Sequence uint64 `json:"sequence"`
 
-func (o opaConfig) Get(ctx context.Context, name, resource, etag string) (*http.Response, error) {
-	client := o.manager.Client(name)
-	if client.Service() == "" {
-		return nil, fmt.Errorf("services has no %q", name)
-	}
-	if isRegistry(client) {
-		return pull(ctx, client, resource, etag)
-	}
-	// Otherwise a server that labels the archive as gzip-encoded gets it unpacked.
-	return client.WithHeader("Accept-Encoding", "identity").WithHeader("If-None-Match", etag).Do(ctx, http.MethodGet, resource)
+	discovered bool
 }
 
-func (o opaConfig) Key(id string) ([]byte, error) {
-	key := o.manager.PublicKeys()[id]
-	switch {
-	case key == nil:
-		return nil, fmt.Errorf("keys has no %q", id)
-	case key.Scope != "":
-		return nil, fmt.Errorf("keys.%s has a scope, which Writ does not check; use a key of its own for Writ's bundles", id)
+func parseSection(manager *plugins.Manager, text []byte) (s section, err error) {
+	if err = service.Decode(text, &s); err == nil {
+		err = errors.Join(s.Validate(), opaConfig{manager}.checkReferences(s.Bundle))
 	}
-	return []byte(key.Key), nil
+	return s, inSection(err)
 }
 
-// resolves checks that the service and keys that b names exist.
-func (o opaConfig) resolves(b service.Bundle) (err error) {
-	if b.Service != "" {
-		if !slices.Contains(o.manager.Services(), b.Service) {
-			err = fmt.Errorf("bundle.service: services has no %q", b.Service)
-		} else if client := o.manager.Client(b.Service); isRegistry(client) {
-			_, err = repositoryOf(client, b.Resource)
-		}
+func inSection(err error) error {
+	if err == nil {
+		return nil
 	}
-	for _, id := range b.KeyIDs {
-		if _, missing := o.Key(id); missing != nil {
-			err = errors.Join(err, fmt.Errorf("bundle.key_ids: %w", missing))
-		}
-	}
-	return err
+	return fmt.Errorf("plugins.%s: %w", Name, err)
 }
 
-// unknownInServices continues OPA's warnings, which stop above a service's credentials and TLS settings.
-func unknownInServices(c *config.Config) (warnings []string) {
-	services := servicesByName(c.Services)
-	for _, name := range slices.Sorted(maps.Keys(services)) {
-		decodeErr := json.Unmarshal(services[name], new(rest.Config), json.RejectUnknownMembers(true))
-		if fault, ok := errors.AsType[*json.SemanticError](decodeErr); ok && errors.Is(fault, json.ErrUnknownName) {
-			path := append([]string{"services", name}, slices.Collect(fault.JSONPointer.Tokens())...)
-			warnings = append(warnings, fmt.Sprintf("unknown configuration option %q encountered", strings.Join(path, ".")))
-		}
+// ReadConfig checks an OPA config file and returns what [service.Start] needs from
+// it, for a program that shares a service's store and bundle. It starts no plugin.
+func ReadConfig(configFile string) (service.Config, service.OPA, error) {
+	raw, err := service.ReadFile(configFile)
+	if err != nil {
+		return service.Config{}, nil, err
 	}
-	return slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(c.Warnings, warning) })
-}
-
-// servicesByName takes both of OPA's forms: a mapping, and a list.
-func servicesByName(section []byte) map[string]jsontext.Value {
-	var list []jsontext.Value
-	services := map[string]jsontext.Value{}
-	if json.Unmarshal(section, &list) != nil {
-		_ = json.Unmarshal(section, &services) // OPA has refused any other form.
+	silent := logging.NewNoOpLogger()
+	manager, err := plugins.New(raw, rand.Text(), inmem.New(), plugins.Logger(silent), plugins.ConsoleLogger(silent), plugins.WithEnableVersionCheck(false))
+	if err != nil {
+		return service.Config{}, nil, fmt.Errorf("%s: %w", configFile, err)
 	}
-	for i, entry := range list {
-		services[fmt.Sprint(i)] = entry
+	text := manager.GetConfig().Plugins[Name]
+	if text == nil {
+		return service.Config{}, nil, fmt.Errorf("%s: there is no plugins.%s section", configFile, Name)
 	}
-	return services
+	s, err := parseSection(manager, text)
+	if err != nil {
+		return service.Config{}, nil, fmt.Errorf("%s: %w", configFile, err)
+	}
+	return s.Config, opaConfig{manager}, nil
 }

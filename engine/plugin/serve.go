@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/open-policy-agent/opa/v1/logging"
 	"github.com/open-policy-agent/opa/v1/plugins"
 	"github.com/open-policy-agent/opa/v1/plugins/discovery"
 	opalogs "github.com/open-policy-agent/opa/v1/plugins/logs"
@@ -19,15 +18,18 @@ import (
 )
 
 const (
-	// flushTimeout is how long the last decision logs may take. The others are for the last status and spans.
+	// These bound the last uploads of decision logs, status and spans.
 	flushTimeout  = 5 * time.Second
 	statusTimeout = time.Second
 	spansTimeout  = 2 * time.Second
 )
 
-// Serve runs the plugin from an OPA config file until ctx ends, with the decision
-// logs, status and tracing that the file asks for, but without OPA's REST server or its
-// version check. Logs of the given level and above are written as JSON lines.
+// Serve runs the plugin from an OPA config file until ctx ends, with the decision logs, status and
+// distributed_tracing that the file asks for. It has no REST server, version check or discovery, and
+// allows no other plugin. Logs of the given level and above are written as JSON lines.
+//
+// At the end it waits up to five seconds for its last decision logs, one for its last status, and two
+// for its last spans. Spans have the service_name "writ" by default.
 func Serve(ctx context.Context, configFile string, logs io.Writer, level slog.Level) error {
 	raw, err := service.ReadFile(configFile)
 	if err != nil {
@@ -56,9 +58,9 @@ func Serve(ctx context.Context, configFile string, logs io.Writer, level slog.Le
 		return fmt.Errorf("%s: %w", configFile, err)
 	}
 	// The plugins outlive ctx, in order to report the requests that finish after it.
-	lasting, interrupt := context.WithCancel(context.WithoutCancel(ctx))
+	pluginCtx, interrupt := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopPlugins(manager, interrupt)
-	if err := manager.Start(lasting); err != nil {
+	if err := manager.Start(pluginCtx); err != nil {
 		return fmt.Errorf("%s: %w", configFile, err)
 	}
 	running := writ.current
@@ -66,26 +68,26 @@ func Serve(ctx context.Context, configFile string, logs io.Writer, level slog.Le
 	case <-ctx.Done():
 	case <-running.ended:
 	}
-	// The manager would stop the decision log first.
-	writ.Stop(lasting)
+	// Stop Writ before the manager does, which would stop the decision log first and lose the last decisions.
+	writ.Stop(pluginCtx)
 	return running.err
 }
 
 // stopPlugins gives up on servers that hang. OPA's plugins wait for an upload in
-// progress whatever their deadline, and only that of a status can be interrupted.
+// progress whatever their deadline, and only a status upload can be interrupted.
 func stopPlugins(manager *plugins.Manager, interrupt context.CancelFunc) {
 	defer interrupt()
 	time.AfterFunc(statusTimeout, interrupt)
 	ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
 	// Once the decision log has stopped, only the status is left.
-	hurry := func(statuses map[string]*plugins.Status) {
+	shortenIfLogsStopped := func(statuses map[string]*plugins.Status) {
 		if uploader := statuses[opalogs.Name]; uploader == nil || uploader.State != plugins.StateOK {
 			time.AfterFunc(statusTimeout, cancel)
 		}
 	}
-	hurry(manager.PluginStatus())
-	manager.RegisterPluginStatusListener(Name, hurry)
+	shortenIfLogsStopped(manager.PluginStatus())
+	manager.RegisterPluginStatusListener(Name, shortenIfLogsStopped)
 	go func() {
 		defer cancel()
 		manager.Stop(ctx)
@@ -116,11 +118,4 @@ func configure(manager *plugins.Manager) (*plugin, error) {
 		return nil, err
 	}
 	return manager.Plugin(Name).(*plugin), nil
-}
-
-func jsonLogger(to io.Writer, level slog.Level) logging.Logger {
-	levels := map[slog.Level]logging.Level{
-		slog.LevelError: logging.Error, slog.LevelWarn: logging.Warn, slog.LevelInfo: logging.Info, slog.LevelDebug: logging.Debug,
-	}
-	return logging.NewLoggerFromSlogHandler(slog.NewJSONHandler(to, &slog.HandlerOptions{Level: level}), levels[level])
 }

@@ -4,19 +4,16 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-json-experiment/json"
-	"github.com/open-policy-agent/opa/v1/logging"
 	"github.com/open-policy-agent/opa/v1/plugins"
 	opabundle "github.com/open-policy-agent/opa/v1/plugins/bundle"
 	"github.com/open-policy-agent/opa/v1/plugins/status"
-	"github.com/rs/zerolog"
 
 	"github.com/writ/writ/bundle"
 	"github.com/writ/writ/engine/policy/live"
 )
 
-// relayStatus replaces the listener of OPA's status plugin, which makes every report
-// and health check wait for the status server. The newest status waits instead.
+// relayStatus replaces the listener of OPA's status plugin, which would make every report and
+// health check wait for the status server. The new one keeps the newest status and never blocks.
 func (p *plugin) relayStatus() {
 	reporter := status.Lookup(p.manager)
 	if reporter == nil || p.endRelay != nil {
@@ -41,7 +38,7 @@ func (p *plugin) relayStatus() {
 	}
 }
 
-// reportPolicy keeps the state OK while the last good bundle stands in. Any other
+// reportPolicy keeps the state OK while the last good bundle is in force. Any other state
 // fails OPA's /health?plugins, so one bad release would take every replica out.
 func (p *plugin) reportPolicy(policy live.Status) {
 	if errors.Is(policy.Err, bundle.ErrClosed) {
@@ -52,7 +49,7 @@ func (p *plugin) reportPolicy(policy live.Status) {
 		report = &plugins.Status{State: plugins.StateOK, Message: fmt.Sprintf("policy %s, sequence %d", policy.Revision, policy.Sequence)}
 	}
 	loaded := &opabundle.Status{Name: Name, ActiveRevision: policy.Revision, LastSuccessfulActivation: policy.Activated}
-	if policy.Err != nil && policy.Err != bundle.ErrNoBundle { //nolint:errorlint // Bare, it means that the first fetch has not ended.
+	if policy.Err != nil && policy.Err != bundle.ErrNoBundle { //nolint:errorlint // Unwrapped, it only means that the first fetch has not ended.
 		report.Message += ": " + policy.Err.Error()
 		loaded.Code, loaded.Message = "bundle_error", policy.Err.Error()
 	}
@@ -70,44 +67,4 @@ func (p *plugin) reportEnd(err error) {
 		report = &plugins.Status{State: plugins.StateErr, Message: err.Error()}
 	}
 	p.manager.UpdatePluginStatus(Name, report)
-}
-
-// showIfStarting prints an error that would end OPA in silence: OPA holds its log
-// back until every plugin has started.
-func showIfStarting(manager *plugins.Manager, err error) {
-	if _, heldBack := manager.Logger().(*logging.BufferedLogger); heldBack && err != nil {
-		manager.ConsoleLogger().Error("%v", err)
-	}
-}
-
-// loggerOf writes Writ's log lines to OPA's log, at OPA's level.
-func loggerOf(manager *plugins.Manager) zerolog.Logger {
-	levels := map[logging.Level]zerolog.Level{
-		logging.Error: zerolog.ErrorLevel, logging.Warn: zerolog.WarnLevel, logging.Info: zerolog.InfoLevel, logging.Debug: zerolog.DebugLevel,
-	}
-	return zerolog.New(opaLog{manager}).Level(levels[manager.Logger().GetLevel()])
-}
-
-type opaLog struct{ manager *plugins.Manager }
-
-func (l opaLog) Write(line []byte) (int, error) {
-	fields := map[string]any{"plugin": Name}
-	if err := json.Unmarshal(line, &fields); err != nil {
-		return 0, err
-	}
-	level, message := fields[zerolog.LevelFieldName], fields[zerolog.MessageFieldName]
-	delete(fields, zerolog.LevelFieldName)
-	delete(fields, zerolog.MessageFieldName)
-	logger := l.manager.Logger().WithFields(fields)
-	switch level {
-	case zerolog.LevelDebugValue:
-		logger.Debug("%v", message)
-	case zerolog.LevelWarnValue:
-		logger.Warn("%v", message)
-	case zerolog.LevelErrorValue:
-		logger.Error("%v", message)
-	default:
-		logger.Info("%v", message)
-	}
-	return len(line), nil
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -16,24 +15,24 @@ import (
 	"github.com/writ/writ/engine/server/client"
 )
 
-// waiterBytes is what a waiting call weighs without its body. It bounds their number, since each polls the store.
+// waiterBytes is the memory charged for a waiting call, besides its body. It limits how many wait, since each polls the store.
 const waiterBytes = 128 << 10
 
 func (s *Server) beginCall(x *exchange) (reply, error) {
 	ctx := x.ctx
-	if wait := waitOf(x.body); wait > 0 {
-		// Calls that may wait have room of their own, so that they keep nothing else out.
-		room := s.waitingRoom.For(x.who)
-		defer room.Release()
-		if err := room.Take(ctx, waiterBytes+bodyCopies*len(x.body)); err != nil {
+	if wait := requestedWait(x.body); wait > 0 {
+		// Waiting calls have their own pools, so that they cannot crowd out other requests.
+		hold := s.waitingPools.For(x.who)
+		defer hold.Release()
+		if err := hold.Take(ctx, waiterBytes+bodyCopies*len(x.body)); err != nil {
 			return reply{}, err
 		}
-		x.room.Shrink(0)
+		x.hold.Shrink(0)
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(x.Context(), wait+decideTimeout)
 		defer cancel()
 		defer context.AfterFunc(s.stopping, cancel)()
-		// A writer that cannot have its deadline moved has none of ours.
+		// This fails only under a host's own server, where Serve has set no deadline.
 		_ = http.NewResponseController(x.writer).SetWriteDeadline(time.Now().Add(wait + writeTimeout))
 	}
 	d, err := s.config.Engine.BeginJSON(ctx, x.who, x.mission(), x.body)
@@ -44,8 +43,8 @@ func (s *Server) beginCall(x *exchange) (reply, error) {
 	}}, err
 }
 
-// waitOf returns how long a call may wait. The engine refuses a body that this cannot read.
-func waitOf(body []byte) time.Duration {
+// requestedWait returns how long a call may wait. The engine refuses a body that this cannot read.
+func requestedWait(body []byte) time.Duration {
 	var sent struct {
 		WaitSeconds jsontext.Value `json:"waitSeconds"`
 	}
@@ -59,12 +58,12 @@ func waitOf(body []byte) time.Duration {
 }
 
 func (s *Server) finishCall(x *exchange) (reply, error) {
-	report, err := parseBody(s, x, reportOf)
+	report, err := parseBody(s, x, parseReport)
 	if err != nil {
 		if x.who.MayEnter(x.mission()) {
 			return reply{}, err
 		}
-		// The engine refuses an outsider, on record, whatever they report.
+		// Let the engine refuse a caller who is confined to other missions, so that the refusal is recorded.
 		report = engine.Report{Effect: finite.Unknown}
 	}
 	id := x.PathValue("call")
@@ -72,8 +71,9 @@ func (s *Server) finishCall(x *exchange) (reply, error) {
 	return reply{body: recordedOf(id, outcome)}, err
 }
 
-// reportOf keeps the result as it was written, so it may hold numbers that a command may not.
-func reportOf(body []byte) (report engine.Report, err error) {
+// parseReport reads a finish's body. It takes result and observed out before the strict parse,
+// since a tool's output may hold numbers that a command may not.
+func parseReport(body []byte) (report engine.Report, err error) {
 	if len(body) > finite.MaxInputBytes {
 		return report, refuse(finite.ErrInputLimit, "the body is over the limit of %d bytes; finish the call with a shorter result, or none", finite.MaxInputBytes)
 	}
@@ -101,14 +101,17 @@ func reportOf(body []byte) (report engine.Report, err error) {
 	if err := decode(body, &sent); err != nil {
 		return report, err
 	}
-	if report.Ticket, report.Effect, report.Failed = sent.Ticket, sent.Outcome.Effect(), sent.Failed; report.Effect == "" {
+	report.Ticket, report.Effect, report.Failed = sent.Ticket, sent.Outcome.Effect(), sent.Failed
+	if report.Effect == "" {
 		return report, refuse(finite.ErrInvalidRecord, `field "outcome" is %.40q; it must be applied, not-applied or unknown`, sent.Outcome)
 	}
-	if report.Unreceived = sent.Unreceived; sent.TooLong {
+	report.Unreceived = sent.Unreceived
+	if sent.TooLong {
+		// The engine marks the facts of an oversized result as unknown.
 		report.Observed = make([]byte, engine.MaxResultBytes+1)
 	}
 	if sent.Cost != nil {
-		cost, err := quantityOf(sent.Cost)
+		cost, err := parseQuantity(sent.Cost)
 		if err != nil {
 			return report, refuse(finite.ErrInvalidRecord, `field "cost" must be a whole number, such as 20 or "20"`)
 		}
@@ -125,91 +128,4 @@ func recordedOf(id string, outcome engine.Outcome) client.Recorded {
 		}
 	}
 	return recorded
-}
-
-// tellOfEarlier adds to a problem the call that the refused one repeats.
-func tellOfEarlier(problem *client.Problem, earlier *engine.Recorded) {
-	problem.Recorded, problem.OtherPreconditions = recordedOf(earlier.OperationID, earlier.Outcome), earlier.OtherPreconditions
-	// In the problem the result is one level deeper, which may be too deep.
-	if result := jsontext.Value(earlier.Result); result.IsValid() && slices.Concat(jsontext.Value("["), result, jsontext.Value("]")).IsValid() {
-		problem.Result = result
-	} else if len(result) > 0 {
-		problem.ResultBytes = result
-	}
-}
-
-func (s *Server) listCalls(x *exchange) (reply, error) {
-	var filter engine.CallFilter
-	for name, values := range x.query {
-		var err error
-		switch value := values[0]; {
-		case len(values) > 1:
-			err = refuse(finite.ErrInvalidRecord, "the query parameter %.100q is repeated", name)
-		case name == "since":
-			filter.Since, err = momentOf(name, value)
-		case name == "until":
-			// The engine would take zero for no bound.
-			if filter.Until, err = momentOf(name, value); err == nil && filter.Until.IsZero() {
-				err = refuse(finite.ErrInvalidRecord, "until must be after the start of 1970; leave it out for no bound")
-			}
-		case name == "requester":
-			filter.Requester = value
-		case name == "capability":
-			filter.Capability = value
-		case name == "outcome":
-			filter.Outcome = engine.CallOutcome(value)
-		case name == "search":
-			filter.Search = value
-		case name == "afterEntry":
-			filter.AfterEntry, err = entryNumberOf(name, value)
-		case name != "limit" && name != "after":
-			err = refuse(finite.ErrInvalidRecord, "there is no filter %.100q; there are since, until, requester, capability, outcome, search and afterEntry", name)
-		}
-		if err != nil {
-			return reply{}, err
-		}
-	}
-	return paged(x, "calls", func(page engine.Page) (engine.List[engine.CallRecord], error) {
-		return s.config.Engine.Calls(x.ctx, x.who, x.mission(), filter, page)
-	})
-}
-
-func (s *Server) readCall(x *exchange) (reply, error) {
-	seq, err := entryNumberOf("the entry", x.PathValue("entry"))
-	if err != nil {
-		return reply{}, err
-	}
-	call, err := s.config.Engine.Call(x.ctx, x.who, x.mission(), seq)
-	return reply{body: call}, err
-}
-
-func (s *Server) listSpending(x *exchange) (_ reply, err error) {
-	var since finite.Quantity
-	if x.query.Has("since") {
-		if since, err = momentOf("since", x.query.Get("since")); err != nil {
-			return reply{}, err
-		}
-	}
-	return paged(x, "spending", func(page engine.Page) (engine.List[engine.Spending], error) {
-		return s.config.Engine.Spending(x.ctx, x.who, x.mission(), since, page)
-	})
-}
-
-func entryNumberOf(name, value string) (uint64, error) {
-	seq, err := strconv.ParseUint(value, 10, 63)
-	if err != nil {
-		return 0, refuse(finite.ErrInvalidRecord, "%s is %.40q; it must be the number of a journal entry", name, value)
-	}
-	return seq, nil
-}
-
-func momentOf(name, value string) (finite.Quantity, error) {
-	if moment, err := time.Parse(time.RFC3339, value); err == nil && moment.Unix() >= 0 {
-		return finite.Millis(moment), nil
-	}
-	millis, err := finite.ParseQuantity(value)
-	if err != nil {
-		return millis, refuse(finite.ErrInvalidRecord, "%s is %.40q; it must be Unix milliseconds, or a time from 1970 on such as 2030-01-31T00:00:00Z", name, value)
-	}
-	return millis, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -86,8 +87,8 @@ func (s *Server) statusOf(r *http.Request, refusal *engine.Refusal) int {
 	case engine.ErrStoreUnavailable, engine.ErrVerifierUnavailable, engine.ErrOverloaded, ErrNotReady:
 		return http.StatusServiceUnavailable
 	case engine.ErrAuthorization:
-		// A time-out and the lack of a policy say that they are temporary. PolicyReady
-		// speaks for an authorizer whose errors do not.
+		// The errors for a time-out and a missing policy report themselves as temporary.
+		// PolicyReady covers an authorizer whose errors do not.
 		var cause interface{ Temporary() bool }
 		if errors.As(refusal, &cause) && cause.Temporary() || errors.Is(refusal, context.Canceled) || s.policyReady() != nil {
 			return http.StatusServiceUnavailable
@@ -116,7 +117,7 @@ func (s *Server) writeProblem(w http.ResponseWriter, r *http.Request, route stri
 		problem.Requests = append(problem.Requests, link)
 	}
 	if refusal.Recorded != nil {
-		tellOfEarlier(&problem, refusal.Recorded)
+		addEarlierCall(&problem, refusal.Recorded)
 	}
 	if refusal.Cause != nil && r.Context().Err() == nil {
 		level := zerolog.WarnLevel
@@ -141,4 +142,15 @@ func (s *Server) writeProblem(w http.ResponseWriter, r *http.Request, route stri
 	}
 	body, _ := json.Marshal(problem, jsontext.AllowInvalidUTF8(true), verbatim) // Texts, numbers and a checked result always encode.
 	send(w, problem.Status, "application/problem+json", append(body, '\n'))
+}
+
+// addEarlierCall adds to a problem the call that the refused one repeats.
+func addEarlierCall(problem *client.Problem, earlier *engine.Recorded) {
+	problem.Recorded, problem.OtherPreconditions = recordedOf(earlier.OperationID, earlier.Outcome), earlier.OtherPreconditions
+	// The problem nests the result one level deeper, which may pass the limit on depth.
+	if result := jsontext.Value(earlier.Result); result.IsValid() && slices.Concat(jsontext.Value("["), result, jsontext.Value("]")).IsValid() {
+		problem.Result = result
+	} else if len(result) > 0 {
+		problem.ResultBytes = result
+	}
 }

@@ -11,12 +11,10 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-const minuteMillis = 60_000
-
 // An answerForm is kept as typed, so that it can be shown again.
 type answerForm struct {
 	Note, Uses, Minutes string
-	// Standing says that the button for later calls was pressed. That has terms of its own.
+	// Standing says that the button for later calls was pressed. That button has fields of its own.
 	Standing                      bool
 	StandingUses, StandingMinutes string
 }
@@ -34,10 +32,10 @@ func (f answerForm) terms() (uses, millis finite.Quantity, err error) {
 		// A standing approval defaults to the most that is offered, so a number typed in the other fields still narrows it.
 		f.Uses, f.Minutes = cmp.Or(f.StandingUses, f.Uses), cmp.Or(f.StandingMinutes, f.Minutes)
 	}
-	if uses, err = positive("number of calls", f.Uses); err != nil {
+	if uses, err = parsePositive("number of calls", f.Uses); err != nil {
 		return uses, millis, err
 	}
-	minutes, err := positive("number of minutes", f.Minutes)
+	minutes, err := parsePositive("number of minutes", f.Minutes)
 	if err != nil {
 		return uses, millis, err
 	}
@@ -48,8 +46,8 @@ func (f answerForm) terms() (uses, millis finite.Quantity, err error) {
 	return uses, finite.Q(minutes.Big().Uint64() * minuteMillis), nil
 }
 
-// gave reports whether an approval is the one that this form would give.
-func (f answerForm) gave(answer *engine.Answer, offer *engine.Offer) bool {
+// matches reports whether an approval is the one that this form would give.
+func (f answerForm) matches(answer *engine.Answer, offer *engine.Offer) bool {
 	uses, millis, err := f.terms()
 	if f.Standing && offer != nil {
 		uses, millis = cmp.Or(uses, finite.Q(offer.Uses)), cmp.Or(millis, finite.Q(uint64(offer.For)))
@@ -94,7 +92,7 @@ func approve(v *visit) error {
 		_, err = v.Engine.Approve(v.ctx, id, proof, terms)
 		return err
 	}, func(details *engine.RequestDetails, own *engine.Answer) bool {
-		return own != nil && form.gave(own, details.Standing) && (details.Approval == nil || !details.Approval.Withdrawn)
+		return own != nil && form.matches(own, details.Standing) && (details.Approval == nil || !details.Approval.Withdrawn)
 	})
 }
 
@@ -123,8 +121,8 @@ func retract(v *visit) error {
 	})
 }
 
-// answer has the engine check the token before anything else does, so that a denial is on
-// record. If the answer is refused, done says whether an earlier click has done the same.
+// answer gives an answer through give. The engine checks the token first, so that a denial is recorded.
+// If the answer is refused but done reports that it is already on record, as after a double click, that is a success.
 func (v *visit) answer(result string, give func(id string, proof approvers.Proof) error, done func(*engine.RequestDetails, *engine.Answer) bool) error {
 	id := v.r.PathValue("id")
 	proof, err := engine.Prove(v.ctx, v.Engine, v.Identities.Approvers(), v.session.token, id)
@@ -132,7 +130,7 @@ func (v *visit) answer(result string, give func(id string, proof approvers.Proof
 		err = give(id, proof)
 	}
 	if err == nil {
-		return v.finish(result, requestPath(id)+v.inboxView())
+		return v.redirectWithResult(result, requestPath(id)+v.inboxView())
 	}
 	// The refusal goes on the request's own page, if the person may read that.
 	refused := failureOf(err)
@@ -141,7 +139,7 @@ func (v *visit) answer(result string, give func(id string, proof approvers.Proof
 	}
 	if refused.Status != http.StatusForbidden {
 		if details, err := v.request(); err == nil && done(&details, lastAnswerOf(v.caller.Principal.ID, details.Answers)) {
-			return v.finish(result, requestPath(id)+v.inboxView())
+			return v.redirectWithResult(result, requestPath(id)+v.inboxView())
 		}
 	}
 	if v.renderRequest(refused) != nil {
@@ -165,7 +163,7 @@ func withdraw(v *visit) error {
 		}
 	}
 	if v.field("from") == "standing" {
-		return v.finish("withdraw", "/standing")
+		return v.redirectWithResult("withdraw", "/standing")
 	}
-	return v.finish("withdraw", requestPath(details.ID)+v.inboxView())
+	return v.redirectWithResult("withdraw", requestPath(details.ID)+v.inboxView())
 }

@@ -31,7 +31,7 @@ func createMission(v *visit) error {
 		_, err = v.Engine.CreateMission(v.ctx, v.caller.Principal, contract)
 	}
 	if err == nil || engine.CodeOf(err) == finite.ErrDuplicateID && v.isUnused(contract) {
-		return v.finish("create", missionPath(contract.MissionID))
+		return v.redirectWithResult("create", missionPath(contract.MissionID))
 	}
 	refused := v.explain(err)
 	return v.render(refused.Status, "create", "New mission", newMissionPage{v.r.PostForm, refused})
@@ -59,7 +59,7 @@ func (v *visit) readContract() (contract finite.Contract, err error) {
 }
 
 func amendControl(v *visit, c *control) error {
-	c.Title, c.Button, c.typed = "Amend this mission", "Amend", true
+	c.Title, c.Button, c.hasFields = "Amend this mission", "Amend", true
 	c.apply = func() error {
 		amendment, err := v.readAmendment(c.Mission.Now)
 		if err != nil {
@@ -74,15 +74,17 @@ func (v *visit) readAmendment(now finite.Quantity) (*finite.AmendMission, error)
 	amendment := &finite.AmendMission{Actions: parseNames(v.field("actions")), Resources: parseNames(v.field("resources"))}
 	if typed := v.field("budget"); typed != "" {
 		budget, err := parseNumber("budget", typed)
-		if amendment.Budget = &budget; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		amendment.Budget = &budget
 	}
 	if typed := v.field("deadline"); typed != "" {
 		deadline, err := parseFutureTime("deadline", typed, now)
-		if amendment.Deadline = &deadline; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		amendment.Deadline = &deadline
 	}
 	if len(amendment.Actions)+len(amendment.Resources) == 0 && amendment.Budget == nil && amendment.Deadline == nil {
 		return nil, invalid("Fill in what should change.")
@@ -103,7 +105,7 @@ type grantChoices struct {
 type checkboxes struct {
 	Name, Label string
 	Boxes       []checkbox
-	// Total is more than there are boxes if the list is long. All takes them all.
+	// Total counts the names, of which only maxChoices get a box. All says that the box for all of them is checked.
 	Total int
 	All   bool
 }
@@ -117,7 +119,8 @@ func (v *visit) checkboxes(field, label string, names []string) (set checkboxes,
 	set = checkboxes{Name: field, Label: label, Total: len(names), All: v.field("all-"+field) != ""}
 	for _, name := range names[:min(len(names), maxChoices)] {
 		checked := slices.Contains(v.r.PostForm[field], encodeID(name))
-		if set.Boxes = append(set.Boxes, checkbox{name, checked}); checked {
+		set.Boxes = append(set.Boxes, checkbox{name, checked})
+		if checked {
 			chosen = append(chosen, name)
 		}
 	}
@@ -128,7 +131,7 @@ func (v *visit) checkboxes(field, label string, names []string) (set checkboxes,
 }
 
 func grantControl(v *visit, c *control) error {
-	c.Title, c.Button, c.typed = "Give a grant", "Give grant", true
+	c.Title, c.Button, c.hasFields = "Give a grant", "Give grant", true
 	actionBoxes, actions := v.checkboxes("actions", "May do", c.Mission.Contract.Actions)
 	resourceBoxes, resources := v.checkboxes("resources", "On", c.Mission.Contract.Resources)
 	c.Choices = &grantChoices{ID: "grant-" + strings.ToLower(rand.Text()[:6]), Sets: []checkboxes{actionBoxes, resourceBoxes}}
@@ -152,7 +155,8 @@ func grantControl(v *visit, c *control) error {
 
 func (v *visit) readGrant(mission *missionSummary, actions, resources []string) (grant finite.Grant, err error) {
 	grant = mission.Contract.NewGrant(v.field("id"), v.field("subject"), finite.Quantity{})
-	if grant.Actions, grant.Resources = actions, resources; grant.ID == "" || grant.Subject == "" || len(actions) == 0 || len(resources) == 0 {
+	grant.Actions, grant.Resources = actions, resources
+	if grant.ID == "" || grant.Subject == "" || len(actions) == 0 || len(resources) == 0 {
 		return grant, invalid("A grant needs a name, somebody to hold it, at least one action and at least one resource.")
 	}
 	if grant.Limit, err = parseNumber("spending limit", v.field("limit")); err != nil {

@@ -2,7 +2,6 @@ package pages
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -35,13 +34,13 @@ type control struct {
 	apply   func() error
 	// done says that what the button asks for is so already, as after a double click.
 	done bool
-	// typed says that the form has fields, so a refusal is shown with them.
-	typed bool
+	// hasFields says that a refusal is shown in the form, so that what was typed can be corrected.
+	hasFields bool
 	// back is the page to return to.
 	back string
 }
 
-// controls read what each button acts on as it is now, and fail if it is out of date.
+// controls has the function that fills in each control from the present state. It fails if the button is out of date.
 var controls = map[string]func(*visit, *control) error{
 	"suspend": suspendControl, "resume": resumeControl, "revoke": revokeControl, "settle": settleControl, "free": freeControl,
 	"amend": amendControl, "grant": grantControl, "clear": clearControl,
@@ -70,7 +69,7 @@ func (v *visit) send(c *control, command finite.Command, options ...engine.Apply
 func confirmControl(v *visit) error {
 	c, err := v.control()
 	if err == nil && c.done {
-		return v.finish(c.Name, c.back)
+		return v.redirectWithResult(c.Name, c.back)
 	}
 	if err == nil && c.command != nil {
 		err = v.send(c, c.command, engine.DryRun())
@@ -90,15 +89,15 @@ func applyControl(v *visit) error {
 		err = c.apply()
 	}
 	if err != nil {
-		// The first click of two may have come in between.
+		// After a double click, the other request may have just done the work.
 		if again, unreadable := v.control(); unreadable == nil && again.done {
 			err = nil
 		}
 	}
 	switch {
 	case err == nil:
-		return v.finish(c.Name, c.back)
-	case c.typed:
+		return v.redirectWithResult(c.Name, c.back)
+	case c.hasFields:
 		c.Failure = v.explain(err)
 		return v.render(c.Failure.Status, "confirm", c.Title, c)
 	}
@@ -122,7 +121,7 @@ func (c *control) requireLive() error {
 
 func suspendControl(v *visit, c *control) error {
 	c.Title, c.Button, c.Danger = "Suspend this mission?", "Suspend", true
-	// It is sent even if somebody else has just suspended it, since who has done so decides who may resume.
+	// Send the command even if somebody else has just suspended the mission, since who suspended it decides who may resume.
 	c.command, c.done = &finite.SetMissionState{State: finite.Suspended}, c.Mission.State == finite.Suspended && !v.posted()
 	return c.requireLive()
 }
@@ -163,17 +162,4 @@ func revokeControl(v *visit, c *control) error {
 		}
 	}
 	return err
-}
-
-// findAttempt reads the attempt that a link names, which must be its operation's last.
-func (v *visit) findAttempt(c *control) (*engine.Attempt, error) {
-	operation, err := v.Engine.Operation(v.ctx, v.caller.Principal, c.Mission.ID, decodeID(v.query("operation")))
-	if err != nil {
-		return nil, err
-	}
-	if id := decodeID(v.query("attempt")); operation.Attempt.ID != id {
-		return nil, stale(fmt.Sprintf("Attempt %q is not the last one of its call.", id))
-	}
-	c.Operation = &operation
-	return &operation.Attempt, nil
 }

@@ -30,10 +30,11 @@ func (f *failure) statusOr(otherwise int) int {
 
 var errNoPage = &failure{Status: http.StatusNotFound, Title: "There is no such page"}
 
-// showNoPage names the person, if there is one, as every other page does.
+// showNoPage identifies the person first, so that the page's header can show who is signed in.
 func showNoPage(v *visit) error {
-	if v.readSession(); v.session.token != "" {
-		_ = v.identify() // The page is missing whoever asks.
+	v.readSession()
+	if v.session.token != "" {
+		_ = v.identify() // The page is missing either way.
 	}
 	return errNoPage
 }
@@ -57,7 +58,7 @@ func failureOf(err error) *failure {
 	}
 	if refusal, ok := errors.AsType[*engine.Refusal](err); ok {
 		f := &failure{Code: refusal.Code, Reasons: refusal.Reasons, cause: refusal.Cause}
-		f.Status, f.Title = describeCode(refusal.Code)
+		f.Status, f.Title = statusAndTitle(refusal.Code)
 		return f
 	}
 	denial, ok := errors.AsType[*approvers.Denial](err)
@@ -70,7 +71,7 @@ func failureOf(err error) *failure {
 	return &failure{Status: http.StatusUnauthorized, Reasons: []string{"Your sign-in is no longer valid: " + denial.Reason + "."}}
 }
 
-func describeCode(code finite.Code) (status int, title string) {
+func statusAndTitle(code finite.Code) (status int, title string) {
 	switch code {
 	case engine.ErrNotAuthenticated:
 		return http.StatusUnauthorized, "Your answer was not counted"
@@ -111,7 +112,7 @@ func (v *visit) showFailure(err error) {
 		if len(f.Reasons) > 0 {
 			page.Failure = f
 		}
-		v.rememberWanted()
+		v.rememberReturnPage()
 		v.w.Header().Set("WWW-Authenticate", "Bearer")
 		v.caller.Principal = engine.Principal{}
 		err = v.render(f.Status, "signin", "Sign in", page)

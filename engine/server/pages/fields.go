@@ -18,8 +18,8 @@ func parseNumber(what, entered string) (finite.Quantity, error) {
 	return q, nil
 }
 
-// positive returns zero for an empty field.
-func positive(what, entered string) (finite.Quantity, error) {
+// parsePositive returns zero for an empty field.
+func parsePositive(what, entered string) (finite.Quantity, error) {
 	if entered == "" {
 		return finite.Quantity{}, nil
 	}
@@ -56,29 +56,4 @@ func parseNames(entered string) (names []string) {
 		}
 	}
 	return names
-}
-
-// A menu is a select element, and a choice one of its options.
-type (
-	menu struct {
-		Name, Label, Chosen string
-		Choices             []choice
-	}
-	choice struct{ Value, Label string }
-)
-
-// maxChoices bounds the names that a form offers, since agents can add to them.
-const maxChoices = 200
-
-// nameMenu is a filter that offers some names, and whichever one the address has chosen.
-func (v *visit) nameMenu(parameter, label string, names []string, show func(string) string) menu {
-	m := menu{Name: parameter, Label: label, Chosen: v.query(parameter), Choices: []choice{{"", "Any"}}}
-	names = slices.Clip(names[:min(len(names), maxChoices)])
-	if chosen := decodeID(m.Chosen); chosen != "" && !slices.Contains(names, chosen) {
-		names = append(names, chosen)
-	}
-	for _, name := range names {
-		m.Choices = append(m.Choices, choice{encodeID(name), show(name)})
-	}
-	return m
 }

@@ -3,13 +3,19 @@ package pages
 import (
 	"fmt"
 	"html/template"
-	"math/big"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
+)
+
+const (
+	minuteMillis = 60_000
+	hourMillis   = 60 * minuteMillis
+	dayMillis    = 24 * hourMillis
+	yearMillis   = 365.25 * dayMillis
 )
 
 // number writes every digit, in groups of three.
@@ -34,7 +40,7 @@ func count(n uint64, noun string) string {
 
 const yearTenThousand = 253402300800000
 
-func moment(millis finite.Quantity) template.HTML {
+func timestamp(millis finite.Quantity) template.HTML {
 	if !millis.Less(finite.Q(yearTenThousand)) {
 		return "after the year 9999 (" + number(millis) + " ms)"
 	}
@@ -44,7 +50,6 @@ func moment(millis finite.Quantity) template.HTML {
 
 // relative says roughly how far then is from the mission's time.
 func relative(then, now finite.Quantity) string {
-	const minute, hour, day, year = 60_000, 3_600_000, 86_400_000, 31_557_600_000
 	form, distance := "%s ago", now.Sub(then)
 	if now.Less(then) {
 		form, distance = "in %s", then.Sub(now)
@@ -52,16 +57,16 @@ func relative(then, now finite.Quantity) string {
 	millis, fits := distance.Uint64()
 	rounded := func(unit uint64, name string) string { return fmt.Sprintf(form, count((millis+unit/2)/unit, name)) }
 	switch {
-	case !fits || millis > 1000*year:
+	case !fits || millis > 1000*yearMillis:
 		return fmt.Sprintf(form, "over 1000 years")
-	case millis >= 2*year:
-		return rounded(year, "year")
-	case millis >= 2*day:
-		return rounded(day, "day")
-	case millis >= 90*minute:
-		return rounded(hour, "hour")
-	case millis >= minute:
-		return rounded(minute, "minute")
+	case millis >= 2*yearMillis:
+		return rounded(yearMillis, "year")
+	case millis >= 2*dayMillis:
+		return rounded(dayMillis, "day")
+	case millis >= 90*minuteMillis:
+		return rounded(hourMillis, "hour")
+	case millis >= minuteMillis:
+		return rounded(minuteMillis, "minute")
 	case now.Less(then):
 		return "in under a minute"
 	}
@@ -78,29 +83,10 @@ func span(s engine.Span) string {
 	for _, unit := range []struct {
 		millis engine.Span
 		name   string
-	}{{dayMillis, "day"}, {60 * minuteMillis, "hour"}, {minuteMillis, "minute"}} {
+	}{{dayMillis, "day"}, {hourMillis, "hour"}, {minuteMillis, "minute"}} {
 		if s%unit.millis == 0 {
 			return count(uint64(s/unit.millis), unit.name)
 		}
 	}
 	return s.String()
-}
-
-const meterWidth = 1000
-
-// A meter draws shares of a limit, in thousandths from its left edge.
-type meter struct{ Spent, Reserved, Asked int64 }
-
-func newMeter(limit, spent, reserved, asked finite.Quantity) meter {
-	held := spent.Add(reserved)
-	return meter{Spent: scale(spent, limit, meterWidth), Reserved: scale(held, limit, meterWidth), Asked: scale(held.Add(asked), limit, meterWidth)}
-}
-
-// scale returns a part's length, where the whole has that size.
-func scale(part, whole finite.Quantity, size int64) int64 {
-	if !part.Less(whole) {
-		return size
-	}
-	n := part.Big()
-	return n.Div(n.Mul(n, big.NewInt(size)), whole.Big()).Int64()
 }

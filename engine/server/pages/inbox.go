@@ -3,7 +3,6 @@ package pages
 import (
 	"cmp"
 	"fmt"
-	"html/template"
 	"maps"
 	"net/http"
 	"net/url"
@@ -13,63 +12,6 @@ import (
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
 )
-
-// A requestRow holds no payload, so that a list of large ones needs little memory.
-type requestRow struct {
-	ID, Mission, Requester, Requirement string
-	Headline                            headline
-	// Amount is a call's, or the most that a proposal would let be spent. It is nil if there is none.
-	Amount                   *finite.Quantity
-	CreatedAt, AnswerBy, Now finite.Quantity
-	Answers, Quorum          int
-	Brief                    template.HTML
-}
-
-func newRequestRow(details *engine.RequestDetails) requestRow {
-	row := requestRow{
-		ID: details.ID, Mission: details.Mission, Requester: details.Requester.ID, Requirement: details.Requirement.Name,
-		Headline: headlineOf(&details.Request), CreatedAt: details.CreatedAt, AnswerBy: details.AnswerBy, Now: details.Now,
-		Answers: len(details.Answers), Quorum: details.Requirement.Quorum,
-	}
-	if details.Action != nil {
-		row.Amount, row.Brief = new(details.Amount), brief(&details.Action.Payload)
-		return row
-	}
-	switch command := details.Proposal.Command.(type) {
-	case *finite.IssueGrant:
-		row.Amount = new(command.Grant.Limit)
-	case *finite.AmendMission:
-		row.Amount = command.Budget
-	}
-	return row
-}
-
-// Urgent says that less than an hour is left for an answer.
-func (r requestRow) Urgent() bool { return r.AnswerBy.Less(r.Now.Add(finite.Q(3_600_000))) }
-
-// A headline names a request in a few words: Verb, Joint and Object.
-type headline struct {
-	Proposal            bool
-	Verb, Joint, Object string
-}
-
-func (h headline) String() string { return fmt.Sprint(h.Verb, " ", h.Joint, " ", h.Object) }
-
-func headlineOf(request *engine.Request) headline {
-	if request.Action != nil {
-		return headline{Verb: request.Action.Capability, Joint: "on", Object: request.Action.Resource}
-	}
-	switch command := request.Proposal.Command.(type) {
-	case *finite.IssueGrant:
-		return headline{Proposal: true, Verb: "New grant", Joint: "for", Object: command.Grant.Subject}
-	case *finite.ActivatePlan:
-		return headline{Proposal: true, Verb: "New plan", Joint: "for run", Object: command.RunID}
-	case *finite.AmendMission:
-		return headline{Proposal: true, Verb: "Amendment", Joint: "of mission", Object: request.Mission}
-	default:
-		return headline{Proposal: true, Verb: command.Type(), Joint: "in", Object: request.Mission}
-	}
-}
 
 var sortChoices = []choice{{"", "Oldest first"}, {"newest", "Newest first"}, {"deadline", "Soonest deadline"}, {"amount", "Largest amount"}}
 
@@ -116,7 +58,8 @@ func (v *visit) inboxView() string {
 	for _, f := range facets {
 		view.Set(f.name, v.query(f.name))
 	}
-	if maps.DeleteFunc(view, func(_ string, values []string) bool { return values[0] == "" }); len(view) == 0 {
+	maps.DeleteFunc(view, func(_ string, values []string) bool { return values[0] == "" })
+	if len(view) == 0 {
 		return ""
 	}
 	return "?" + view.Encode()
@@ -134,7 +77,7 @@ func (v *visit) readInbox(from engine.Page) (in inbox, err error) {
 	if mission != "" && !finite.IsText(mission) {
 		return in, errNoPage
 	}
-	in.waiting, in.further, err = gather(from, func(page engine.Page) (engine.List[engine.RequestDetails], error) {
+	in.waiting, in.further, err = readRows(from, func(page engine.Page) (engine.List[engine.RequestDetails], error) {
 		return v.Engine.Requests(v.ctx, v.caller.Principal, mission, page)
 	}, func(details engine.RequestDetails) (requestRow, bool) {
 		if !details.Answerable || !v.caller.MayAnswer(details.Requirement) {
@@ -181,7 +124,7 @@ func showInbox(v *visit) error {
 		Waiting: len(in.waiting), Matching: len(in.matching), Partial: in.further != "" || list.cursor() != "",
 		Search: v.query("q"), View: v.inboxView(), Menus: []menu{{"sort", "Order", v.query("sort"), sortChoices}},
 	}
-	if page.Rows, page.Pager, err = cut(list, in.matching, deskSize, in.further); err != nil {
+	if page.Rows, page.Pager, err = paginate(list, in.matching, requestListSize, in.further); err != nil {
 		return err
 	}
 	for _, f := range facets {

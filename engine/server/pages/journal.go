@@ -37,7 +37,7 @@ func showJournal(v *visit) error {
 	if err != nil {
 		return err
 	}
-	last, err := v.position("decisions", mission.Entries)
+	last, err := v.queryNumber("decisions", mission.Entries)
 	if err != nil {
 		return err
 	}
@@ -91,17 +91,19 @@ func newDecisionRow(entry *engine.Entry) decisionRow {
 	case engine.RetractionEntry:
 		row.What, row.Outcome, row.Tone = "answer", "taken back", ""
 	case engine.MemoryEntry:
-		if row.What, row.Outcome, row.Tone = "memory", "expired", ""; len(entry.Cleared) > 0 {
+		row.What, row.Outcome, row.Tone = "memory", "expired", ""
+		if len(entry.Cleared) > 0 {
 			row.What, row.Outcome = count(uint64(len(entry.Cleared)), "fact"), "cleared"
 		}
 	case engine.RefusalEntry:
-		row.describeRefusal(entry)
+		row.setRefusal(entry)
 	case engine.RequestEntry:
 		row.What, row.About, row.Outcome, row.Tone = "request", []string{entry.Request.Requirement.Name}, "opened", "wait"
 	case engine.ClosureEntry:
 		row.What, row.Outcome, row.Tone = "request", string(entry.Closed), ""
 	case engine.AnswerEntry:
-		if row.What, row.Outcome = "answer", "approved"; !entry.Answer.Approved {
+		row.What, row.Outcome = "answer", "approved"
+		if !entry.Answer.Approved {
 			row.Outcome, row.Tone = "rejected", "bad"
 		}
 		if entry.Answer.Note != "" {
@@ -111,7 +113,7 @@ func newDecisionRow(entry *engine.Entry) decisionRow {
 	return row
 }
 
-func (row *decisionRow) describeRefusal(entry *engine.Entry) {
+func (row *decisionRow) setRefusal(entry *engine.Entry) {
 	row.Outcome, row.Tone, row.Reasons = string(entry.Refusal.Code), "bad", entry.Refusal.Reasons
 	switch entry.Refusal.Code {
 	case engine.ErrAlreadyApplied:

@@ -13,7 +13,7 @@ func settlement(attemptID string) engine.Intent {
 }
 
 func settleControl(v *visit, c *control) error {
-	c.Title, c.Button, c.typed = "What came of this attempt?", "Settle", true
+	c.Title, c.Button, c.hasFields = "What came of this attempt?", "Settle", true
 	attempt, err := v.findAttempt(c)
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func (c *control) readSettlement(effect, cost string) (settle *finite.Settle, er
 	case settle.Effect == finite.Applied:
 		settle.ActualCost = c.MostCost()
 	}
-	// The engine would take a higher cost for an overrun and hold the grant, which a slip of the finger should not do.
+	// The engine would take a higher cost for an overrun and hold the grant, which a typing error should not do.
 	if err != nil || c.MostCost().Less(settle.ActualCost) {
 		return nil, invalid(fmt.Sprintf("The cost must be a whole number from 0 to %s, the most that was reserved or reported.", c.MostCost()))
 	}
@@ -68,8 +68,8 @@ func freeControl(v *visit, c *control) error {
 		return err
 	}
 	c.command = &finite.Settle{AttemptID: c.Operation.Attempt.ID, Effect: finite.NotApplied}
-	// The same command would say of a dispatched attempt that it had no effect, which nobody
-	// has checked. So it holds only for the revision at which the attempt was seen waiting.
+	// If the attempt were dispatched meanwhile, this command would wrongly record that it had no
+	// effect. So it is sent only for the revision at which the attempt was seen undispatched.
 	c.apply = func() (err error) {
 		for range maxFreeTries {
 			if err = v.send(c, c.command, engine.IfRevision(c.Mission.Revision)); engine.CodeOf(err) != finite.ErrRevisionConflict {
@@ -92,8 +92,22 @@ func (v *visit) findUndispatched(c *control) error {
 	if err != nil {
 		return err
 	}
-	if c.done = attempt.Status == finite.AttemptFailed; !c.done && attempt.Status != finite.AttemptPrepared {
+	c.done = attempt.Status == finite.AttemptFailed
+	if !c.done && attempt.Status != finite.AttemptPrepared {
 		return stale(fmt.Sprintf("Attempt %q has been dispatched, so it may have taken effect.", attempt.ID))
 	}
 	return nil
+}
+
+// findAttempt reads the attempt that a link names, which must be its operation's last.
+func (v *visit) findAttempt(c *control) (*engine.Attempt, error) {
+	operation, err := v.Engine.Operation(v.ctx, v.caller.Principal, c.Mission.ID, decodeID(v.query("operation")))
+	if err != nil {
+		return nil, err
+	}
+	if id := decodeID(v.query("attempt")); operation.Attempt.ID != id {
+		return nil, stale(fmt.Sprintf("Attempt %q is not the last one of its call.", id))
+	}
+	c.Operation = &operation
+	return &operation.Attempt, nil
 }

@@ -8,8 +8,6 @@ import (
 	"net/url"
 	"strings"
 
-	"golang.org/x/oauth2"
-
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/approvers"
 )
@@ -38,7 +36,8 @@ type signInPage struct {
 
 func (v *visit) signInPage() signInPage {
 	page := signInPage{Next: localPage(v.next), Dev: v.Dev, Unsent: v.field("note")}
-	if page.Undone = v.posted() && v.r.URL.Path != "/signin" && v.r.URL.Path != "/signout"; page.Undone {
+	page.Undone = v.posted() && v.r.URL.Path != "/signin" && v.r.URL.Path != "/signout"
+	if page.Undone {
 		path, query, _ := strings.Cut(page.Next, "?")
 		page.Next = localPage(path + "?" + query + "&" + unsentParameter + "=1")
 	}
@@ -50,33 +49,25 @@ func (v *visit) signInPage() signInPage {
 	return page
 }
 
-// wantedCookie holds the page that asked for a sign-in, for a development server's link, which cannot name it.
-const wantedCookie = "wanted"
+// returnCookie holds the page that asked for a sign-in, since a development server's printed link cannot name it.
+const returnCookie = "wanted"
 
-func (v *visit) rememberWanted() {
+func (v *visit) rememberReturnPage() {
 	navigated := cmp.Or(v.r.Header.Get("Sec-Fetch-Mode"), "navigate") == "navigate"
 	if page := localPage(v.next); v.Dev && navigated && !v.posted() && page != "/" {
-		v.cookies.everywhere().set(v.w, wantedCookie, url.QueryEscape(page), flowLifetime)
+		v.cookies.everywhere().set(v.w, returnCookie, url.QueryEscape(page), flowLifetime)
 	}
 }
 
-func (v *visit) forgetWanted() {
-	if v.cookies.get(v.r, wantedCookie) != "" {
-		v.cookies.everywhere().remove(v.w, wantedCookie)
+func (v *visit) forgetReturnPage() {
+	if v.cookies.get(v.r, returnCookie) != "" {
+		v.cookies.everywhere().remove(v.w, returnCookie)
 	}
-}
-
-// accountOptions have the issuer ask again who the person is, if they want another account.
-func (v *visit) accountOptions() []oauth2.AuthCodeOption {
-	if v.query("account") != "other" {
-		return nil
-	}
-	return []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("prompt", "login")}
 }
 
 func showSignIn(v *visit) error {
-	wanted, _ := url.QueryUnescape(v.cookies.get(v.r, wantedCookie))
-	v.next = cmp.Or(v.query("next"), wanted)
+	remembered, _ := url.QueryUnescape(v.cookies.get(v.r, returnCookie))
+	v.next = cmp.Or(v.query("next"), remembered)
 	page := v.signInPage()
 	if v.Dev {
 		page.LinkToken = v.r.URL.Query().Get("token")
@@ -86,11 +77,11 @@ func showSignIn(v *visit) error {
 
 func signInByToken(v *visit) error {
 	v.next = v.field("next")
-	return v.begin(session{token: strings.TrimPrefix(v.field("token"), "Bearer ")})
+	return v.startSession(session{token: strings.TrimPrefix(v.field("token"), "Bearer ")})
 }
 
-// begin starts a session and returns to the page that asked for one.
-func (v *visit) begin(s session) error {
+// startSession starts a session and returns to the page that asked for one.
+func (v *visit) startSession(s session) error {
 	caller, err := v.Identities.Identify(v.ctx, s.token)
 	if denial, ok := errors.AsType[*approvers.Denial](err); ok && denial.Kind == approvers.KindNotAuthenticated {
 		return &failure{Status: http.StatusUnauthorized, Reasons: []string{"You were not signed in: " + denial.Reason + "."}}

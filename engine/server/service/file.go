@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,11 +14,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/writ/writ/internal/datafile"
+	"github.com/writ/writ/internal/textfile"
 )
 
-// ReadFile returns a YAML or JSON config file as JSON, for [Decode]. ${NAME} stands
-// for that environment variable, whose value is never read as YAML. One that is
-// unset is an error.
+// ReadFile returns a YAML or JSON config file as JSON, for [Decode]. ${NAME} stands for that
+// environment variable. Its value is never read as YAML, so it needs no escaping; unquoted, it may
+// also be a whole number, true or false. An unset variable and a repeated key are errors.
 func ReadFile(path string) ([]byte, error) {
 	text, err := readText(path)
 	if err != nil {
@@ -49,7 +51,7 @@ func Decode(data []byte, into any) error {
 	case errors.Is(err, json.ErrUnknownName):
 		return fmt.Errorf("unknown key %q; the keys there are %s", dotted(fault.JSONPointer), keysOf(fault.GoType))
 	}
-	return fmt.Errorf("%q must be %s", dotted(fault.JSONPointer), describe(fault.GoType))
+	return fmt.Errorf("%q must be %s", dotted(fault.JSONPointer), expectedForm(fault.GoType))
 }
 
 // readTime takes a date too, as the start of that day in UTC.
@@ -89,7 +91,7 @@ func keysOf(t reflect.Type) string {
 	return strings.Join(keys, ", ")
 }
 
-func describe(t reflect.Type) string {
+func expectedForm(t reflect.Type) string {
 	switch {
 	case t.String() == "time.Time":
 		return "a time such as 2030-01-31 or 2030-01-31T12:00:00Z"
@@ -105,4 +107,12 @@ func describe(t reflect.Type) string {
 		return "a mapping of keys to values"
 	}
 	return "a whole number, not negative"
+}
+
+func readText(path string) ([]byte, error) {
+	file, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return textfile.Decode(file)
 }

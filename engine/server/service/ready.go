@@ -15,7 +15,7 @@ const (
 	// checkEvery bounds the work that anonymous callers of /readyz can cause.
 	checkEvery   = 100 * time.Millisecond
 	checkTimeout = 2 * time.Second
-	// probeBytes is more than most commands write, so that a disk's last few blocks do not pass for room.
+	// probeBytes is more than most commands write, so that a nearly full disk does not count as ready.
 	probeBytes = 256 << 10
 )
 
@@ -35,7 +35,7 @@ func newCheckedStore(store engine.Store) *checkedStore {
 }
 
 func (s *checkedStore) Commit(ctx context.Context, batch engine.Batch) error {
-	return s.note(s.Store.Commit(ctx, batch))
+	return s.noteFailure(s.Store.Commit(ctx, batch))
 }
 
 func (s *checkedStore) Exclusive(ctx context.Context, mission string, decide func(engine.Reader) (engine.Batch, error)) error {
@@ -48,10 +48,10 @@ func (s *checkedStore) Exclusive(ctx context.Context, mission string, decide fun
 	if undecided {
 		return err // Nothing was written.
 	}
-	return s.note(err)
+	return s.noteFailure(err)
 }
 
-func (s *checkedStore) note(err error) error {
+func (s *checkedStore) noteFailure(err error) error {
 	if err != nil && !errors.Is(err, engine.ErrConflict) && !errors.Is(err, context.Canceled) {
 		s.writeFailed.Store(true)
 	}
@@ -78,14 +78,15 @@ func (s *checkedStore) ready(ctx context.Context) error {
 	return s.result
 }
 
-// check writes only after a failed write: an unready replica gets no traffic that would show it to be mended.
+// check reads the store. After a failed write it also makes a trial write, since a replica that
+// is not ready gets no traffic that could show that writes work again.
 func (s *checkedStore) check(ctx context.Context) error {
 	if _, err := s.Journals(ctx, "", 1); err != nil || !s.writeFailed.Swap(false) {
 		return err
 	}
-	// No store can compress noise.
+	// Random bytes cannot be compressed, so the store needs room for all of them.
 	probe := ledger.Change[struct{}]{Type: "writesWork", Attachment: make([]byte, probeBytes)}
 	rand.Read(probe.Attachment)
 	record := ledger.Record[struct{}]{Store: s.Store, Ledger: "readiness"}
-	return s.note(record.Update(ctx, func(ledger.Latest[struct{}]) (*ledger.Change[struct{}], error) { return &probe, nil }))
+	return s.noteFailure(record.Update(ctx, func(ledger.Latest[struct{}]) (*ledger.Change[struct{}], error) { return &probe, nil }))
 }

@@ -15,15 +15,16 @@ import (
 	"github.com/writ/writ/internal/ledger"
 )
 
-// Retention makes the service erase and prune on a schedule. Each time, one of its replicas does.
+// Retention makes the service erase and prune on a schedule. One replica does each run, and a run
+// that fails is tried again after an hour. It needs EraseAfterDays or PruneAfterDays.
 type Retention struct {
 	// EraseAfterDays is the age at which a call loses its payload and result; see [audit.Erasure].
 	EraseAfterDays uint16 `json:"erase_after_days"`
-	// PruneAfterDays is how long a mission stays once it is closed, and PruneTo is the directory
-	// that it then goes to; see [audit.Pruning].
+	// PruneAfterDays is how long a mission stays once it is closed, and PruneTo is the directory,
+	// which must exist, that it is then exported to; see [audit.Pruning]. Set both or neither.
 	PruneAfterDays uint16 `json:"prune_after_days"`
 	PruneTo        string `json:"prune_to"`
-	// EveryHours is 24 by default.
+	// EveryHours is the time between runs. The default is 24.
 	EveryHours uint16 `json:"every_hours"`
 }
 
@@ -38,7 +39,7 @@ func (r *Retention) validate() error {
 	return nil
 }
 
-func (r *Retention) suits(store engine.Store) error {
+func (r *Retention) checkStore(store engine.Store) error {
 	if err := r.validate(); r == nil || err != nil {
 		return err
 	}
@@ -51,7 +52,7 @@ func (r *Retention) suits(store engine.Store) error {
 	return nil
 }
 
-// A retentionRun is the last one, as the ledger has it. So neither a restart nor another replica repeats it.
+// A retentionRun is the stored record of the last run, so that neither a restart nor another replica repeats it.
 type retentionRun struct {
 	Started  time.Time `json:"started"`
 	Finished bool      `json:"finished,omitzero"`
@@ -66,18 +67,6 @@ const (
 	day            = 24 * time.Hour
 )
 
-func (r *Retention) run(ctx context.Context, store engine.Remover, logger zerolog.Logger) {
-	for ctx.Err() == nil {
-		if err := r.runIfDue(ctx, store, logger); err != nil && ctx.Err() == nil {
-			logger.Error().Err(err).Msg("cannot erase or prune; trying again within an hour")
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(retentionPoll):
-		}
-	}
-}
-
 func (r *Retention) runIfDue(ctx context.Context, store engine.Remover, logger zerolog.Logger) error {
 	record := ledger.Record[retentionRun]{Store: store, Ledger: "retention"}
 	last, err := record.Read(ctx)
@@ -85,7 +74,7 @@ func (r *Retention) runIfDue(ctx context.Context, store engine.Remover, logger z
 	if last.Value.Finished {
 		pause = time.Duration(cmp.Or(r.EveryHours, 24)) * time.Hour
 	}
-	// The difference is taken either way, so that a clock which once ran ahead stops nothing.
+	// Without Abs, a run that was recorded while the clock was far ahead would put off all later ones.
 	if err != nil || last.Clock().Sub(last.Value.Started).Abs() < pause {
 		return err
 	}
@@ -109,7 +98,8 @@ func (r *Retention) runIfDue(ctx context.Context, store engine.Remover, logger z
 func (r *Retention) remove(ctx context.Context, store engine.Remover, run *retentionRun, logger zerolog.Logger) (err error) {
 	if r.EraseAfterDays > 0 {
 		totals, err := audit.Erasure{OlderThan: time.Duration(r.EraseAfterDays) * day, By: "retention"}.Run(ctx, store)
-		if run.Erased = totals.Erased; err != nil {
+		run.Erased = totals.Erased
+		if err != nil {
 			return err
 		}
 		if totals.StillOpen+totals.InChain > 0 {

@@ -2,65 +2,35 @@
 // the engine, the HTTP API, the reviewer pages and the webhook.
 //
 // [Start] does so from a [Config], which is the "plugins.writ" section of a config
-// file. [Assemble] takes parts that are already open.
+// file, and whose fields are the reference of those settings:
+//
+//	running, err := service.Start(ctx, config, service.Options{WaitForPolicy: true})
+//	defer running.Close()
+//
+// [Assemble] takes parts that are already open.
+//
+// A service frees the attempts that were admitted and never dispatched, when it starts and
+// then once a minute; see [engine.DispatchWindow].
+//
+// Replicas share nothing but a PostgreSQL database. Give them the same database, public URL, keys and callers.
 package service
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"io"
-	"net"
-	"net/http"
-	"slices"
 	"sync"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/rs/zerolog"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/policy"
 	"github.com/writ/writ/engine/policy/live"
 	"github.com/writ/writ/engine/server"
 	"github.com/writ/writ/engine/server/identity"
-	"github.com/writ/writ/engine/server/internal/publicurl"
+	"github.com/writ/writ/engine/server/webhook"
 )
 
-// Parts are what [Assemble] joins. Store, Authorizer and Identities are required.
-type Parts struct {
-	Store      engine.Store
-	Authorizer engine.Authorizer
-	Identities *identity.Identities
-	// Listener is where the API and the pages are served. With none, they are not.
-	Listener net.Listener
-	// Wrap is as in [server.Config].
-	Wrap func(http.Handler) http.Handler
-	// PublicURL is where people reach the pages, here or on another service.
-	PublicURL string
-	// Dev turns on the Host check and the sign-in link.
-	Dev bool
-	// SignIn, Webhook, Refusals and PublicMetrics are as in [Config].
-	Refusals      Refusals
-	SignIn        *SignIn
-	Webhook       *Webhook
-	PublicMetrics bool
-	// Checkpoints and Retention are too. Retention needs a store that is an [engine.Remover].
-	Checkpoints *Checkpoints
-	Retention   *Retention
-	// Metrics defaults to a new registry.
-	Metrics *prometheus.Registry
-	// Observe and EffectTimeout are as in [engine.Config].
-	Observe       func(*engine.Entry)
-	EffectTimeout time.Duration
-	// Tracing is as in [server.Config].
-	Tracing trace.TracerProvider
-	// Logger gets warnings, and at debug level a line for each journal entry.
-	Logger zerolog.Logger
-	// Closers are closed, last first, when the service ends or fails to start.
-	Closers []io.Closer
-}
+// lapseInterval is how often attempts that were admitted and never dispatched are looked for.
+const lapseInterval = time.Minute
 
 // A Service is running. Its fields must not be changed.
 type Service struct {
@@ -70,39 +40,27 @@ type Service struct {
 	// URL is the public URL, without a final slash.
 	URL string
 
-	authorizer engine.Authorizer
-	api        *server.Server
-	signing    *signing
-	stop       context.CancelFunc
-	done       chan struct{}
-	err        error
+	authorizer   engine.Authorizer
+	api          *server.Server
+	checkpointer *checkpointer
+	stop         context.CancelFunc
+	done         chan struct{}
+	err          error
 }
 
 // Assemble starts a service. From then on it owns the listener and the closers,
 // even if it fails.
 func Assemble(parts Parts) (*Service, error) {
-	s, err := parts.join()
+	s, err := parts.build()
 	if err == nil {
-		err = s.signing.start()
+		err = s.checkpointer.start()
 	}
 	if err != nil {
-		return nil, parts.abandon(err)
+		return nil, parts.closeAfter(err)
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s.stop, s.done = stop, make(chan struct{})
-	jobs := []func() error{func() error { s.freeLapsed(ctx, parts.Logger); return nil }}
-	if s.signing != nil {
-		jobs = append(jobs, func() error { s.signing.run(ctx); return nil })
-	}
-	if parts.Retention != nil {
-		jobs = append(jobs, func() error { parts.Retention.run(ctx, parts.Store.(engine.Remover), parts.Logger); return nil })
-	}
-	if parts.Listener != nil {
-		jobs = append(jobs, func() error { return s.api.Serve(ctx, parts.Listener) })
-	}
-	if parts.Webhook != nil {
-		jobs = append(jobs, func() error { return s.announce(ctx, parts) })
-	}
+	jobs := s.jobs(ctx, parts)
 	go func() {
 		defer close(s.done)
 		var running sync.WaitGroup
@@ -112,94 +70,50 @@ func Assemble(parts Parts) (*Service, error) {
 		}
 		running.Wait()
 		s.Engine.Flush()
-		s.signing.finish()
+		s.checkpointer.finish()
 		s.err = errors.Join(append(errs, closeAll(parts.Closers))...)
 	}()
 	return s, nil
 }
 
-const lapseInterval = time.Minute
-
-// freeLapsed frees, until ctx ends, the attempts in idle missions that were admitted and never dispatched.
-func (s *Service) freeLapsed(ctx context.Context, logger zerolog.Logger) {
-	for ctx.Err() == nil {
-		if err := s.Engine.FreeLapsed(ctx); err != nil && ctx.Err() == nil {
-			logger.Warn().Err(err).Msg("cannot free lapsed attempts; trying again in a minute")
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(lapseInterval):
-		}
-	}
-}
-
-func (p Parts) join() (_ *Service, err error) {
-	if p.Store == nil || p.Identities == nil {
-		return nil, errors.New("service: a store and identities are required")
-	}
-	if err := p.Webhook.validate(); err != nil {
-		return nil, err
-	}
-	s := &Service{Store: p.Store, Identities: p.Identities, authorizer: p.Authorizer}
-	if s.URL, err = publicurl.Clean(p.PublicURL); err != nil {
-		return nil, err
-	}
-	registry := cmp.Or(p.Metrics, prometheus.NewRegistry())
-	count, err := s.registerMetrics(registry)
-	if err != nil {
-		return nil, err
-	}
-	if s.signing, err = p.Checkpoints.open(p.Store, p.Logger, registry); err != nil {
-		return nil, err
-	}
-	if err := p.Retention.suits(p.Store); err != nil {
-		return nil, err
-	}
-	// The engine logs every entry as information, which is too much for a service.
-	engineLog := p.Logger
-	if engineLog.GetLevel() == zerolog.InfoLevel {
-		engineLog = engineLog.Level(zerolog.WarnLevel)
-	}
-	store := newCheckedStore(p.Store)
-	s.Engine, err = engine.New(engine.Config{
-		Store: store, Authorizer: p.Authorizer, Approvers: p.Identities.Approvers(),
-		Logger: &engineLog, EffectTimeout: p.EffectTimeout, Refusals: p.Refusals.rate(),
-		Observe: func(entry *engine.Entry) {
-			count(entry)
-			s.signing.observe(entry)
-			if p.Observe != nil {
-				p.Observe(entry)
+// jobs returns what runs until ctx ends. The first job to return ends the service.
+func (s *Service) jobs(ctx context.Context, parts Parts) (jobs []func() error) {
+	repeat := func(pause time.Duration, work func()) {
+		jobs = append(jobs, func() error {
+			for ctx.Err() == nil {
+				work()
+				select {
+				case <-ctx.Done():
+				case <-time.After(pause):
+				}
 			}
-		},
+			return nil
+		})
+	}
+	repeat(lapseInterval, func() {
+		if err := s.Engine.FreeLapsed(ctx); err != nil && ctx.Err() == nil {
+			parts.Logger.Warn().Err(err).Msg("cannot free lapsed attempts; trying again in a minute")
+		}
 	})
-	if err != nil {
-		return nil, err
+	if s.checkpointer != nil {
+		repeat(s.checkpointer.every, func() { s.checkpointer.catchUp(ctx) })
 	}
-	pages, err := s.pages(p)
-	if err != nil {
-		return nil, err
+	if parts.Retention != nil {
+		repeat(retentionPoll, func() {
+			if err := parts.Retention.runIfDue(ctx, parts.Store.(engine.Remover), parts.Logger); err != nil && ctx.Err() == nil {
+				parts.Logger.Error().Err(err).Msg("cannot erase or prune; trying again within an hour")
+			}
+		})
 	}
-	s.api, err = server.New(server.Config{
-		Engine: s.Engine, Identities: p.Identities, PublicURL: s.URL, Pages: pages, Wrap: p.Wrap,
-		PolicyReady: s.policyReady, StoreReady: store.ready, Tracing: p.Tracing,
-		Metrics: registry, PublicMetrics: p.PublicMetrics, LoopbackOnly: p.Dev, Logger: p.Logger,
-	})
-	return s, err
-}
-
-// abandon closes the parts of a service that could not start.
-func (p Parts) abandon(cause error) error {
-	if p.Listener != nil {
-		p.Closers = append(p.Closers, p.Listener)
+	if parts.Listener != nil {
+		jobs = append(jobs, func() error { return s.api.Serve(ctx, parts.Listener) })
 	}
-	return errors.Join(cause, closeAll(p.Closers))
-}
-
-func closeAll(closers []io.Closer) (err error) {
-	for _, closer := range slices.Backward(closers) {
-		err = errors.Join(err, closer.Close())
+	if hook := parts.Webhook; hook != nil {
+		jobs = append(jobs, func() error {
+			return webhook.Run(ctx, webhook.Config{Engine: s.Engine, URL: hook.URL, Secret: hook.Secret, PublicURL: s.URL, Logger: &parts.Logger})
+		})
 	}
-	return err
+	return jobs
 }
 
 // Policy returns the policy in force. It is nil if there is none, or if the
@@ -208,16 +122,16 @@ func (s *Service) Policy() *policy.Policy { return PolicyOf(s.authorizer) }
 
 // PolicyOf is [Service.Policy] for an authorizer.
 func PolicyOf(authorizer engine.Authorizer) *policy.Policy {
-	if following, ok := authorizer.(*live.Authorizer); ok {
-		return following.Current()
+	if liveAuthorizer, ok := authorizer.(*live.Authorizer); ok {
+		return liveAuthorizer.Current()
 	}
 	fixed, _ := authorizer.(*policy.Policy)
 	return fixed
 }
 
 func (s *Service) policyReady() error {
-	if following, ok := s.authorizer.(*live.Authorizer); ok {
-		if status := following.Status(); !status.Ready {
+	if liveAuthorizer, ok := s.authorizer.(*live.Authorizer); ok {
+		if status := liveAuthorizer.Status(); !status.Ready {
 			return status.Err
 		}
 	}

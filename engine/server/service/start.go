@@ -55,10 +55,10 @@ func Start(ctx context.Context, config Config, options Options) (*Service, error
 	parts := Parts{
 		PublicURL: config.PublicURL, SignIn: config.SignIn, Webhook: config.Webhook, PublicMetrics: config.PublicMetrics,
 		EffectTimeout: seconds(config.EffectTimeoutSeconds), Metrics: options.Metrics, Observe: options.Observe, Logger: options.Logger,
-		Refusals: config.Refusals, Checkpoints: config.Checkpoints, Retention: config.Retention,
+		Refusals: config.Refusals, Checkpoints: config.Checkpoints, Retention: config.Retention, Tracing: options.Tracing,
 	}
 	if err := parts.open(ctx, config, options); err != nil {
-		return nil, parts.abandon(err)
+		return nil, parts.closeAfter(err)
 	}
 	s, err := Assemble(parts)
 	if err == nil && parts.Listener != nil {
@@ -71,15 +71,14 @@ func (p *Parts) open(ctx context.Context, config Config, options Options) (err e
 	if options.NoListener && config.PublicURL == "" {
 		return errors.New("public_url is required: it is the service that shows this process's requests")
 	}
-	p.Tracing = options.Tracing
 	if p.Identities, err = config.Identities(); err != nil {
 		return err
 	}
-	following := live.Config{Name: config.Bundle.Name, Options: options.PolicyOptions, Logger: options.Logger, OnChange: options.OnPolicy}
-	if following.Keys, err = config.Bundle.keys(options.OPA); err != nil {
+	policyConfig := live.Config{Name: config.Bundle.Name, Options: options.PolicyOptions, Logger: options.Logger, OnChange: options.OnPolicy}
+	if policyConfig.Keys, err = config.Bundle.keys(options.OPA); err != nil {
 		return err
 	}
-	if following.Source, err = config.Bundle.source(options.OPA); err != nil {
+	if policyConfig.Source, err = config.Bundle.source(options.OPA); err != nil {
 		return err
 	}
 
@@ -87,22 +86,22 @@ func (p *Parts) open(ctx context.Context, config Config, options Options) (err e
 	if err != nil {
 		return fmt.Errorf("database: %w", err)
 	}
-	p.Store, following.Store, p.Closers = store, store, append(p.Closers, store)
+	p.Store, policyConfig.Store, p.Closers = store, store, append(p.Closers, store)
 
-	// Following the source releases its bundle to every host on the store, so all else must work first.
+	// Loading a bundle releases it to every host that shares the store. So do that last, once all else works.
 	if !options.NoListener {
 		if err := p.listen(config); err != nil {
 			return err
 		}
 	}
-	if err := p.check(); err != nil {
+	if err := p.tryBuild(); err != nil {
 		return err
 	}
 	var authorizer *live.Authorizer
 	if options.WaitForPolicy {
-		authorizer, err = live.Open(ctx, following)
+		authorizer, err = live.Open(ctx, policyConfig)
 	} else {
-		authorizer, err = live.Start(following)
+		authorizer, err = live.Start(policyConfig)
 	}
 	if err != nil {
 		return fmt.Errorf("bundle: %w", err)
@@ -111,12 +110,12 @@ func (p *Parts) open(ctx context.Context, config Config, options Options) (err e
 	return nil
 }
 
-// check joins the parts on trial, with no policy.
-func (p *Parts) check() error {
+// tryBuild finds faults in the parts by building a service that has no policy and is never started.
+func (p *Parts) tryBuild() error {
 	trial := *p
 	trial.Metrics = nil
 	trial.Authorizer = engine.AuthorizerFunc(func(context.Context, *engine.Query) (engine.Decision, error) { return engine.Decision{}, nil })
-	_, err := trial.join()
+	_, err := trial.build()
 	return err
 }
 
