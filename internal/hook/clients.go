@@ -51,7 +51,7 @@ type Client struct {
 // A tool is one whose input the hook understands.
 type tool struct {
 	capability string
-	describe   func(*description)
+	fill       func(*payloadBuilder)
 	// fields are all that it is known to take. Those in ignored change nothing that matters.
 	fields, ignored string
 }
@@ -62,16 +62,16 @@ var clients = []Client{{
 	folder: ".claude", folderVariable: "CLAUDE_CONFIG_DIR", settingsFile: "settings.json", timeoutUnit: time.Second, canBlockOnFailure: true,
 	dialect: settings.Dialect{ByteOrderMark: true, Switch: "/disableAllHooks", Off: "true"},
 	tools: map[string]tool{
-		"Bash":         {Shell, command(""), "command run_in_background", "description timeout"},
-		"Monitor":      {Shell, foreignCommand, "command", "description timeout_ms"},
-		"PowerShell":   {Shell, foreignCommand, "command run_in_background", "description timeout"},
-		"Read":         {Read, file("file_path"), "file_path offset limit pages allow_large", ""},
-		"Glob":         {Read, listing("path", "pattern"), "path pattern", ""},
-		"Grep":         {Read, search("path", "glob", true), "path glob pattern output_mode -A -B -C -i -n -o context type head_limit offset multiline", ""},
-		"Write":        {Edit, file("file_path"), "file_path content", ""},
-		"Edit":         {Edit, file("file_path"), "file_path old_string new_string replace_all", ""},
-		"MultiEdit":    {Edit, file("file_path"), "file_path edits", ""},
-		"NotebookEdit": {Edit, file("notebook_path"), "notebook_path cell_id cell_type edit_mode new_source", ""},
+		"Bash":         {Shell, shellTool(""), "command run_in_background", "description timeout"},
+		"Monitor":      {Shell, unparsedShellTool, "command", "description timeout_ms"},
+		"PowerShell":   {Shell, unparsedShellTool, "command run_in_background", "description timeout"},
+		"Read":         {Read, fileTool("file_path"), "file_path offset limit pages allow_large", ""},
+		"Glob":         {Read, listingTool("path", "pattern"), "path pattern", ""},
+		"Grep":         {Read, searchTool("path", "glob", true), "path glob pattern output_mode -A -B -C -i -n -o context type head_limit offset multiline", ""},
+		"Write":        {Edit, fileTool("file_path"), "file_path content", ""},
+		"Edit":         {Edit, fileTool("file_path"), "file_path old_string new_string replace_all", ""},
+		"MultiEdit":    {Edit, fileTool("file_path"), "file_path edits", ""},
+		"NotebookEdit": {Edit, fileTool("notebook_path"), "notebook_path cell_id cell_type edit_mode new_source", ""},
 	},
 }, {
 	Name:         "codex",
@@ -79,9 +79,9 @@ var clients = []Client{{
 	before:       "PreToolUse", after: "PostToolUse",
 	folder: ".codex", folderVariable: "CODEX_HOME", settingsFile: "hooks.json", timeoutUnit: time.Second, canBlockOnFailure: true, picksShell: true,
 	tools: map[string]tool{
-		"Bash":        {Shell, command(""), "command", "description"},
-		"view_image":  {Read, file("path"), "path detail", ""},
-		"apply_patch": {Edit, patch, "command", ""},
+		"Bash":        {Shell, shellTool(""), "command", "description"},
+		"view_image":  {Read, fileTool("path"), "path detail", ""},
+		"apply_patch": {Edit, patchTool, "command", ""},
 	},
 }, {
 	Name:   "gemini",
@@ -89,15 +89,15 @@ var clients = []Client{{
 	folder: ".gemini", homeVariable: "GEMINI_CLI_HOME", settingsFile: "settings.json", timeoutUnit: time.Millisecond, hookName: "writ",
 	dialect: settings.Dialect{Comments: true, Switch: "/hooksConfig/enabled", Off: "false", Disabled: "/hooksConfig/disabled"},
 	tools: map[string]tool{
-		"run_shell_command": {Shell, command("dir_path"), "command dir_path is_background", "description delay_ms wait_for_previous"},
-		"read_file":         {Read, file("file_path"), "file_path start_line end_line", "wait_for_previous"},
-		"list_directory":    {Read, listing("dir_path", ""), "dir_path ignore file_filtering_options", "wait_for_previous"},
-		"glob":              {Read, listing("dir_path", "pattern"), "dir_path pattern case_sensitive respect_git_ignore respect_gemini_ignore", "wait_for_previous"},
+		"run_shell_command": {Shell, shellTool("dir_path"), "command dir_path is_background", "description delay_ms wait_for_previous"},
+		"read_file":         {Read, fileTool("file_path"), "file_path start_line end_line", "wait_for_previous"},
+		"list_directory":    {Read, listingTool("dir_path", ""), "dir_path ignore file_filtering_options", "wait_for_previous"},
+		"glob":              {Read, listingTool("dir_path", "pattern"), "dir_path pattern case_sensitive respect_git_ignore respect_gemini_ignore", "wait_for_previous"},
 		// Where it lacks ripgrep it may fall back on a grep that reads ignored files.
-		"grep_search": {Read, search("dir_path", "include_pattern", false),
+		"grep_search": {Read, searchTool("dir_path", "include_pattern", false),
 			"dir_path include_pattern pattern exclude_pattern names_only max_matches_per_file total_max_matches case_sensitive fixed_strings context after before", "wait_for_previous"},
-		"write_file": {Edit, file("file_path"), "file_path content", "wait_for_previous"},
-		"replace":    {Edit, replacement, "file_path instruction old_string new_string allow_multiple", "wait_for_previous"},
+		"write_file": {Edit, fileTool("file_path"), "file_path content", "wait_for_previous"},
+		"replace":    {Edit, replaceTool, "file_path instruction old_string new_string allow_multiple", "wait_for_previous"},
 	},
 }}
 

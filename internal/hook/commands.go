@@ -11,43 +11,43 @@ import (
 	"github.com/writ/writ/internal/hook/workspace"
 )
 
-// command describes a tool that runs a shell command, in the folder that a field may name.
-func command(folderField string) func(*description) {
-	return func(d *description) {
-		text := d.required("command")
-		script := shell.Parse(text, d.home)
-		d.Shell, d.Unknown = &script, append(d.Unknown, script.Unknown...)
-		if folder := d.optional(folderField); folder != "" {
-			d.toolPath(folder)
-			d.Cwd = path.Clean(workspace.Join(d.Cwd, folder))
+// shellTool describes a tool that runs a shell command, in the folder that a field may name.
+func shellTool(folderField string) func(*payloadBuilder) {
+	return func(b *payloadBuilder) {
+		text := b.required("command")
+		script := shell.Parse(text, b.home)
+		b.Shell, b.Unknown = &script, append(b.Unknown, script.Unknown...)
+		if folder := b.optional(folderField); folder != "" {
+			b.addToolPath(folder)
+			b.Cwd = path.Clean(workspace.Join(b.Cwd, folder))
 		}
-		d.place(d.Cwd)
-		if d.client.picksShell && !shell.SameInPowerShell(text) {
+		b.addPath(b.Cwd)
+		if b.client.picksShell && !shell.SameInPowerShell(text) {
 			if _, err := exec.LookPath("pwsh"); err == nil {
-				d.unknown("the client may run this in PowerShell, which would read it otherwise")
+				b.addUnknown("the client may run this in PowerShell, which would read it otherwise")
 			}
 		}
-		d.followScript(&script)
+		b.addScript(&script)
 	}
 }
 
-// foreignCommand describes a tool that runs commands in a way of its own.
-func foreignCommand(d *description) {
-	d.Shell = &shell.Script{}
-	d.place(d.Cwd)
-	d.unknown("the commands of %s are not parsed", d.Tool)
+// unparsedShellTool describes a tool that runs commands in a way of its own.
+func unparsedShellTool(b *payloadBuilder) {
+	b.Shell = &shell.Script{}
+	b.addPath(b.Cwd)
+	b.addUnknown("the commands of %s are not parsed", b.Tool)
 }
 
-// followScript places each word that may be a path, from the folder that its command runs in.
-func (d *description) followScript(script *shell.Script) {
-	folders := []string{d.Cwd}
+// addScript places each word that may be a path, from the folder that its command runs in.
+func (b *payloadBuilder) addScript(script *shell.Script) {
+	folders := []string{b.Cwd}
 	for i, command := range script.Commands {
 		folder := folders[i]
-		if command.Moves {
-			folder = d.move(folder, command.Args[0])
+		if command.ChangesDir {
+			folder = b.followCd(folder, command.Args[0])
 		} else {
-			d.placeProgram(folder, command.Name)
-			d.placeArguments(folder, command)
+			b.checkProgram(folder, command.Name)
+			b.addArguments(folder, command)
 		}
 		folders = append(folders, folder)
 	}
@@ -55,32 +55,32 @@ func (d *description) followScript(script *shell.Script) {
 		if !redirection.File {
 			continue
 		}
-		if placed := d.place(workspace.Join(folders[redirection.After], redirection.Target)); placed.Path != "" {
-			script.Redirections[i].Target = placed.Path
+		if located := b.addPath(workspace.Join(folders[redirection.After], redirection.Target)); located.Path != "" {
+			script.Redirections[i].Target = located.Path
 		}
 	}
 }
 
-// move returns the folder after a cd. The shell resolves ".." in the text, from either spelling of where it is.
-func (d *description) move(from, target string) string {
-	placed, to := d.place(workspace.Join(from, target)), path.Clean(workspace.Join(from, target))
-	here := d.place(from)
+// followCd returns the folder after a cd. The shell resolves ".." in the text, from either spelling of where it is.
+func (b *payloadBuilder) followCd(from, target string) string {
+	located, to := b.addPath(workspace.Join(from, target)), path.Clean(workspace.Join(from, target))
+	here := b.addPath(from)
 	_, err := os.Stat(workspace.Join(from, target) + "/.")
 	switch {
 	case err != nil, target == "", strings.HasPrefix(target, "-"), strings.HasPrefix(target, "+"):
-		d.unknown("cd may not enter %.200q", target)
-	case d.place(to).Path != placed.Path, d.place(path.Clean(workspace.Join(here.Path, target))).Path != placed.Path:
-		d.unknown("%.200q has two readings, since .. follows a link", target)
+		b.addUnknown("cd may not enter %.200q", target)
+	case b.addPath(to).Path != located.Path, b.addPath(path.Clean(workspace.Join(here.Path, target))).Path != located.Path:
+		b.addUnknown("%.200q has two readings, since .. follows a link", target)
 	case os.Getenv("CDPATH") != "" && !path.IsAbs(target):
-		d.unknown("CDPATH may lead cd elsewhere than %.200q", target)
+		b.addUnknown("CDPATH may lead cd elsewhere than %.200q", target)
 	}
 	return to
 }
 
-// placeProgram notices a familiar name that stands for the project's own code.
-func (d *description) placeProgram(folder, name string) {
+// checkProgram notices a familiar name that stands for the project's own code.
+func (b *payloadBuilder) checkProgram(folder, name string) {
 	if strings.Contains(name, "/") {
-		d.place(workspace.Join(folder, name))
+		b.addPath(workspace.Join(folder, name))
 		return
 	}
 	for _, entry := range filepath.SplitList(os.Getenv("PATH")) {
@@ -88,13 +88,13 @@ func (d *description) placeProgram(folder, name string) {
 		if info, err := os.Stat(program); err != nil || info.IsDir() {
 			continue
 		}
-		if placed, err := d.workspace.Place(program); err != nil || d.workspace.Holds(placed.Path) {
-			d.unknown("%.200q may be the project's own program, %.200q", name, program)
+		if located, err := b.workspace.Locate(program); err != nil || b.workspace.Contains(located.Path) {
+			b.addUnknown("%.200q may be the project's own program, %.200q", name, program)
 		}
 	}
 }
 
-func (d *description) placeArguments(folder string, command shell.Command) {
+func (b *payloadBuilder) addArguments(folder string, command shell.Command) {
 	search, searches := command.Search()
 	how := workspace.Search{Ignores: search.Ignores, Globs: search.Globs}
 	for _, arg := range command.Args {
@@ -105,11 +105,11 @@ func (d *description) placeArguments(folder string, command shell.Command) {
 				continue
 			}
 		}
-		if placed := d.place(name); searches && arg != "" {
-			d.search(placed, how)
+		if located := b.addPath(name); searches && arg != "" {
+			b.addSearch(located, how)
 		}
 	}
 	if search.Here {
-		d.search(d.place(folder), how)
+		b.addSearch(b.addPath(folder), how)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/writ/writ/engine/server/client"
 )
 
-// blocked words a refusal or a failure for a model. It returns nil for nil.
-func blocked(err error) error {
+// blockError words a refusal or a failure for a model. It returns nil for nil.
+func blockError(err error) error {
 	if err == nil {
 		return nil
 	}

@@ -22,8 +22,8 @@ import (
 const (
 	// DefaultTimeout is the shortest that a client gives a hook unless it is told otherwise.
 	DefaultTimeout = time.Minute
-	// patience is what a run may take besides its wait for approval.
-	patience = 30 * time.Second
+	// workTimeout is what a run may take besides its wait for approval.
+	workTimeout = 30 * time.Second
 	// maxObservedBytes leaves a result room in a request.
 	maxObservedBytes = finite.MaxInputBytes - 4<<10
 )
@@ -58,25 +58,25 @@ type Config struct {
 // Run handles the one event that it reads, and returns in time whatever hangs. Any error
 // but [ErrNotRecorded] means that the tool must not run, and has text for the model.
 func Run(ctx context.Context, config Config, input io.Reader) error {
-	limit := min(config.Wait+patience, config.Timeout-min(config.Timeout/4, 10*time.Second))
+	limit := min(config.Wait+workTimeout, config.Timeout-min(config.Timeout/4, 10*time.Second))
 	waitUntil := time.Now().Add(min(config.Wait, limit-min(limit/4, 5*time.Second)))
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("there was no answer within %s", limit))
 	defer cancel()
 	var e event
-	if err := bounded(ctx, func() (err error) { e, err = config.Client.readEvent(input); return err }); err != nil {
-		return blocked(err)
+	if err := runOrAbandon(ctx, func() (err error) { e, err = config.Client.readEvent(input); return err }); err != nil {
+		return blockError(err)
 	}
 	if e.Name == config.Client.before {
-		return blocked(bounded(ctx, func() error { return config.begin(ctx, e, waitUntil) }))
+		return blockError(runOrAbandon(ctx, func() error { return config.begin(ctx, e, waitUntil) }))
 	}
-	if err := bounded(ctx, func() error { return config.finish(ctx, e) }); err != nil {
+	if err := runOrAbandon(ctx, func() error { return config.finish(ctx, e) }); err != nil {
 		return fmt.Errorf("%w: %w", ErrNotRecorded, err)
 	}
 	return nil
 }
 
-// bounded leaves work behind once the context ends, since a pipe or a file system cannot be interrupted.
-func bounded(ctx context.Context, work func() error) error {
+// runOrAbandon leaves work behind once the context ends, since a pipe or a file system cannot be interrupted.
+func runOrAbandon(ctx context.Context, work func() error) error {
 	done := make(chan error, 1)
 	go func() {
 		defer func() {
@@ -95,11 +95,11 @@ func bounded(ctx context.Context, work func() error) error {
 }
 
 func (c Config) begin(ctx context.Context, e event, waitUntil time.Time) error {
-	places, err := c.places(e)
+	where, err := c.workspaceConfig(e)
 	if err != nil {
 		return err
 	}
-	action, err := c.Client.describe(e, places)
+	action, err := c.Client.actionOf(e, where)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (c Config) begin(ctx context.Context, e event, waitUntil time.Time) error {
 		return err
 	}
 	if err = tickets(c.Tickets).put(e.key(), ticket{permit.ID, permit.Ticket}); err == nil && call.WaitSeconds > 0 {
-		err = c.checkUnchanged(e, places, action)
+		err = c.checkUnchanged(e, where, action)
 	}
 	if err != nil {
 		// Only a host may report this. Otherwise the call stays open.
@@ -130,32 +130,32 @@ func (c Config) begin(ctx context.Context, e event, waitUntil time.Time) error {
 }
 
 // checkUnchanged looks at the paths again, since a person may have taken minutes to answer.
-func (c Config) checkUnchanged(e event, places workspace.Config, approved finite.Action) error {
-	now, err := c.Client.describe(e, places)
+func (c Config) checkUnchanged(e event, where workspace.Config, approved finite.Action) error {
+	now, err := c.Client.actionOf(e, where)
 	if err == nil && now.Fingerprint() != approved.Fingerprint() {
 		err = errors.New("what its paths lead to changed while it waited for approval")
 	}
 	return err
 }
 
-func (c Config) places(e event) (places workspace.Config, err error) {
-	places = workspace.Config{Project: c.Project, Writ: append([]string{c.Tickets}, c.Private...), Guarded: c.Settings}
-	if places.Project == "" {
-		if places.Project, err = c.Client.project(e); err != nil {
-			return places, err
+func (c Config) workspaceConfig(e event) (where workspace.Config, err error) {
+	where = workspace.Config{Project: c.Project, Writ: append([]string{c.Tickets}, c.Private...), Guarded: c.Settings}
+	if where.Project == "" {
+		if where.Project, err = c.Client.project(e); err != nil {
+			return where, err
 		}
 	}
 	if program, err := os.Executable(); err == nil {
-		places.Guarded = append(places.Guarded, program)
+		where.Guarded = append(where.Guarded, program)
 	}
 	// A client that has no home has no settings there.
-	places.Home, _ = os.UserHomeDir()
+	where.Home, _ = os.UserHomeDir()
 	for _, other := range clients {
 		if file, err := other.SettingsFile(); err == nil {
-			places.Guarded = append(places.Guarded, file, filepath.Dir(file), filepath.Join(filepath.Dir(file), "config.toml"))
+			where.Guarded = append(where.Guarded, file, filepath.Dir(file), filepath.Join(filepath.Dir(file), "config.toml"))
 		}
 	}
-	return places, nil
+	return where, nil
 }
 
 func (c Config) finish(ctx context.Context, e event) error {

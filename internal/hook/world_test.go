@@ -89,7 +89,7 @@ func (w *world) action(client, text string) (finite.Action, error) {
 	if err != nil {
 		return finite.Action{}, err
 	}
-	return config.Client.describe(e, testkit.Must(config.places(e)))
+	return config.Client.actionOf(e, testkit.Must(config.workspaceConfig(e)))
 }
 
 type verdict string

@@ -105,7 +105,7 @@ func TestEveryFailureIsABlock(t *testing.T) {
 		testkit.Check(t, cmd.Start())
 		select {
 		case <-arrived:
-		case <-time.After(patience):
+		case <-time.After(testTimeout):
 		}
 		testkit.Check(t, cmd.Process.Signal(signal))
 		if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 2 || stderr.Len() == 0 {

@@ -22,7 +22,7 @@ import (
 func TestMain(m *testing.M) { writbin.Main(m) }
 
 const (
-	patience = 3 * time.Minute
+	testTimeout = 3 * time.Minute
 	// builtVariable hands the binary to a test that runs again in a network of its own.
 	builtVariable = "WRIT_TEST_ISOLATED_BINARY"
 )
@@ -55,7 +55,7 @@ func (s *site) write(name, text string) {
 }
 
 func (s *site) command(program string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testTimeout)
 	s.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = s.project, s.environ, time.Second

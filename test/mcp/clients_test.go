@@ -64,7 +64,7 @@ func eachClient(t *testing.T, test func(*testing.T, connector)) {
 }
 
 func prepare(t testing.TB, command, environ []string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 3*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*testTimeout)
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	log := testkit.Must(os.CreateTemp(t.TempDir(), "stderr"))

@@ -22,14 +22,14 @@ import (
 )
 
 const (
-	patience   = time.Minute
-	waiting    = "waiting for a person"
-	serverName = "secure-filesystem-server"
+	testTimeout = time.Minute
+	waiting     = "waiting for a person"
+	serverName  = "secure-filesystem-server"
 )
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}

@@ -35,8 +35,8 @@ type Command struct {
 	Args []string `json:"args"`
 	// Piped says that its input is another command's output.
 	Piped bool `json:"-"`
-	// Moves says that it is a cd whose folder, if it can be entered, is that of all later commands.
-	Moves bool `json:"-"`
+	// ChangesDir says that it is a cd whose folder, if it can be entered, is that of all later commands.
+	ChangesDir bool `json:"-"`
 }
 
 // An Assignment sets a variable.
@@ -60,36 +60,36 @@ var launchers = strings.Fields(`. bash builtin command dash doas env eval exec f
 
 // Parse reads a command line. A leading ~ stands for home, unless that is empty.
 func Parse(text, home string) Script {
-	r := reader{text: text, home: home, piped: map[*syntax.Stmt]bool{}, moves: map[*syntax.Stmt]bool{}}
+	r := reader{text: text, home: home, piped: map[*syntax.Stmt]bool{}, leadingCds: map[*syntax.Stmt]bool{}}
 	if len(text) > maxBytes {
-		r.unknown("the command is longer than %d bytes", maxBytes)
+		r.addUnknown("the command is longer than %d bytes", maxBytes)
 		return r.Script
 	}
 	// Shells, and the parser, disagree on where these end a word or a comment.
 	if strings.Contains(text, "\\\n") || strings.ContainsFunc(text, func(c rune) bool { return unicode.IsControl(c) && c != '\n' && c != '\t' }) {
-		r.unknown("the command has a continued line or a control character")
+		r.addUnknown("the command has a continued line or a control character")
 	}
 	// A client that trims the command would turn an escaped space at its end into a continued line.
 	if strings.HasSuffix(strings.TrimRightFunc(text, func(c rune) bool { return unicode.IsSpace(c) || c == '\ufeff' }), `\`) {
-		r.unknown("the command ends in a backslash")
+		r.addUnknown("the command ends in a backslash")
 	}
 	file, err := syntax.NewParser(syntax.Variant(syntax.LangBash), syntax.KeepComments(true)).Parse(strings.NewReader(text), "")
 	if err != nil {
-		r.unknown("the command cannot be parsed: %.200s", err)
+		r.addUnknown("the command cannot be parsed: %.200s", err)
 		return r.Script
 	}
-	r.findMoves(file.Stmts)
+	r.findLeadingCds(file.Stmts)
 	syntax.Walk(file, r.visit)
 	return r.Script
 }
 
 type reader struct {
 	Script
-	text, home   string
-	piped, moves map[*syntax.Stmt]bool
+	text, home        string
+	piped, leadingCds map[*syntax.Stmt]bool
 }
 
-func (r *reader) unknown(format string, args ...any) {
+func (r *reader) addUnknown(format string, args ...any) {
 	if reason := fmt.Sprintf(format, args...); len(r.Unknown) < maxReasons && !slices.Contains(r.Unknown, reason) {
 		r.Unknown = append(r.Unknown, reason)
 	}
@@ -101,9 +101,9 @@ func (r *reader) source(node syntax.Node) string {
 	return fmt.Sprintf("%.200s", r.text[min(node.Pos().Offset(), end):end])
 }
 
-// findMoves marks each cd that comes before any other command, and reports whether there
+// findLeadingCds marks each cd that comes before any other command, and reports whether there
 // is nothing else. Only these are sure to run, and in the shell itself.
-func (r *reader) findMoves(statements []*syntax.Stmt) bool {
+func (r *reader) findLeadingCds(statements []*syntax.Stmt) bool {
 	for _, s := range statements {
 		if s.Background || s.Negated || len(s.Redirs) > 0 {
 			return false
@@ -113,12 +113,12 @@ func (r *reader) findMoves(statements []*syntax.Stmt) bool {
 			if len(c.Assigns) > 0 || len(c.Args) != 2 || c.Args[0].Lit() != "cd" {
 				return false
 			}
-			r.moves[s] = true
+			r.leadingCds[s] = true
 		case *syntax.BinaryCmd:
 			if c.Op == syntax.OrStmt {
-				r.findMoves([]*syntax.Stmt{c.X})
+				r.findLeadingCds([]*syntax.Stmt{c.X})
 			}
-			if c.Op != syntax.AndStmt || !r.findMoves([]*syntax.Stmt{c.X, c.Y}) {
+			if c.Op != syntax.AndStmt || !r.findLeadingCds([]*syntax.Stmt{c.X, c.Y}) {
 				return false
 			}
 		default:
@@ -133,7 +133,7 @@ func (r *reader) visit(node syntax.Node) bool {
 	case *syntax.Stmt:
 		r.statement(n)
 	case *syntax.Comment:
-		r.unknown("the command has a comment")
+		r.addUnknown("the command has a comment")
 	case *syntax.Assign:
 		if n.Name != nil && !n.Naked {
 			r.assignment(n)
@@ -144,7 +144,7 @@ func (r *reader) visit(node syntax.Node) bool {
 
 func (r *reader) statement(s *syntax.Stmt) {
 	if s.Background || s.Coprocess || s.Negated {
-		r.unknown("%q is not a plain command", r.source(s))
+		r.addUnknown("%q is not a plain command", r.source(s))
 	}
 	for _, redirect := range s.Redirs {
 		r.redirection(redirect)
@@ -156,25 +156,25 @@ func (r *reader) statement(s *syntax.Stmt) {
 		}
 	case *syntax.BinaryCmd:
 		if c.Op == syntax.PipeAll {
-			r.unknown("shells differ on |&")
+			r.addUnknown("shells differ on |&")
 		}
 		r.piped[c.X], r.piped[c.Y] = r.piped[s], c.Op == syntax.Pipe
 	default:
 		// Among these is a redirection with no command, for which zsh runs a pager.
-		r.unknown("%q is not a plain command", r.source(s))
+		r.addUnknown("%q is not a plain command", r.source(s))
 	}
 }
 
 func (r *reader) command(s *syntax.Stmt, words []*syntax.Word) {
-	command := Command{Name: r.word(words[0]), Piped: r.piped[s] && !slices.ContainsFunc(s.Redirs, changesInput), Moves: r.moves[s]}
+	command := Command{Name: r.word(words[0]), Piped: r.piped[s] && !slices.ContainsFunc(s.Redirs, changesInput), ChangesDir: r.leadingCds[s]}
 	for _, word := range words[1:] {
 		command.Args = append(command.Args, r.word(word))
 	}
 	switch {
 	case slices.Contains(launchers, path.Base(command.Name)):
-		r.unknown("%s runs another command", path.Base(command.Name))
-	case !command.Moves && slices.Contains([]string{"cd", "chdir", "pushd", "popd"}, command.Name):
-		r.unknown("only a plain cd before all other commands can be followed")
+		r.addUnknown("%s runs another command", path.Base(command.Name))
+	case !command.ChangesDir && slices.Contains([]string{"cd", "chdir", "pushd", "popd"}, command.Name):
+		r.addUnknown("only a plain cd before all other commands can be followed")
 	}
 	r.Commands = append(r.Commands, command)
 }
@@ -189,7 +189,7 @@ func (r *reader) assignment(a *syntax.Assign) {
 		assignment.Value = r.word(a.Value)
 	}
 	if a.Append || a.Index != nil || a.Array != nil || slices.Contains([]string{"HOME", "CDPATH", "PATH", "cdpath", "path"}, assignment.Name) {
-		r.unknown("the effect of %q cannot be followed", r.source(a))
+		r.addUnknown("the effect of %q cannot be followed", r.source(a))
 	}
 	r.Assignments = append(r.Assignments, assignment)
 }
@@ -207,13 +207,13 @@ func (r *reader) redirection(redirect *syntax.Redirect) {
 		portable = portable && !found.File
 	case "<<", "<<-", "<<<":
 		found.File = false
-		r.unknown("the command has a here-document")
+		r.addUnknown("the command has a here-document")
 	default:
 		// A POSIX shell takes &> for the end of one command and the start of another.
 		portable = false
 	}
 	if !portable {
-		r.unknown("shells differ on %q", found.FD+found.Op)
+		r.addUnknown("shells differ on %q", found.FD+found.Op)
 	}
 	r.Redirections = append(r.Redirections, found)
 }

@@ -28,7 +28,7 @@ func (r *reader) word(word *syntax.Word) string {
 			known = !p.Dollar && doubleQuoted(&value, p.Parts)
 		}
 		if !known {
-			r.unknown("the shell works out %q as it runs", r.source(word))
+			r.addUnknown("the shell works out %q as it runs", r.source(word))
 			return r.source(word)
 		}
 	}

@@ -29,7 +29,7 @@ var (
 
 // kindOfName says what a name alone shows of a file or folder in the project.
 func kindOfName(name string, folder bool) Kind {
-	name = strings.TrimRight(folded(name), ". ")
+	name = strings.TrimRight(foldName(name), ". ")
 	ending := path.Ext(name)
 	switch {
 	case name == ".writ":
@@ -50,8 +50,8 @@ func kindOfName(name string, folder bool) Kind {
 	return Project
 }
 
-// folded drops what some file systems ignore: case, the form of accents and invisible characters.
-func folded(name string) string {
+// foldName drops what some file systems ignore: case, the form of accents and invisible characters.
+func foldName(name string) string {
 	if !strings.ContainsFunc(name, func(c rune) bool { return c >= utf8.RuneSelf }) {
 		return strings.ToLower(name)
 	}

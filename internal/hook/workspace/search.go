@@ -20,10 +20,10 @@ type Search struct {
 	Globs   []string
 }
 
-// Reach returns the first thing under a folder of the project that a search may read, and
+// FirstSensitive returns the first thing under a folder of the project that a search may read, and
 // that is secret, Writ's own, or beyond a link that leaves the project. It is nil if there is none.
 // Under any other folder it looks only for Writ's own.
-func (w *Workspace) Reach(folder Path, search Search) (*Path, error) {
+func (w *Workspace) FirstSensitive(folder Path, search Search) (*Path, error) {
 	if info, err := os.Stat(folder.Path); err != nil || !info.IsDir() {
 		return nil, nil //nolint:nilerr // What is not there is not read.
 	}
@@ -84,7 +84,7 @@ func (s *walk) entry(name string, entry fs.DirEntry, rules ignoreRules) (*Path, 
 		if s.ignores {
 			return nil, nil
 		}
-		target, err := s.Place(name)
+		target, err := s.Locate(name)
 		if err != nil || target.Kind.ordinary() {
 			return nil, err
 		}

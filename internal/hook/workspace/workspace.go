@@ -49,10 +49,10 @@ type Config struct {
 type Workspace struct {
 	// project is empty where the agent has none.
 	project, home string
-	// pinned are folded, and writ has those of that kind as they are spelt.
-	pinned   []Path
-	writ     []string
-	surveyed map[string]bool
+	// marked are folded, and writ has those of that kind as they are spelt.
+	marked  []Path
+	writ    []string
+	scanned map[string]bool
 }
 
 // New finds the project. A home folder, or one above it, is none: it holds what every shell runs.
@@ -62,26 +62,26 @@ func New(config Config) (*Workspace, error) {
 	if err := errors.Join(err, homeErr); err != nil {
 		return nil, fmt.Errorf("finding the project: %w", err)
 	}
-	w := &Workspace{project: project, home: home, surveyed: map[string]bool{}}
-	if within(folded(home), folded(project)) {
+	w := &Workspace{project: project, home: home, scanned: map[string]bool{}}
+	if within(foldName(home), foldName(project)) {
 		w.project = ""
 	}
 	for _, name := range config.Writ {
-		err = errors.Join(err, w.pin(name, Writ))
+		err = errors.Join(err, w.mark(name, Writ))
 	}
 	for _, name := range config.Guarded {
-		err = errors.Join(err, w.pin(name, Guarded))
+		err = errors.Join(err, w.mark(name, Guarded))
 	}
-	w.surveyAbove(project)
+	w.scanAbove(project)
 	return w, err
 }
 
-func (w *Workspace) pin(name string, kind Kind) error {
+func (w *Workspace) mark(name string, kind Kind) error {
 	resolved, _, err := resolve(name)
 	if err != nil {
 		return err
 	}
-	if w.pinned = append(w.pinned, Path{folded(resolved), kind}); kind == Writ {
+	if w.marked = append(w.marked, Path{foldName(resolved), kind}); kind == Writ {
 		w.writ = append(w.writ, resolved)
 	}
 	return nil
@@ -103,27 +103,27 @@ func readSmall(name string) string {
 
 const maxSmallBytes = 1 << 20
 
-// Place resolves an absolute path. A link in the project passes its own kind on to its target.
-func (w *Workspace) Place(name string) (Path, error) {
+// Locate resolves an absolute path. A link in the project passes its own kind on to its target.
+func (w *Workspace) Locate(name string) (Path, error) {
 	resolved, links, err := resolve(name)
 	if err != nil {
 		return Path{}, err
 	}
-	if w.Holds(resolved) {
-		w.surveyAbove(resolved)
+	if w.Contains(resolved) {
+		w.scanAbove(resolved)
 	}
 	info, err := os.Lstat(resolved)
 	kind := w.kindOf(resolved, err == nil && info.IsDir())
 	for _, link := range links {
-		if w.Holds(link) {
+		if w.Contains(link) {
 			kind = stricter(kind, w.kindOf(link, false))
 		}
 	}
 	return Path{resolved, kind}, nil
 }
 
-// Holds reports whether a resolved path is in the project, whatever its kind.
-func (w *Workspace) Holds(resolved string) bool {
+// Contains reports whether a resolved path is in the project, whatever its kind.
+func (w *Workspace) Contains(resolved string) bool {
 	return w.project != "" && within(resolved, w.project)
 }
 
@@ -132,19 +132,19 @@ var worktrees = regexp.MustCompile(`/\.(claude|codex|gemini)/worktrees/`)
 
 func (w *Workspace) kindOf(resolved string, folder bool) Kind {
 	kind, named := Outside, resolved
-	if w.Holds(resolved) {
+	if w.Contains(resolved) {
 		kind, named = Project, worktrees.ReplaceAllString(resolved, "/")
 	}
 	names := strings.Split(named, "/")
 	for i, name := range names {
 		kind = stricter(kind, kindOfName(name, folder || i < len(names)-1))
 	}
-	inProject := w.Holds(resolved)
-	resolved = folded(resolved)
-	for _, pinned := range w.pinned {
-		inWorktree := inProject && pinned.Kind == Guarded && strings.HasPrefix(resolved, pinned.Path+"/worktrees/")
-		if within(resolved, pinned.Path) && !inWorktree {
-			kind = stricter(kind, pinned.Kind)
+	inProject := w.Contains(resolved)
+	resolved = foldName(resolved)
+	for _, marked := range w.marked {
+		inWorktree := inProject && marked.Kind == Guarded && strings.HasPrefix(resolved, marked.Path+"/worktrees/")
+		if within(resolved, marked.Path) && !inWorktree {
+			kind = stricter(kind, marked.Kind)
 		}
 	}
 	return kind

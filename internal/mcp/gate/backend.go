@@ -15,12 +15,12 @@ type backend struct {
 	// list answers tools/list, and next whatever the gate lets through undecided.
 	list func(context.Context, *mcp.ListToolsRequest, filter) (mcp.Result, error)
 	next mcp.MethodHandler
-	// clients is nil for a server in this process.
-	clients clients
+	// transport is nil for a server in this process.
+	transport transport
 }
 
-// clients is what a proxy's transport knows of the client behind a request.
-type clients interface {
+// transport is what a proxy's transport knows of the client behind a request.
+type transport interface {
 	// ifUndelivered has keep called if the client gives up the request, or leaves, before it can have read the answer.
 	ifUndelivered(request *mcp.RequestExtra, keep func())
 	// cancels reports whether a client that has given up a request cancels it, and did not just disconnect. It may wait until over is closed.
@@ -42,7 +42,7 @@ func (b backend) handle(ctx context.Context, method string, request mcp.Request)
 			}
 		}
 	}
-	if !b.passes(method, request) {
+	if !b.letsThrough(method, request) {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: fmt.Sprintf("%q is not gated, so Writ does not let it through", method)}
 	}
 	result, err := b.next(ctx, method, request)
@@ -51,14 +51,14 @@ func (b backend) handle(ctx context.Context, method string, request mcp.Request)
 	}
 	switch result := result.(type) {
 	case *mcp.InitializeResult:
-		result.Capabilities = b.offered(result.Capabilities)
+		result.Capabilities = b.allowedCapabilities(result.Capabilities)
 	case *mcp.DiscoverResult:
-		result.Capabilities = b.offered(result.Capabilities)
+		result.Capabilities = b.allowedCapabilities(result.Capabilities)
 	}
 	return result, nil
 }
 
-func (g *Gate) passes(method string, request mcp.Request) bool {
+func (g *Gate) letsThrough(method string, request mcp.Request) bool {
 	switch method {
 	case "initialize", "server/discover", "ping", "subscriptions/listen", "logging/setLevel",
 		"notifications/initialized", "notifications/cancelled", "notifications/progress":
@@ -75,8 +75,8 @@ func (g *Gate) passes(method string, request mcp.Request) bool {
 	return false
 }
 
-// offered leaves out the capabilities whose methods would be refused.
-func (g *Gate) offered(all *mcp.ServerCapabilities) *mcp.ServerCapabilities {
+// allowedCapabilities leaves out the capabilities whose methods would be refused.
+func (g *Gate) allowedCapabilities(all *mcp.ServerCapabilities) *mcp.ServerCapabilities {
 	if all == nil {
 		return nil
 	}

@@ -27,7 +27,7 @@ const (
 	metaServer = "writ/server"
 )
 
-var errRedefined = Refuse(finite.ErrApprovalInvalid, "the tool was redefined while the call was being decided")
+var errRedefined = refuse(finite.ErrApprovalInvalid, "the tool was redefined while the call was being decided")
 
 // A toolCall is one tools/call on its way through the gate.
 type toolCall struct {
@@ -79,11 +79,11 @@ func (c *toolCall) answer(ctx context.Context) (result mcp.Result, err error) {
 	if c.caller, err = c.backend.caller(ctx, c.request); err != nil {
 		return nil, err
 	}
-	leave, err := c.load.enter(c.caller.Principal.ID, min(len(c.request.Params.Arguments), finite.MaxInputBytes))
+	release, err := c.limiter.acquire(c.caller.Principal.ID, min(len(c.request.Params.Arguments), finite.MaxInputBytes))
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer release()
 	if c.payload, err = payloadOf(c.request.Params); err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (c *toolCall) answer(ctx context.Context) (result mcp.Result, err error) {
 		return nil, c.unknownTool()
 	}
 	c.key = Digest(c.caller.Principal.ID, c.caller.Mission, c.server.resource, c.tool, c.payload.String())
-	if _, err := c.flights.find(c.key).awaitIfAbandoned(ctx, 0); err != nil {
+	if _, err := c.running.find(c.key).awaitIfAbandoned(ctx, 0); err != nil {
 		return nil, err
 	}
 	result, err = c.attempt(ctx)
@@ -109,7 +109,7 @@ func (c *toolCall) unknownTool() error {
 func payloadOf(params *mcp.CallToolParamsRaw) (finite.Object, error) {
 	_, own := params.InputResponses[linkInput]
 	if len(params.InputResponses) > 1 || len(params.InputResponses) == 1 && !own || params.RequestState != "" {
-		return finite.Object{}, Refuse(finite.ErrInvalidRecord,
+		return finite.Object{}, refuse(finite.ErrInvalidRecord,
 			"inputResponses and requestState would steer the tool without being decided; put everything in the arguments")
 	}
 	if kind := jsontext.Value(params.Arguments).Kind(); len(params.Arguments) == 0 || kind == 'n' {
@@ -119,7 +119,7 @@ func payloadOf(params *mcp.CallToolParamsRaw) (finite.Object, error) {
 }
 
 func (c *toolCall) attempt(ctx context.Context) (mcp.Result, error) {
-	call, err := c.describe(ctx)
+	call, err := c.engineCall(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -139,16 +139,16 @@ func (c *toolCall) attempt(ctx context.Context) (mcp.Result, error) {
 	case refusal != nil && refusal.Code == engine.ErrAlreadyApplied && refusal.Recorded != nil:
 		return c.deliverKept(ctx, refusal)
 	case refusal != nil && refusal.Code == engine.ErrApprovalRequired:
-		if c.server.free.Delete(c.tool); c.linksByRoundTrip() {
+		if c.server.free.Delete(c.tool); c.mustReturnLink() {
 			return c.askToOpen(ctx, refusal.Requests), nil
 		}
 	}
 	return nil, err
 }
 
-// describe puts the call in the engine's terms.
-func (c *toolCall) describe(ctx context.Context) (call engine.Call, err error) {
-	if err := c.define(ctx); err != nil {
+// engineCall puts the call in the engine's terms.
+func (c *toolCall) engineCall(ctx context.Context) (call engine.Call, err error) {
+	if err := c.findDefinition(ctx); err != nil {
 		return call, err
 	}
 	if c.definition == nil {
@@ -186,22 +186,22 @@ func (c *toolCall) hidden(ctx context.Context) bool {
 
 // begin tries a second time for a repeat that overtook the cancellation of the call that it replaces.
 func (c *toolCall) begin(ctx context.Context, call engine.Call) (err error) {
-	if !c.linksByRoundTrip() {
+	if !c.mustReturnLink() {
 		notifier := &notifier{call: c, stop: func() {}}
 		defer notifier.end()
 		call.Wait, call.OnWait = c.config.Wait, func(requests []engine.RequestRef) { notifier.start(ctx, requests) }
 	}
-	first := c.flights.find(c.key)
+	first := c.running.find(c.key)
 	if c.dispatch, err = c.config.Calls.Begin(ctx, c.caller, call); !errors.Is(err, engine.ErrOutcomeUnknown) {
 		return err
 	}
-	first = cmp.Or(c.flights.find(c.key), first)
-	switch landed, failure := first.awaitIfAbandoned(ctx, cancellationLag); {
+	first = cmp.Or(c.running.find(c.key), first)
+	switch finished, failure := first.awaitIfAbandoned(ctx, cancellationLag); {
 	case failure != nil:
 		return failure
-	case landed:
+	case finished:
 		c.dispatch, err = c.config.Calls.Begin(ctx, c.caller, call)
-	case first != nil && !closed(first.landed):
+	case first != nil && !closed(first.finished):
 		return errInProgress
 	}
 	return err

@@ -97,7 +97,7 @@ func grantedTools(caller Caller, resource string, now finite.Quantity, grants it
 		}
 	}
 	if !found {
-		return nil, Refuse(finite.ErrNotFound, "mission %q has no grant %q; an owner must make it", caller.Mission, caller.Grant)
+		return nil, refuse(finite.ErrNotFound, "mission %q has no grant %q; an owner must make it", caller.Mission, caller.Grant)
 	}
 	return tools, nil
 }

@@ -20,19 +20,19 @@ import (
 
 // This file joins the servers' lists, and sends each undecided request to the one server that it is for.
 
-// slowServer is how long a list waits for one of several servers.
-const slowServer = 3 * time.Second
+// slowServerWait is how long a list waits for one of several servers.
+const slowServerWait = 3 * time.Second
 
 // listMembers has the member that holds the entries of each ungated list.
 var listMembers = map[string]string{"prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "resourceTemplates"}
 
-// gather asks all the servers at once. Of several, one that fails or is slow gives what ask returns beside its error.
-func gather[T any](ctx context.Context, p *Proxy, ask func(context.Context, Upstream) ([]T, error)) ([][]T, error) {
-	if only, ok := p.sole(); ok {
+// askAll asks all the servers at once. Of several, one that fails or is slow gives what ask returns beside its error.
+func askAll[T any](ctx context.Context, p *Proxy, ask func(context.Context, Upstream) ([]T, error)) ([][]T, error) {
+	if only, ok := p.single(); ok {
 		found, err := ask(ctx, only)
 		return [][]T{found}, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, slowServer)
+	ctx, cancel := context.WithTimeout(ctx, slowServerWait)
 	defer cancel()
 	found := make([][]T, len(p.upstreams))
 	var asking sync.WaitGroup
@@ -53,7 +53,7 @@ func (p *Proxy) listTools(ctx context.Context, request *mcp.ListToolsRequest, of
 	if request.Params != nil && request.Params.Cursor != "" {
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "the list has only one page; ask without a cursor"}
 	}
-	lists, err := gather(ctx, p, func(ctx context.Context, u Upstream) ([]upstream.Tool, error) {
+	lists, err := askAll(ctx, p, func(ctx context.Context, u Upstream) ([]upstream.Tool, error) {
 		catalog, err := u.Tools(ctx)
 		if err != nil {
 			if catalog, _ = u.LastTools(); catalog == nil {
@@ -75,7 +75,7 @@ func (p *Proxy) listTools(ctx context.Context, request *mcp.ListToolsRequest, of
 			all = append(all, prefixed(u.Prefix, tool.Definition))
 		}
 	}
-	return private([]byte("{}")).with("tools", all), nil
+	return privateResult([]byte("{}")).with("tools", all), nil
 }
 
 // prefixed returns a list's entry with a prefix before its name.
@@ -103,7 +103,7 @@ func (p *Proxy) forward(ctx context.Context, method string, request mcp.Request,
 	case listMembers[method] != "":
 		result, err = p.joinLists(ctx, method)
 	case method == "prompts/get" || method == "resources/read" || method == "completion/complete":
-		result, err = p.pass(ctx, method, request.GetParams())
+		result, err = p.forwardToOne(ctx, method, request.GetParams())
 	default:
 		return local(ctx, method, request)
 	}
@@ -114,7 +114,7 @@ func (p *Proxy) forward(ctx context.Context, method string, request mcp.Request,
 }
 
 func (p *Proxy) lists(ctx context.Context, method string) ([][]jsontext.Value, error) {
-	return gather(ctx, p, func(ctx context.Context, u Upstream) ([]jsontext.Value, error) {
+	return askAll(ctx, p, func(ctx context.Context, u Upstream) ([]jsontext.Value, error) {
 		if info := u.Info(); method == "prompts/list" && !info.Prompts || method != "prompts/list" && !info.Resources {
 			return nil, nil
 		}
@@ -132,11 +132,11 @@ func (p *Proxy) joinLists(ctx context.Context, method string) (mcp.Result, error
 			list[n] = prefixed(p.upstreams[i].Prefix, list[n])
 		}
 	}
-	return private([]byte("{}")).with(listMembers[method], slices.Concat(lists...)), nil
+	return privateResult([]byte("{}")).with(listMembers[method], slices.Concat(lists...)), nil
 }
 
-func (p *Proxy) pass(ctx context.Context, method string, sent mcp.Params) (mcp.Result, error) {
-	target, err := p.targetOf(ctx, sent)
+func (p *Proxy) forwardToOne(ctx context.Context, method string, sent mcp.Params) (mcp.Result, error) {
+	target, err := p.serverFor(ctx, sent)
 	if err != nil {
 		return nil, err
 	}
@@ -158,24 +158,24 @@ func (p *Proxy) pass(ctx context.Context, method string, sent mcp.Params) (mcp.R
 	case needsInput(result):
 		return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: "the server asked for more input, which Writ does not relay"}
 	case method == "resources/read":
-		return private(body), nil
+		return privateResult(body), nil
 	default:
 		return result, nil
 	}
 }
 
-// targetOf takes the prefix off a prompt's name.
-func (p *Proxy) targetOf(ctx context.Context, params mcp.Params) (Upstream, error) {
-	if only, ok := p.sole(); ok {
+// serverFor takes the prefix off a prompt's name.
+func (p *Proxy) serverFor(ctx context.Context, params mcp.Params) (Upstream, error) {
+	if only, ok := p.single(); ok {
 		return only, nil
 	}
 	var prompt *string
 	switch params := params.(type) {
 	case *mcp.ReadResourceParams:
-		return p.holderOf(ctx, params.URI)
+		return p.serverOfResource(ctx, params.URI)
 	case *mcp.CompleteParams:
 		if prompt = &params.Ref.Name; params.Ref.Type == "ref/resource" {
-			return p.holderOf(ctx, params.Ref.URI)
+			return p.serverOfResource(ctx, params.Ref.URI)
 		}
 	case *mcp.GetPromptParams:
 		prompt = &params.Name
@@ -189,8 +189,8 @@ func (p *Proxy) targetOf(ctx context.Context, params mcp.Params) (Upstream, erro
 	return Upstream{}, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown prompt %.300q", *prompt)}
 }
 
-// holderOf returns the first server that lists a resource or else the one whose template fits the most of it.
-func (p *Proxy) holderOf(ctx context.Context, uri string) (holder Upstream, err error) {
+// serverOfResource returns the first server that lists a resource or else the one whose template fits the most of it.
+func (p *Proxy) serverOfResource(ctx context.Context, uri string) (holder Upstream, err error) {
 	// Of several servers, none makes a list fail.
 	resources, _ := p.lists(ctx, "resources/list")
 	for i, list := range resources {

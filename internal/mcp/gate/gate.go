@@ -69,8 +69,8 @@ type Owner interface {
 // A Gate decides tool calls. It is safe for concurrent use.
 type Gate struct {
 	config  Config
-	flights flights
-	load    load
+	running runningCalls
+	limiter limiter
 }
 
 // New returns a gate. It needs no closing.
@@ -100,7 +100,7 @@ func (g *Gate) caller(ctx context.Context, request mcp.Request) (Caller, error) 
 	case err != nil:
 		return Caller{}, &engine.Refusal{Code: engine.ErrNotAuthenticated, Reasons: []string{"the server does not know who is calling"}, Cause: err}
 	case caller.Mission == "":
-		return Caller{}, Refuse(finite.ErrAuthorityDenied, "%q has no mission; an owner must make one, and a grant", caller.Principal.ID)
+		return Caller{}, refuse(finite.ErrAuthorityDenied, "%q has no mission; an owner must make one, and a grant", caller.Principal.ID)
 	}
 	return caller, nil
 }

@@ -54,7 +54,7 @@ type httpFront struct {
 	HTTPConfig
 	proxy               *Proxy
 	stateful, stateless http.Handler
-	load                load
+	limiter             limiter
 	// handling is held for reading by each request that the gate works on.
 	handling sync.RWMutex
 
@@ -73,7 +73,7 @@ type httpSession struct {
 func (p *Proxy) ServeStreamable(ctx context.Context, listener net.Listener, config HTTPConfig) (err error) {
 	f := &httpFront{HTTPConfig: config, proxy: p, sessions: map[string][]*httpSession{}}
 	front := p.newFront(f)
-	front.AddReceivingMiddleware(f.tie)
+	front.AddReceivingMiddleware(f.cancelWithClient)
 	handler := func(stateless bool) http.Handler {
 		// The SDK binds each session to the UserID that opened it, and takes that only from its own middleware.
 		return auth.RequireBearerToken(tokenInfoOf, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(
@@ -169,13 +169,13 @@ func (f *httpFront) serve(x *httpExchange, r *http.Request) {
 	if r.ContentLength >= 0 {
 		size = int(min(r.ContentLength, maxRequestBytes))
 	}
-	leave, err := f.load.enter(x.who.ID, size)
+	release, err := f.limiter.acquire(x.who.ID, size)
 	if err != nil {
 		x.Header().Set("Retry-After", "1")
 		refuseHTTP(x, http.StatusTooManyRequests, publicText(err))
 		return
 	}
-	defer leave()
+	defer release()
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxRequestBytes+1))
 	switch {
 	case err != nil:
@@ -202,15 +202,15 @@ func (f *httpFront) serve(x *httpExchange, r *http.Request) {
 	}
 }
 
-// tie ends the work on a request with its session, or when its client hangs up, since no stream can be resumed.
-func (f *httpFront) tie(next mcp.MethodHandler) mcp.MethodHandler {
+// cancelWithClient ends the work on a request with its session, or when its client hangs up, since no stream can be resumed.
+func (f *httpFront) cancelWithClient(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		x := exchangeOf(request.GetExtra())
 		if x == nil || strings.HasPrefix(method, "notifications/") {
 			return next(ctx, method, request)
 		}
 		if session, ok := request.GetSession().(*mcp.ServerSession); ok && method == "initialize" && !x.stateless {
-			f.count(x.who.ID, session)
+			f.trackSession(x.who.ID, session)
 		}
 		f.handling.RLock()
 		defer f.handling.RUnlock()
@@ -236,8 +236,8 @@ func (f *httpFront) session(agent, id string) *httpSession {
 	return nil
 }
 
-// count notes an agent's session until it ends, and ends the oldest of too many. Clients often leave theirs open.
-func (f *httpFront) count(agent string, opened *mcp.ServerSession) {
+// trackSession notes an agent's session until it ends, and ends the oldest of too many. Clients often leave theirs open.
+func (f *httpFront) trackSession(agent string, opened *mcp.ServerSession) {
 	if f.session(agent, opened.ID()) != nil {
 		return
 	}

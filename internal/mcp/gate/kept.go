@@ -32,8 +32,8 @@ func (c *toolCall) keeper(ctx context.Context, operationID string, report engine
 		}
 		c.finish(ctx, operationID, report)
 	})
-	if c.clients != nil {
-		c.clients.ifUndelivered(c.request.Extra, keep)
+	if c.transport != nil {
+		c.transport.ifUndelivered(c.request.Extra, keep)
 	}
 	return func() bool {
 		left := ctx.Err() != nil
@@ -44,8 +44,8 @@ func (c *toolCall) keeper(ctx context.Context, operationID string, report engine
 	}
 }
 
-// toKeep notes the server in a result, since the precondition does not tell another command from another environment.
-func (c *toolCall) toKeep(result mcp.Result) ([]byte, error) {
+// encodeToKeep notes the server in a result, since the precondition does not tell another command from another environment.
+func (c *toolCall) encodeToKeep(result mcp.Result) ([]byte, error) {
 	raw, err := rawOf(result)
 	if err != nil {
 		return nil, err

@@ -27,11 +27,11 @@ func (b backend) listFor(ctx context.Context, request *mcp.ListToolsRequest) (mc
 	if err != nil {
 		return nil, err
 	}
-	leave, err := b.load.enter(caller.Principal.ID, 0)
+	release, err := b.limiter.acquire(caller.Principal.ID, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer release()
 	return b.list(ctx, request, func(ctx context.Context, resource string, tools []upstream.Tool) (shown []upstream.Tool, err error) {
 		offered, err := b.config.Calls.Offered(ctx, caller, resource)
 		if err != nil {

@@ -20,7 +20,7 @@ var errNoInput = errors.New("a gated server may not ask its client for roots, sa
 // Guard adds the gate to a server, as middleware.
 func (g *Gate) Guard(target *mcp.Server, resource string) {
 	target.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
-		source := &guarded{next: next}
+		source := &guardedServer{next: next}
 		list := func(ctx context.Context, request *mcp.ListToolsRequest, offered filter) (mcp.Result, error) {
 			return source.page(ctx, request, resource, offered)
 		}
@@ -50,15 +50,15 @@ func saidNotApplied(result mcp.Result, err error) (reason NotAppliedError, said 
 	return reason, said
 }
 
-// A guarded is a server in this process, which is asked for its tools on every call.
-type guarded struct {
+// A guardedServer is a server in this process, which is asked for its tools on every call.
+type guardedServer struct {
 	next mcp.MethodHandler
 	last atomic.Pointer[upstream.Catalog]
 }
 
-func (g *guarded) lastList() (*upstream.Catalog, bool) { return g.last.Load(), false }
+func (g *guardedServer) lastList() (*upstream.Catalog, bool) { return g.last.Load(), false }
 
-func (g *guarded) list(ctx context.Context, request *mcp.CallToolRequest) (*upstream.Catalog, error) {
+func (g *guardedServer) list(ctx context.Context, request *mcp.CallToolRequest) (*upstream.Catalog, error) {
 	entries, err := upstream.AllPages("tools", false, func(cursor jsontext.Value) ([]byte, error) {
 		params := &mcp.ListToolsParams{Meta: withProtocol(mcp.Meta{}, request.Params.Meta)}
 		_ = json.Unmarshal(cursor, &params.Cursor) // The first page has none.
@@ -72,7 +72,7 @@ func (g *guarded) list(ctx context.Context, request *mcp.CallToolRequest) (*upst
 	return catalog, nil
 }
 
-func (g *guarded) run(ctx context.Context, _ *upstream.Catalog, call *toolCall, request *mcp.CallToolRequest) (result mcp.Result, err error) {
+func (g *guardedServer) run(ctx context.Context, _ *upstream.Catalog, call *toolCall, request *mcp.CallToolRequest) (result mcp.Result, err error) {
 	withProtocol(request.Params.Meta, call.request.Params.Meta)
 	if token := call.request.Params.GetProgressToken(); token != nil {
 		request.Params.Meta["progressToken"] = token
@@ -100,7 +100,7 @@ func withProtocol(meta, sent mcp.Meta) mcp.Meta {
 }
 
 // page filters one page of the server's own list.
-func (g *guarded) page(ctx context.Context, request *mcp.ListToolsRequest, resource string, offered filter) (mcp.Result, error) {
+func (g *guardedServer) page(ctx context.Context, request *mcp.ListToolsRequest, resource string, offered filter) (mcp.Result, error) {
 	result, err := g.next(ctx, "tools/list", request)
 	body, err := bodyOf(result, err)
 	if err != nil {
@@ -116,7 +116,7 @@ func (g *guarded) page(ctx context.Context, request *mcp.ListToolsRequest, resou
 	}
 	typed, ok := result.(*mcp.ListToolsResult)
 	if !ok {
-		return private(body).with("tools", shown), nil
+		return privateResult(body).with("tools", shown), nil
 	}
 	// Later middleware may expect the SDK's type.
 	filtered := *typed

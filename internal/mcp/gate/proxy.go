@@ -45,19 +45,19 @@ func (g *Gate) Proxy(upstreams ...Upstream) *Proxy {
 	return p
 }
 
-// sole returns the server that the proxy passes for, if its names are not changed.
-func (p *Proxy) sole() (Upstream, bool) { return p.upstreams[0], p.upstreams[0].Prefix == "" }
+// single returns the server that the proxy passes for, if its names are not changed.
+func (p *Proxy) single() (Upstream, bool) { return p.upstreams[0], p.upstreams[0].Prefix == "" }
 
 // newFront returns the server that clients see.
-func (p *Proxy) newFront(clients clients) *mcp.Server {
+func (p *Proxy) newFront(transport transport) *mcp.Server {
 	name, info := "writ", upstream.Info{Version: "1", Prompts: true, Resources: true, Completions: true}
-	if only, ok := p.sole(); ok {
+	if only, ok := p.single(); ok {
 		name, info = only.Resource, only.Info()
 	}
 	var servers []*server
 	var instructions []string
 	for _, u := range p.upstreams {
-		servers = append(servers, &server{source: proxied{p, u.Server}, resource: u.Resource, prefix: u.Prefix, identity: u.Identity()})
+		servers = append(servers, &server{source: proxiedServer{p, u.Server}, resource: u.Resource, prefix: u.Prefix, identity: u.Identity()})
 		if said := u.Info().Instructions; said != "" && u.Prefix != "" {
 			instructions = append(instructions, "For the tools whose names start with "+u.Prefix+":\n"+said)
 		}
@@ -68,7 +68,7 @@ func (p *Proxy) newFront(clients clients) *mcp.Server {
 		next := func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			return p.forward(ctx, method, request, local)
 		}
-		return backend{Gate: p.gate, servers: servers, list: p.listTools, next: next, clients: clients}.handle
+		return backend{Gate: p.gate, servers: servers, list: p.listTools, next: next, transport: transport}.handle
 	})
 	for _, u := range p.upstreams {
 		u.Watch(func(list string) { p.gate.announce(front, list) })
@@ -104,21 +104,21 @@ func (g *Gate) announce(front *mcp.Server, list string) {
 	}
 }
 
-// proxied is the source of an upstream server's tools.
-type proxied struct {
+// proxiedServer is the source of an upstream server's tools.
+type proxiedServer struct {
 	proxy  *Proxy
 	server *upstream.Server
 }
 
-func (s proxied) list(ctx context.Context, _ *mcp.CallToolRequest) (*upstream.Catalog, error) {
+func (s proxiedServer) list(ctx context.Context, _ *mcp.CallToolRequest) (*upstream.Catalog, error) {
 	return s.server.Tools(ctx)
 }
 
-func (s proxied) lastList() (*upstream.Catalog, bool) { return s.server.LastTools() }
+func (s proxiedServer) lastList() (*upstream.Catalog, bool) { return s.server.LastTools() }
 
 // run outlives its caller, since the result settles the attempt. A cancellation is passed on; a
 // disconnection is not, so that the client can collect the result later. A repeatable call ends with its caller.
-func (s proxied) run(ctx context.Context, catalog *upstream.Catalog, call *toolCall, request *mcp.CallToolRequest) (mcp.Result, error) {
+func (s proxiedServer) run(ctx context.Context, catalog *upstream.Catalog, call *toolCall, request *mcp.CallToolRequest) (mcp.Result, error) {
 	deadline, _ := ctx.Deadline()
 	waitCtx, stopWaiting := context.WithDeadline(s.proxy.life, deadline)
 	defer stopWaiting()
@@ -128,7 +128,7 @@ func (s proxied) run(ctx context.Context, catalog *upstream.Catalog, call *toolC
 		case time.Now().After(deadline):
 		case call.dispatch.Repeatable:
 			stopWaiting()
-		case call.clients.cancels(request.Extra, waitCtx.Done()):
+		case call.transport.cancels(request.Extra, waitCtx.Done()):
 			close(cancelled)
 			// Many servers never answer a cancelled call, which must not keep the process alive.
 			select {

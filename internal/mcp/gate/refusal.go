@@ -14,11 +14,11 @@ import (
 	"github.com/writ/writ/internal/mcp/upstream"
 )
 
-// CodeServerRefused is the code of a call that the server turned away, or that could not be sent to it.
-const CodeServerRefused finite.Code = "SERVER_REFUSED"
+// codeServerRefused is the code of a call that the server turned away, or that could not be sent to it.
+const codeServerRefused finite.Code = "SERVER_REFUSED"
 
-// Refuse returns a refusal whose reason the agent may read.
-func Refuse(code finite.Code, format string, args ...any) *engine.Refusal {
+// refuse returns a refusal whose reason the agent may read.
+func refuse(code finite.Code, format string, args ...any) *engine.Refusal {
 	return &engine.Refusal{Code: code, Reasons: []string{fmt.Sprintf(format, args...)}}
 }
 
@@ -89,7 +89,7 @@ func (c *toolCall) refusalResult(err error) mcp.Result {
 	switch {
 	case failure != nil && refusal == nil:
 		c.config.Logger.Warn().Err(err).Str("server", c.server.resource).Msg("a tool call did not reach its tool")
-		code, lines[0], next = CodeServerRefused, "NOT EXECUTED: the server did not take this call.", "Tell the user. Once that is dealt with, the same call may be made again."
+		code, lines[0], next = codeServerRefused, "NOT EXECUTED: the server did not take this call.", "Tell the user. Once that is dealt with, the same call may be made again."
 		for _, link := range failure.Links {
 			lines, next = append(lines, "Link: "+link), "Show the user the link, which is the server's own. Afterwards, make the same call again."
 		}

@@ -41,7 +41,7 @@ type Remote struct {
 func (r *Remote) Authenticate(ctx context.Context, token string) (engine.Principal, error) {
 	service, err := client.New(r.URL, token, nil)
 	if err != nil {
-		return engine.Principal{}, Refuse(engine.ErrNotAuthenticated, "%s", err.Error())
+		return engine.Principal{}, refuse(engine.ErrNotAuthenticated, "%s", err.Error())
 	}
 	who, err := service.Me(ctx)
 	return who, r.refusalOf(err)

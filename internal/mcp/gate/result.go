@@ -40,8 +40,8 @@ func bodyOf(result mcp.Result, err error) ([]byte, error) {
 	return raw.body, err
 }
 
-// private returns a result that depends on who asks, so that no cache may hold it.
-func private(body []byte) *rawResult {
+// privateResult returns a result that depends on who asks, so that no cache may hold it.
+func privateResult(body []byte) *rawResult {
 	return (&rawResult{body: body}).with("cacheScope", "private").with("ttlMs", 0)
 }
 
@@ -134,9 +134,9 @@ func isError(result mcp.Result) bool {
 	return false
 }
 
-// observed returns a result as the policy's facts see it: its structured content, or
+// resultForFacts returns a result as the policy's facts see it: its structured content, or
 // else its text, parsed if that is JSON.
-func observed(result mcp.Result) jsontext.Value {
+func resultForFacts(result mcp.Result) jsontext.Value {
 	var written struct {
 		Structured jsontext.Value `json:"structuredContent"`
 		Content    []struct {

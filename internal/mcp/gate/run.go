@@ -20,7 +20,7 @@ func (c *toolCall) run(ctx context.Context) (mcp.Result, error) {
 	// Whoever wants the result of a repeatable call can make it again, so nothing waits for one and none is kept.
 	repeatable := c.dispatch.Repeatable
 	if !repeatable {
-		defer c.flights.land(c.key, c.flights.start(c.key, ctx.Done()))
+		defer c.running.remove(c.key, c.running.add(c.key, ctx.Done()))
 	}
 	effectCtx, cancel := context.WithDeadline(ctx, c.dispatch.Ends)
 	defer cancel()
@@ -31,8 +31,8 @@ func (c *toolCall) run(ctx context.Context) (mcp.Result, error) {
 	report := engine.Report{Ticket: c.dispatch.Ticket, Effect: effect, Failed: effect == finite.Applied && (err != nil || isError(result))}
 	keepIfLeft := func() bool { return false }
 	if effect == finite.Applied && err == nil {
-		if report.Observed = observed(result); !repeatable {
-			keepIfLeft = c.keeper(ctx, c.dispatch.OperationID, report, func() ([]byte, error) { return c.toKeep(result) })
+		if report.Observed = resultForFacts(result); !repeatable {
+			keepIfLeft = c.keeper(ctx, c.dispatch.OperationID, report, func() ([]byte, error) { return c.encodeToKeep(result) })
 		}
 	}
 	// If the caller has left by now, the result is kept in the commit that lets an identical call begin.
@@ -43,7 +43,7 @@ func (c *toolCall) run(ctx context.Context) (mcp.Result, error) {
 		return nil, ctx.Err()
 	}
 	if effect == finite.Unknown {
-		unknown := Refuse(engine.ErrOutcomeUnknown, "call %q holds %s of the budget until it is settled", c.dispatch.OperationID, c.dispatch.Amount)
+		unknown := refuse(engine.ErrOutcomeUnknown, "call %q holds %s of the budget until it is settled", c.dispatch.OperationID, c.dispatch.Amount)
 		unknown.Cause, err = err, unknown
 	}
 	return result, err
@@ -60,7 +60,7 @@ func (c *toolCall) finish(ctx context.Context, operationID string, report engine
 // execute sends the server what was decided and nothing else that could steer it.
 // Its last checks come once the call holds its budget and shuts out identical ones.
 func (c *toolCall) execute(ctx context.Context) (effect finite.Effect, result mcp.Result, err error) {
-	catalog, err := c.confirm(ctx)
+	catalog, err := c.confirmDefinition(ctx)
 	if err == nil && c.config.Owner != nil {
 		err = c.config.Owner.Confirm(ctx)
 	}
@@ -75,14 +75,14 @@ func (c *toolCall) execute(ctx context.Context) (effect finite.Effect, result mc
 	meta := traceMeta(c.request.Params.Meta)
 	meta[MetaIdempotencyKey] = c.dispatch.IdempotencyKey
 	c.ran = true
-	return c.settle(c.server.run(ctx, catalog, c, &mcp.CallToolRequest{
+	return c.effectOf(c.server.run(ctx, catalog, c, &mcp.CallToolRequest{
 		Session: c.request.Session, Extra: c.request.Extra,
 		Params: &mcp.CallToolParamsRaw{Meta: meta, Name: c.dispatch.Action.Capability, Arguments: c.dispatch.Action.Payload.Bytes()},
 	}))
 }
 
-// settle says what a server's answer means for the call.
-func (c *toolCall) settle(result mcp.Result, err error) (finite.Effect, mcp.Result, error) {
+// effectOf says what a server's answer means for the call.
+func (c *toolCall) effectOf(result mcp.Result, err error) (finite.Effect, mcp.Result, error) {
 	if reason, said := saidNotApplied(result, err); said {
 		return finite.NotApplied, errorResult("NOT EXECUTED: the tool did nothing.\n" + string(reason)), nil
 	}
@@ -94,7 +94,7 @@ func (c *toolCall) settle(result mcp.Result, err error) (finite.Effect, mcp.Resu
 		// These should mean that nothing ran, but SDKs also send them for a bad result.
 		return finite.Applied, nil, serverError{answer}
 	case failure != nil && failure.NotRun:
-		if c.ran = false; failure.SignIn != nil && c.opensLinks() && !c.stateless() {
+		if c.ran = false; failure.SignIn != nil && c.clientOpensLinks() && !c.stateless() {
 			err = serverError{failure.SignIn}
 		}
 		return finite.NotApplied, nil, err

@@ -125,7 +125,7 @@ func (p *pipe) transport() mcp.Transport { return &mcp.IOTransport{Reader: p.out
 
 func (c *sdkClient) call(tool string, in any) string {
 	c.Helper()
-	ctx, cancel := context.WithTimeout(c.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.Context(), testTimeout)
 	defer cancel()
 	result, err := c.CallTool(ctx, &mcp.CallToolParams{Name: tool, Arguments: in})
 	testkit.Check(c, err)

@@ -12,9 +12,9 @@ import (
 	"github.com/writ/writ/internal/mcp/upstream"
 )
 
-// listPatience is how long a decision waits for a busy server's tool list. After
+// listWait is how long a decision waits for a busy server's tool list. After
 // it the last definition seen is used, and confirmed before anything runs.
-const listPatience = 1500 * time.Millisecond
+const listWait = 1500 * time.Millisecond
 
 // A server is what stands behind a gate as one resource.
 type server struct {
@@ -78,9 +78,9 @@ func (l *lookup) wait(ctx context.Context) (*upstream.Catalog, error) {
 	}
 }
 
-// define finds the definition to decide on, or leaves it nil if the server has no such tool. Definitions can change with
+// findDefinition finds the definition to decide on, or leaves it nil if the server has no such tool. Definitions can change with
 // no notification, so only a call that is expected to need no approval relies on an earlier list.
-func (c *toolCall) define(ctx context.Context) (err error) {
+func (c *toolCall) findDefinition(ctx context.Context) (err error) {
 	c.lookup = nil
 	last, current := c.server.lastList()
 	if free, ok := c.server.free.Load(c.tool); ok && current {
@@ -95,7 +95,7 @@ func (c *toolCall) define(ctx context.Context) (err error) {
 	select {
 	case <-c.lookup.done:
 	case <-ctx.Done():
-	case <-time.After(listPatience):
+	case <-time.After(listWait):
 		if last, _ = c.server.lastList(); last != nil {
 			if c.definition, _ = definitionIn(last, c.tool, c.server.identity); c.definition != nil {
 				return nil
@@ -108,8 +108,8 @@ func (c *toolCall) define(ctx context.Context) (err error) {
 	return err
 }
 
-// confirm returns the catalog to call, if the tool is still as it was decided.
-func (c *toolCall) confirm(ctx context.Context) (*upstream.Catalog, error) {
+// confirmDefinition returns the catalog to call, if the tool is still as it was decided.
+func (c *toolCall) confirmDefinition(ctx context.Context) (*upstream.Catalog, error) {
 	approved := c.dispatch.ApprovalID != ""
 	if approved {
 		c.server.free.Delete(c.tool)

@@ -27,7 +27,7 @@ var errSkipped = errors.New("the message is not for the SDK")
 // answer is written, and passes on only the notifications that matter.
 type clientConn struct {
 	*wire.Conn
-	load        load
+	limiter     limiter
 	initialized bool
 
 	mu   sync.Mutex
@@ -38,7 +38,7 @@ type clientConn struct {
 type exchange struct {
 	// extra is what a handler knows its request by, since the SDK does not tell it the id.
 	extra       mcp.RequestExtra
-	leave       func()
+	release     func()
 	cancelled   bool
 	undelivered func()
 }
@@ -101,10 +101,10 @@ func (c *clientConn) decode(line []byte) (jsonrpc.Message, error) {
 // refuseLong passes over the parameters to find the id, which may come last.
 func (c *clientConn) refuseLong(line []byte) error {
 	var head struct {
-		ID     skimmed `json:"id"`
-		Method skimmed `json:"method"`
+		ID     shortValue `json:"id"`
+		Method shortValue `json:"method"`
 	}
-	tooLong := Refuse(finite.ErrInputLimit, "the request has %d bytes, and arguments may have %d", len(line), finite.MaxInputBytes)
+	tooLong := refuse(finite.ErrInputLimit, "the request has %d bytes, and arguments may have %d", len(line), finite.MaxInputBytes)
 	if json.Unmarshal(line, &head, wire.Verbatim) == nil {
 		method, _ := head.Method.value.(string)
 		if id, err := jsonrpc.MakeID(head.ID.value); err == nil && id.IsValid() {
@@ -114,10 +114,10 @@ func (c *clientConn) refuseLong(line []byte) error {
 	return c.refuseLine(jsonrpc.CodeInvalidRequest, publicText(tooLong))
 }
 
-// skimmed is a JSON value that is decoded only if it is short.
-type skimmed struct{ value any }
+// shortValue is a JSON value that is decoded only if it is short.
+type shortValue struct{ value any }
 
-func (s *skimmed) UnmarshalJSON(text []byte) error {
+func (s *shortValue) UnmarshalJSON(text []byte) error {
 	if len(text) > 1<<10 {
 		return nil
 	}
@@ -147,13 +147,13 @@ func (c *clientConn) begin(request *jsonrpc.Request, size int) error {
 	if taken {
 		return c.refuseLine(jsonrpc.CodeInvalidRequest, "the id belongs to a request that is still in progress")
 	}
-	leave, err := c.load.enter("", size)
+	release, err := c.limiter.acquire("", size)
 	if err != nil {
 		return c.refuseRequest(request, err)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	begun := &exchange{leave: leave}
+	begun := &exchange{release: release}
 	c.open[request.ID], request.Extra = begun, &begun.extra
 	return nil
 }
@@ -162,7 +162,7 @@ func (c *clientConn) begin(request *jsonrpc.Request, size int) error {
 // It has the result kept before the next line, which may be the repeat, is read.
 func (c *clientConn) cancel(notice *jsonrpc.Request) (_ jsonrpc.Message, err error) {
 	var params struct {
-		ID skimmed `json:"requestId"`
+		ID shortValue `json:"requestId"`
 	}
 	if err := json.Unmarshal(notice.Params, &params, wire.Verbatim); err != nil {
 		return nil, err
@@ -216,7 +216,7 @@ func (c *clientConn) Write(_ context.Context, message jsonrpc.Message) error {
 		defer c.mu.Unlock()
 		if open := c.open[response.ID]; open != nil {
 			undelivered = open.undelivered
-			open.leave()
+			open.release()
 			delete(c.open, response.ID)
 		}
 	})

@@ -26,14 +26,14 @@ type ownRequestKey struct{}
 
 func (c *toolCall) stateless() bool { return c.request.ProtocolVersion() >= newestRevision }
 
-func (c *toolCall) opensLinks() bool {
+func (c *toolCall) clientOpensLinks() bool {
 	capabilities := c.request.ClientCapabilities()
 	return capabilities != nil && capabilities.Elicitation != nil && capabilities.Elicitation.URL != nil
 }
 
-// linksByRoundTrip reports whether the call must return to give its link, and waits only when the client sends it again.
-func (c *toolCall) linksByRoundTrip() bool {
-	return c.config.Wait > 0 && c.config.RequestURL != nil && len(c.request.Params.InputResponses) == 0 && c.stateless() && c.opensLinks()
+// mustReturnLink reports whether the call must return to give its link, and waits only when the client sends it again.
+func (c *toolCall) mustReturnLink() bool {
+	return c.config.Wait > 0 && c.config.RequestURL != nil && len(c.request.Params.InputResponses) == 0 && c.stateless() && c.clientOpensLinks()
 }
 
 func (c *toolCall) elicitation(requestID string) *mcp.ElicitParams {
@@ -71,7 +71,7 @@ func (n *notifier) start(ctx context.Context, requests []engine.RequestRef) {
 	n.requestID = requests[0].ID
 	waiting, stop := context.WithCancel(ctx)
 	n.stop = stop
-	n.telling.Go(func() { n.tell(ctx, waiting) })
+	n.telling.Go(func() { n.notify(ctx, waiting) })
 }
 
 // end returns once no more progress can follow.
@@ -80,12 +80,12 @@ func (n *notifier) end() {
 	n.telling.Wait()
 }
 
-// tell drops errors, since a client that cannot be written to has left, which ctx reports.
-func (n *notifier) tell(ctx, waiting context.Context) {
+// notify drops errors, since a client that cannot be written to has left, which ctx reports.
+func (n *notifier) notify(ctx, waiting context.Context) {
 	c, message := n.call, "Waiting for a person to approve request "+n.requestID
 	if c.config.RequestURL != nil {
 		link := c.elicitation(n.requestID)
-		if message = "Waiting for a person to approve this call at " + link.URL; c.opensLinks() && !c.stateless() {
+		if message = "Waiting for a person to approve this call at " + link.URL; c.clientOpensLinks() && !c.stateless() {
 			link.ElicitationID = n.requestID
 			go c.request.Session.Elicit(context.WithValue(waiting, ownRequestKey{}, true), link)                               //nolint:errcheck // As above.
 			defer c.request.Session.NotifyElicitationComplete(ctx, &mcp.ElicitationCompleteParams{ElicitationID: n.requestID}) //nolint:errcheck // As above.

@@ -20,7 +20,7 @@ import (
 	"github.com/writ/writ/internal/testkit"
 )
 
-const patience = 30 * time.Second
+const testTimeout = 30 * time.Second
 
 var (
 	agent = engine.Principal{ID: "agent", Kind: engine.Agent, Roles: []string{"agent"}}
@@ -42,7 +42,7 @@ const (
 
 var testPolicy = sync.OnceValue(func() *policy.Policy {
 	files := testkit.PolicyFiles(map[string]string{"writ/permissions/data.json": permissions, "writ/checks/data.json": checks})
-	return testkit.Must(policy.Load(files, policy.WithTimeLimit(patience)))
+	return testkit.Must(policy.Load(files, policy.WithTimeLimit(testTimeout)))
 })
 
 // A world is an engine under the shipped Rego, with the mission "m" and its grant "g" of 100.
@@ -128,7 +128,7 @@ func eitherWay(t *testing.T, test func(*testing.T, *world)) {
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
@@ -139,7 +139,7 @@ func receive[T any](t testing.TB, from <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-from:
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		t.Fatal("nothing came")
 	}
 	return value

@@ -41,7 +41,7 @@ func (d *Dev) local() local.Config {
 	return local.Config{Dir: d.Dir, Policy: d.PolicyDir, Listen: d.Listen}
 }
 
-func (c Config) startDev(ctx context.Context) (*host, error) {
+func (c Config) startDev(ctx context.Context) (*decider, error) {
 	d := c.Dev
 	if d.Budget != nil && c.Mission != "" {
 		return nil, errors.New("a budget is for the mission that the gate makes, so it does not go with a mission of your own")
@@ -72,7 +72,7 @@ func (c Config) startDev(ctx context.Context) (*host, error) {
 		return nil, errors.Join(err, embedded.Close())
 	}
 	secrets := append(slices.Collect(maps.Values(agents)), embedded.Tokens.Owner, embedded.Tokens.Reviewer, embedded.Tokens.Host)
-	return &host{
+	return &decider{
 		close: embedded.Close, embedded: embedded, environ: upstream.Environment(environ, secrets...),
 		calls: &gate.Embedded{Engine: embedded.Engine, Policy: policyInForce(embedded.Policy), Owned: c.Mission == ""},
 		agent: func(context.Context) (engine.Principal, error) { return embedded.Agent(devdir.Agent), nil },

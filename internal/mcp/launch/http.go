@@ -45,14 +45,14 @@ func (h *HTTP) check(dev bool) error {
 	return nil
 }
 
-func (h *HTTP) serve(ctx context.Context, proxy *gate.Proxy, decider *host, logger zerolog.Logger) error {
+func (h *HTTP) serve(ctx context.Context, proxy *gate.Proxy, d *decider, logger zerolog.Logger) error {
 	listener, err := net.Listen("tcp", h.Listen)
 	if err != nil {
 		return err
 	}
-	config := gate.HTTPConfig{Issuers: h.Issuers, Authenticate: decider.authenticate}
+	config := gate.HTTPConfig{Issuers: h.Issuers, Authenticate: d.authenticate}
 	if config.Issuers == nil {
-		config.Issuers = decider.issuers
+		config.Issuers = d.issuers
 	}
 	if public, err := url.Parse(h.PublicURL); err == nil && public.Host != "" {
 		config.Origins = append(config.Origins, "https://"+strings.TrimSuffix(strings.ToLower(public.Host), ":443"))

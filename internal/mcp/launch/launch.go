@@ -36,8 +36,8 @@ type Config struct {
 	Logger             zerolog.Logger
 }
 
-// A host is what a gate takes from where its calls are decided.
-type host struct {
+// A decider is what a gate takes from where its calls are decided.
+type decider struct {
 	close      func() error
 	calls      gate.Calls
 	requestURL func(id string) string
@@ -56,44 +56,44 @@ func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) (err e
 	if err := config.check(); err != nil {
 		return err
 	}
-	var h *host
+	var d *decider
 	switch {
 	case config.Dev != nil:
-		h, err = config.startDev(ctx)
+		d, err = config.startDev(ctx)
 	case config.Service != nil:
-		h, err = config.startService(ctx)
+		d, err = config.startService(ctx)
 	default:
-		h, err = config.startRemote(ctx)
+		d, err = config.startRemote(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, h.close()) }()
+	defer func() { err = errors.Join(err, d.close()) }()
 
-	upstreams, err := config.Servers.connect(ctx, h.environ, startPatience, config.Logger)
+	upstreams, err := config.Servers.connect(ctx, d.environ, startWait, config.Logger)
 	if err != nil {
 		return err
 	}
 	defer closeAll(upstreams, config.Logger)
 	settings := gate.Config{
-		Calls: h.calls, RequestURL: h.requestURL, Timeout: config.Timeout, Wait: config.Wait,
+		Calls: d.calls, RequestURL: d.requestURL, Timeout: config.Timeout, Wait: config.Wait,
 		Prompts: config.Prompts, Resources: config.Resources, Logger: &config.Logger,
 	}
 	if config.Dev != nil {
-		inbox, err := config.joinDir(ctx, h.embedded, upstreams, &settings)
+		inbox, err := config.joinDir(ctx, d.embedded, upstreams, &settings)
 		if err != nil {
 			return err
 		}
 		defer inbox.Close()
 	}
-	settings.Caller = config.caller(h)
+	settings.Caller = config.caller(d)
 	front, err := gate.New(settings)
 	if err != nil {
 		return err
 	}
 	config.Logger.Info().Str("mission", config.Mission).Int("servers", len(upstreams)).Msg("gating")
 	if config.HTTP != nil {
-		return config.HTTP.serve(ctx, front.Proxy(upstreams...), h, config.Logger)
+		return config.HTTP.serve(ctx, front.Proxy(upstreams...), d, config.Logger)
 	}
 	return front.Proxy(upstreams...).ServeStdio(ctx, in, out)
 }
@@ -119,21 +119,21 @@ func (c Config) check() error {
 }
 
 // caller identifies the agent anew for each request, since its token can expire and its roles change.
-func (c Config) caller(h *host) func(context.Context, mcp.Request) (gate.Caller, error) {
+func (c Config) caller(d *decider) func(context.Context, mcp.Request) (gate.Caller, error) {
 	return func(ctx context.Context, request mcp.Request) (_ gate.Caller, err error) {
 		caller := gate.Caller{Mission: c.Mission, Grant: c.Grant, Token: c.Token}
 		if c.HTTP != nil {
 			caller.Principal, caller.Token, err = gate.Bearer(request)
 		} else {
-			caller.Principal, err = h.agent(ctx)
+			caller.Principal, err = d.agent(ctx)
 		}
 		return caller, err
 	}
 }
 
-// holderOf returns a token's principal if that is of the kind wanted.
-func (h *host) holderOf(ctx context.Context, token string, kind engine.Kind, variable string) (engine.Principal, error) {
-	who, err := h.authenticate(ctx, token)
+// principalOf returns a token's principal if that is of the kind wanted.
+func (d *decider) principalOf(ctx context.Context, token string, kind engine.Kind, variable string) (engine.Principal, error) {
+	who, err := d.authenticate(ctx, token)
 	switch {
 	case err == nil && who.Kind != kind && kind == engine.Agent:
 		err = fmt.Errorf("it stands for a %s, and the gate acts for an agent", who.Kind)

@@ -20,7 +20,7 @@ const (
 // Remote makes the gate a client of a service's calls API, with no store. Its fields are as in [gate.Remote].
 type Remote struct{ URL, HostToken string }
 
-func (c Config) startRemote(ctx context.Context) (*host, error) {
+func (c Config) startRemote(ctx context.Context) (*decider, error) {
 	// This checks the URL, also where each agent brings its own token.
 	if _, err := client.New(c.Remote.URL, "any", nil); err != nil {
 		return nil, err
@@ -29,21 +29,21 @@ func (c Config) startRemote(ctx context.Context) (*host, error) {
 		return nil, err
 	}
 	service := &gate.Remote{URL: c.Remote.URL, HostToken: c.Remote.HostToken}
-	h := &host{
+	d := &decider{
 		close: func() error { return nil }, calls: service, requestURL: service.RequestURL, authenticate: service.Authenticate,
 		environ: upstream.Environment(os.Environ(), c.Token, c.Remote.HostToken),
 	}
 	var hostErr, agentErr error
 	if service.HostToken != "" {
-		_, hostErr = h.holderOf(ctx, service.HostToken, engine.Host, HostTokenVariable)
+		_, hostErr = d.principalOf(ctx, service.HostToken, engine.Host, HostTokenVariable)
 	} else {
 		c.Logger.Warn().Msg("without a host's token in " + HostTokenVariable + ", every call that begins is charged, and no fact is made from a result")
 	}
 	if c.HTTP == nil {
 		// The service checks the token again with each call.
 		var agent engine.Principal
-		agent, agentErr = h.holderOf(ctx, c.Token, engine.Agent, TokenVariable)
-		h.agent = func(context.Context) (engine.Principal, error) { return agent, nil }
+		agent, agentErr = d.principalOf(ctx, c.Token, engine.Agent, TokenVariable)
+		d.agent = func(context.Context) (engine.Principal, error) { return agent, nil }
 	}
-	return h, cmp.Or(agentErr, hostErr)
+	return d, cmp.Or(agentErr, hostErr)
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/writ/writ/internal/mcp/upstream"
 )
 
-// startPatience is how long a client is kept waiting for the slowest of several servers.
-const startPatience = 15 * time.Second
+// startWait is how long a client is kept waiting for the slowest of several servers.
+const startWait = 15 * time.Second
 
 // Server says how to reach an MCP server: exactly one of Command and URL.
 type Server struct {
@@ -70,13 +70,13 @@ func (s Servers) checkReach(environ []string, private ...string) error {
 func (s Servers) each(check func(Server) error) error {
 	for _, server := range s.List {
 		if err := check(server); err != nil {
-			return s.about(server, err)
+			return s.withServerName(server, err)
 		}
 	}
 	return nil
 }
 
-func (s Servers) about(server Server, err error) error {
+func (s Servers) withServerName(server Server, err error) error {
 	if s.File == "" {
 		return err
 	}
@@ -93,7 +93,7 @@ func (s Servers) connect(ctx context.Context, environ []string, patience time.Du
 			target = upstream.Endpoint{URL: server.URL, Header: server.Header}
 		}
 		if u.Server, err = upstream.New(target, new(logger.With().Str("server", server.Name).Logger())); err != nil {
-			return nil, s.about(server, err)
+			return nil, s.withServerName(server, err)
 		}
 		if u.Hides = server.hides; s.File != "" {
 			u.Prefix = prefixOf(server.Name)
@@ -101,7 +101,7 @@ func (s Servers) connect(ctx context.Context, environ []string, patience time.Du
 		upstreams = append(upstreams, u)
 	}
 	if s.File == "" {
-		err = connectSole(ctx, &upstreams[0])
+		err = connectSingle(ctx, &upstreams[0])
 	} else {
 		err = s.connectSeveral(ctx, upstreams, patience, logger)
 	}
@@ -111,7 +111,7 @@ func (s Servers) connect(ctx context.Context, environ []string, patience time.Du
 	return upstreams, err
 }
 
-func connectSole(ctx context.Context, u *gate.Upstream) error {
+func connectSingle(ctx context.Context, u *gate.Upstream) error {
 	if err := u.Connect(ctx); err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (s Servers) connectSeveral(ctx context.Context, upstreams []gate.Upstream, 
 		connecting.Go(func() {
 			err := u.Connect(waiting)
 			if err != nil && waiting.Err() == nil {
-				failures[i] = s.about(s.List[i], err)
+				failures[i] = s.withServerName(s.List[i], err)
 			}
 			if err != nil {
 				logger.Warn().Err(err).Str("server", u.Resource).Msg("a server has not started; its tools are listed once it does")

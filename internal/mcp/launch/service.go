@@ -27,7 +27,7 @@ type Service struct {
 	Listen string
 }
 
-func (c Config) startService(ctx context.Context) (*host, error) {
+func (c Config) startService(ctx context.Context) (*decider, error) {
 	s := c.Service
 	config, opa, err := plugin.ReadConfig(s.ConfigFile)
 	if err != nil {
@@ -56,24 +56,24 @@ func (c Config) startService(ctx context.Context) (*host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &host{environ: environ, authenticate: identities.Authenticate}
-	h.agent = func(ctx context.Context) (engine.Principal, error) {
-		return h.holderOf(ctx, c.Token, engine.Agent, TokenVariable)
+	d := &decider{environ: environ, authenticate: identities.Authenticate}
+	d.agent = func(ctx context.Context) (engine.Principal, error) {
+		return d.principalOf(ctx, c.Token, engine.Agent, TokenVariable)
 	}
 	if c.HTTP == nil {
-		if _, err := h.agent(ctx); err != nil {
+		if _, err := d.agent(ctx); err != nil {
 			return nil, err
 		}
 	}
 	if config.OIDC != nil {
-		h.issuers = []string{config.OIDC.Issuer}
+		d.issuers = []string{config.OIDC.Issuer}
 	}
 	started, err := service.Start(ctx, config, options)
 	if err != nil {
 		return nil, err
 	}
-	h.close, h.requestURL, h.calls = started.Close, started.RequestURL, &gate.Embedded{Engine: started.Engine, Policy: policyInForce(started.Policy)}
-	return h, nil
+	d.close, d.requestURL, d.calls = started.Close, started.RequestURL, &gate.Embedded{Engine: started.Engine, Policy: policyInForce(started.Policy)}
+	return d, nil
 }
 
 func privatePaths(configFile string, config service.Config) []string {

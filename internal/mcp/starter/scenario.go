@@ -85,9 +85,9 @@ func (d draft) tooManyCalls() (steps []string, err error) {
 func (d draft) call(t tool, path, more string) string {
 	var payload []string
 	for _, name := range t.paths {
-		payload = append(payload, name+": "+quote(path))
+		payload = append(payload, name+": "+jsonString(path))
 	}
-	return fmt.Sprintf("{%scapability: %s, resource: %s, payload: {%s}}", more, quote(t.name), quote(t.server), strings.Join(payload, ", "))
+	return fmt.Sprintf("{%scapability: %s, resource: %s, payload: {%s}}", more, jsonString(t.name), jsonString(t.server), strings.Join(payload, ", "))
 }
 
 func step(call, refusal string) string {

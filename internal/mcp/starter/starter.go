@@ -47,10 +47,10 @@ type Wishes struct {
 }
 
 // A Summary says what a policy took from the servers' claims.
-type Summary struct{ Servers []Taken }
+type Summary struct{ Servers []ServerTools }
 
-// Taken has one server's tools, by what was made of them.
-type Taken struct {
+// ServerTools has one server's tools, by what was made of them.
+type ServerTools struct {
 	Server string
 	// Reads claim to be read-only, and OpenReads to reach the outside world as well. Writes look as if they only change the paths that they are given.
 	Reads, OpenReads, Writes []string
@@ -109,7 +109,7 @@ func (d draft) allOfName(name string, holds func(tool) bool) bool {
 
 func (d draft) summary() (s Summary) {
 	for _, server := range d.servers {
-		taken := Taken{Server: server}
+		taken := ServerTools{Server: server}
 		for _, t := range d.tools {
 			switch {
 			case t.server != server:
@@ -136,10 +136,10 @@ func (d draft) permissions() string {
 				approval = ""
 			}
 			if t.server == server {
-				listed = append(listed, fmt.Sprintf("\n      %s: {\"roles\": [\"agent\"]%s}", quote(t.name), approval))
+				listed = append(listed, fmt.Sprintf("\n      %s: {\"roles\": [\"agent\"]%s}", jsonString(t.name), approval))
 			}
 		}
-		resources = append(resources, fmt.Sprintf(resourceForm, quote(server), local.Requirement, strings.Join(listed, ",")))
+		resources = append(resources, fmt.Sprintf(resourceForm, jsonString(server), local.Requirement, strings.Join(listed, ",")))
 	}
 	return "{" + strings.Join(resources, ",") + "\n}\n"
 }
@@ -182,7 +182,7 @@ func (d draft) checks() string {
 			keys = append(keys, `"rules": [`+strings.Join(rules, ",\n    ")+"]")
 		}
 		if keys != nil {
-			entries = append(entries, quote(name)+": {"+strings.Join(keys, ", ")+"}")
+			entries = append(entries, jsonString(name)+": {"+strings.Join(keys, ", ")+"}")
 		}
 	}
 	return "{\n  " + strings.Join(entries, ",\n  ") + "\n}\n"
@@ -198,19 +198,19 @@ func (d draft) folderRule(t tool, earlier int) string {
 		arguments = append(arguments, "'"+name+"'")
 	}
 	for _, folder := range d.FreeWritesUnder {
-		inside = append(inside, fmt.Sprintf("p.startsWith(%s) && pathWithin(p, %[2]s) && !pathWithin(%[2]s, p)", literal(strings.TrimSuffix(folder, "/")+"/"), literal(folder)))
+		inside = append(inside, fmt.Sprintf("p.startsWith(%s) && pathWithin(p, %[2]s) && !pathWithin(%[2]s, p)", celString(strings.TrimSuffix(folder, "/")+"/"), celString(folder)))
 	}
 	require := fmt.Sprintf("payload.all(k, k in [%s]) && [%s].all(p, %s)", strings.Join(arguments, ", "), strings.Join(paths, ", "), strings.Join(inside, " || "))
 	name := "folder"
 	if len(d.byName[t.name]) > 1 {
-		name, require = fmt.Sprint(name, "-", earlier+1), "resource != "+literal(t.server)+" || "+require
+		name, require = fmt.Sprint(name, "-", earlier+1), "resource != "+celString(t.server)+" || "+require
 	}
 	return fmt.Sprintf(`{"name": %q, "else": {"name": %q}, "message": "This is not a plain change inside the free folders.",
-    "require": %s}`, name, local.Requirement, quote(require))
+    "require": %s}`, name, local.Requirement, jsonString(require))
 }
 
-// literal returns a CEL string.
-func literal(text string) string {
+// celString returns a CEL string.
+func celString(text string) string {
 	quoted := strconv.Quote(text)
 	return "'" + strings.ReplaceAll(quoted[1:len(quoted)-1], "'", `\'`) + "'"
 }
@@ -225,7 +225,7 @@ What follows is what the servers say of their tools. Nothing has checked it.
 func (d draft) notes() string {
 	notes := []string{notesPreamble}
 	for _, t := range d.tools {
-		notes = append(notes, fmt.Sprintf("\n%s on %s\n    says: %s\n", quote(t.name), quote(t.server), quote(fmt.Sprintf("%.*s", maxDescriptionRunes, t.description))))
+		notes = append(notes, fmt.Sprintf("\n%s on %s\n    says: %s\n", jsonString(t.name), jsonString(t.server), jsonString(fmt.Sprintf("%.*s", maxDescriptionRunes, t.description))))
 		if t.readOnly {
 			notes = append(notes, "    claims to be read-only\n")
 		}
@@ -248,8 +248,8 @@ func CheckEmpty(dir string) error {
 	return err
 }
 
-// quote returns a JSON string in which nothing is hidden from whoever edits the file.
-func quote(text string) string {
+// jsonString returns a JSON string in which nothing is hidden from whoever edits the file.
+func jsonString(text string) string {
 	plain, _ := jsontext.AppendQuote(nil, text) // Invalid UTF-8 is replaced.
 	var quoted strings.Builder
 	for _, r := range string(plain) {

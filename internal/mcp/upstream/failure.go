@@ -26,8 +26,8 @@ type Failure struct {
 	SignIn *jsonrpc.Error
 	Links  []string
 
-	// sessionHolds says that only the tool list is outdated.
-	sessionHolds bool
+	// keepsSession says that only the tool list is outdated.
+	keepsSession bool
 	// detail is for the log.
 	detail string
 }
@@ -43,7 +43,7 @@ var errGarbled = &Failure{Reason: "The server's reply is not a valid JSON-RPC an
 func failureOf(answer *jsonrpc.Error) error {
 	switch answer.Code {
 	case mcp.CodeHeaderMismatch:
-		return &Failure{NotRun: true, Outdated: true, sessionHolds: true, Reason: fmt.Sprintf(
+		return &Failure{NotRun: true, Outdated: true, keepsSession: true, Reason: fmt.Sprintf(
 			"The server refused the request's headers (error %d: %.300q). A proxy on the way may be changing them.", answer.Code, answer.Message)}
 	case mcp.CodeUnsupportedProtocolVersion:
 		return &Failure{NotRun: true, Outdated: true, Reason: fmt.Sprintf(

@@ -34,7 +34,7 @@ func (s *session) decodeLine(line []byte) (jsonrpc.Message, error) {
 		ids = append(ids, id)
 	} else if bytes.Contains(line, []byte(`"jsonrpc"`)) {
 		for id, wait := range s.pending.Range {
-			if !wait.(awaited).endless {
+			if !wait.(pendingRequest).noAnswerDue {
 				ids = append(ids, id.(int64))
 			}
 		}

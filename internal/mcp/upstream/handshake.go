@@ -34,8 +34,8 @@ type implementation struct {
 	Version string `json:"version"`
 }
 
-// A greeting is the result of initialize or of server/discover.
-type greeting struct {
+// A handshakeResult is the result of initialize or of server/discover.
+type handshakeResult struct {
 	Revision     string             `json:"protocolVersion"`
 	Revisions    []string           `json:"supportedVersions"`
 	Server       implementation     `json:"serverInfo"`
@@ -84,7 +84,7 @@ func (s *Server) open(ctx context.Context) (_ *session, err error) {
 	return opened, nil
 }
 
-func (s *session) greet(ctx context.Context, out outgoing) (hello greeting, err error) {
+func (s *session) handshake(ctx context.Context, out outgoing) (hello handshakeResult, err error) {
 	result, err := s.request(ctx, out)
 	if err == nil {
 		err = json.Unmarshal(result, &hello, wire.Verbatim)
@@ -99,7 +99,7 @@ func (s *session) greet(ctx context.Context, out outgoing) (hello greeting, err 
 }
 
 func (s *session) initialize(ctx context.Context) error {
-	hello, err := s.greet(ctx, outgoing{method: "initialize", params: map[string]any{
+	hello, err := s.handshake(ctx, outgoing{method: "initialize", params: map[string]any{
 		"protocolVersion": lastSessionRevision, "capabilities": map[string]any{}, "clientInfo": clientInfo(),
 	}})
 	if err != nil {
@@ -117,7 +117,7 @@ func (s *session) initialize(ctx context.Context) error {
 }
 
 func (s *session) discover(ctx context.Context) error {
-	hello, err := s.greet(ctx, outgoing{method: "server/discover", meta: statelessMeta()})
+	hello, err := s.handshake(ctx, outgoing{method: "server/discover", meta: statelessMeta()})
 	if err != nil {
 		return err
 	}

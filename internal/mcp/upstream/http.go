@@ -57,7 +57,7 @@ type (
 func (l *httpLink) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	maps.Copy(request.Header, l.endpoint.Header)
-	if revision := l.session.agreed(); revision != "" {
+	if revision := l.session.agreedRevision(); revision != "" {
 		request.Header.Set("Mcp-Protocol-Version", revision)
 	}
 	params, _ := request.Context().Value(paramHeadersKey{}).(http.Header)
@@ -107,11 +107,11 @@ func (c *Catalog) withParamHeaders(ctx context.Context, call Call) context.Conte
 		return ctx
 	}
 	header := http.Header{}
-	mirror(header, tool.Schema, call.Arguments)
+	addParamHeaders(header, tool.Schema, call.Arguments)
 	return context.WithValue(ctx, paramHeadersKey{}, header)
 }
 
-func mirror(header http.Header, schema, value rawJSON) {
+func addParamHeaders(header http.Header, schema, value rawJSON) {
 	var marks struct {
 		Header     string             `json:"x-mcp-header"`
 		Properties map[string]rawJSON `json:"properties"`
@@ -124,7 +124,7 @@ func mirror(header http.Header, schema, value rawJSON) {
 	switch kind := value.Kind(); {
 	case kind == '{' && json.Unmarshal(value, &members) == nil:
 		for name, member := range members {
-			mirror(header, marks.Properties[name], member)
+			addParamHeaders(header, marks.Properties[name], member)
 		}
 	case marks.Header == "" || kind == '[' || kind == 'n':
 	case kind != '"' || json.Unmarshal(value, &text) == nil:

@@ -103,7 +103,7 @@ func TestAListIsCurrentUntilTheServerSaysOtherwise(t *testing.T) {
 	testkit.Must(server.Tools(t.Context()))
 	_, current := server.LastTools()
 	testkit.Equal(t, "a new list is current", current, true)
-	for deadline := time.Now().Add(catalogAge / 2); current && time.Now().Before(deadline); _, current = server.LastTools() {
+	for deadline := time.Now().Add(maxCatalogAge / 2); current && time.Now().Before(deadline); _, current = server.LastTools() {
 		files.AddTool(&mcp.Tool{Name: "new", InputSchema: map[string]any{"type": "object"}}, nil)
 		time.Sleep(20 * time.Millisecond)
 	}

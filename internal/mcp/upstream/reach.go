@@ -24,7 +24,7 @@ var rootVariable = regexp.MustCompile(`(?i)ALLOW|ROOT|MCP|BASE_?(DIR|PATH)`)
 //
 // It reads them as servers commonly do; it cannot know what else a server can open.
 func (c Command) CheckReach(private ...string) error {
-	for root, where := range c.given() {
+	for root, where := range c.givenPaths() {
 		for _, path := range private {
 			if within(path, c.expand(root)) {
 				return fmt.Errorf("%q lies under %q, which the MCP server is given in %s, so the agent could read or change it; keep it somewhere else", path, root, where)
@@ -37,7 +37,7 @@ func (c Command) CheckReach(private ...string) error {
 // CheckNoFolderIn returns an error if the command is given a folder in dir. It
 // is for a policy's source, where a new file at any depth is a new rule.
 func (c Command) CheckNoFolderIn(dir string) error {
-	for path, where := range c.given() {
+	for path, where := range c.givenPaths() {
 		if info, err := os.Stat(c.expand(path)); err == nil && info.IsDir() && within(c.expand(path), dir) {
 			return fmt.Errorf("%q, which the MCP server is given in %s, lies under %q, so the agent could add files there; keep the two apart", path, where, dir)
 		}
@@ -45,8 +45,8 @@ func (c Command) CheckNoFolderIn(dir string) error {
 	return nil
 }
 
-// given yields the paths that the server is given, each with where it is named.
-func (c Command) given() iter.Seq2[string, string] {
+// givenPaths yields the paths that the server is given, each with where it is named.
+func (c Command) givenPaths() iter.Seq2[string, string] {
 	places := map[string]string{}
 	for _, variable := range c.Env {
 		if name, value, _ := strings.Cut(variable, "="); len(c.Args) > 0 && rootVariable.MatchString(name) {

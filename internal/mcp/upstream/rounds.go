@@ -43,7 +43,7 @@ func Continue(ctx context.Context, cancelled <-chan struct{}, send func(state *s
 	}
 }
 
-func (s *session) complete(ctx context.Context, out outgoing) ([]byte, error) {
+func (s *session) requestAllRounds(ctx context.Context, out outgoing) ([]byte, error) {
 	return Continue(ctx, out.cancelled, func(state *string) ([]byte, error) {
 		if state != nil {
 			params := map[string]any{}

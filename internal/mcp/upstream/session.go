@@ -51,22 +51,22 @@ type outgoing struct {
 	cancelled    <-chan struct{}
 }
 
-type awaited struct {
+type pendingRequest struct {
 	answer chan *jsonrpc.Response
 	// progress is handed over, so that a slow client cannot hold up the session's reader.
 	progress chan []byte
-	// endless says that no answer is due.
-	endless bool
+	// noAnswerDue says that no answer is due.
+	noAnswerDue bool
 }
 
 func (s *session) ended() bool { return s.life.Err() != nil }
 
-func (s *session) agreed() string {
+func (s *session) agreedRevision() string {
 	revision, _ := s.revision.Load().(string)
 	return revision
 }
 
-func (s *session) stateless() bool { return s.agreed() == newestRevision }
+func (s *session) stateless() bool { return s.agreedRevision() == newestRevision }
 
 func (s *session) encode(id int64, out outgoing) (*jsonrpc.Request, error) {
 	params, meta := map[string]any{}, map[string]any{}
@@ -95,8 +95,8 @@ func (s *session) request(ctx context.Context, out outgoing) ([]byte, error) {
 	if answer, ok := err.(*jsonrpc.Error); ok { //nolint:errorlint // Only a bare one is the server's answer.
 		err = failureOf(answer)
 	}
-	if failure, ok := errors.AsType[*Failure](err); ok && failure.Outdated && s.agreed() != "" {
-		if s.changes.Add(1); !failure.sessionHolds {
+	if failure, ok := errors.AsType[*Failure](err); ok && failure.Outdated && s.agreedRevision() != "" {
+		if s.changes.Add(1); !failure.keepsSession {
 			s.fail(err)
 		}
 	}
@@ -112,7 +112,7 @@ func (s *session) exchange(ctx context.Context, out outgoing) ([]byte, error) {
 	if s.ended() {
 		return nil, errNotSent
 	}
-	wait := awaited{answer: make(chan *jsonrpc.Response, 1), endless: out.method == "subscriptions/listen"}
+	wait := pendingRequest{answer: make(chan *jsonrpc.Response, 1), noAnswerDue: out.method == "subscriptions/listen"}
 	if out.progress != nil {
 		wait.progress = make(chan []byte, 256)
 	}
@@ -217,7 +217,7 @@ func (s *session) receive(message jsonrpc.Message) {
 
 func (s *session) answer(id any, answer *jsonrpc.Response) {
 	if wait, ok := s.pending.LoadAndDelete(id); ok {
-		wait.(awaited).answer <- answer
+		wait.(pendingRequest).answer <- answer
 	}
 }
 
@@ -230,7 +230,7 @@ func (s *session) noteProgress(params []byte) {
 	}
 	if wait, ok := s.pending.Load(progress.Token); ok {
 		select {
-		case wait.(awaited).progress <- params:
+		case wait.(pendingRequest).progress <- params:
 		default:
 		}
 	}

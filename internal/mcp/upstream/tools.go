@@ -17,8 +17,8 @@ import (
 const (
 	// maxPages stops a server whose cursors never end.
 	maxPages = 1000
-	// catalogAge is how long a tool list is taken to be current, since it can change with no notification.
-	catalogAge = time.Minute
+	// maxCatalogAge is how long a tool list is taken to be current, since it can change with no notification.
+	maxCatalogAge = time.Minute
 )
 
 type rawJSON = jsontext.Value
@@ -145,7 +145,7 @@ func (s *Server) Tools(ctx context.Context) (catalog *Catalog, err error) {
 // LastTools returns the last catalog, or nil, and whether it is recent and nothing suggests that it has changed.
 func (s *Server) LastTools() (catalog *Catalog, current bool) {
 	c := s.catalog.Load()
-	return c, c != nil && !c.session.ended() && c.changes == c.session.changes.Load() && time.Since(c.listed) < catalogAge
+	return c, c != nil && !c.session.ended() && c.changes == c.session.changes.Load() && time.Since(c.listed) < maxCatalogAge
 }
 
 // A Call is a call of a tool.
@@ -163,7 +163,7 @@ type Call struct {
 // Call sends a call at most once, over the connection on which the tools were listed, and returns its result.
 // The error is a bare *jsonrpc.Error only if that is the server's answer.
 func (c *Catalog) Call(ctx context.Context, call Call) ([]byte, error) {
-	return c.session.complete(c.withParamHeaders(ctx, call), outgoing{
+	return c.session.requestAllRounds(c.withParamHeaders(ctx, call), outgoing{
 		method: "tools/call", params: map[string]any{"name": call.Tool, "arguments": rawJSON(call.Arguments)},
 		meta: call.Meta, progress: call.Progress, cancelled: call.Cancelled,
 	})

@@ -96,7 +96,7 @@ func Dial(ctx context.Context, target Target, logger *zerolog.Logger) (*Server, 
 
 // Connect starts or dials the server, and shakes hands. That goes on if ctx ends first.
 func (s *Server) Connect(ctx context.Context) error {
-	_, err := s.live(ctx)
+	_, err := s.liveSession(ctx)
 	return err
 }
 
@@ -131,7 +131,7 @@ func (s *Server) Close() error {
 // is a bare *jsonrpc.Error only if that is the server's answer.
 func (s *Server) Request(ctx context.Context, method string, params, meta map[string]any) (result []byte, err error) {
 	err = s.withSession(ctx, func(live *session) error {
-		result, err = live.complete(ctx, outgoing{method: method, params: params, meta: meta})
+		result, err = live.requestAllRounds(ctx, outgoing{method: method, params: params, meta: meta})
 		return err
 	})
 	return result, err
@@ -141,7 +141,7 @@ func (s *Server) Request(ctx context.Context, method string, params, meta map[st
 func (s *Server) withSession(ctx context.Context, use func(*session) error) (err error) {
 	for range 2 {
 		var live *session
-		if live, err = s.live(ctx); err != nil {
+		if live, err = s.liveSession(ctx); err != nil {
 			return err
 		}
 		if err = use(live); err == nil || ctx.Err() != nil || !live.ended() {
@@ -151,8 +151,8 @@ func (s *Server) withSession(ctx context.Context, use func(*session) error) (err
 	return err
 }
 
-// live lets a start go on when its caller leaves, or a slow server would never be up in time.
-func (s *Server) live(ctx context.Context) (*session, error) {
+// liveSession lets a start go on when its caller leaves, or a slow server would never be up in time.
+func (s *Server) liveSession(ctx context.Context) (*session, error) {
 	if current := s.current.Load(); current != nil && !current.ended() {
 		return current, nil
 	}

@@ -18,17 +18,17 @@ var (
 	plainInteger  = regexp.MustCompile(`^(0|-?[1-9][0-9]{0,14})$`)
 )
 
-// places has an object's members that hold ids. A nil value is an id itself.
-type places map[string]places
+// idMembers has an object's members that hold ids. A nil value is an id itself.
+type idMembers map[string]idMembers
 
-var idPlaces = places{"id": nil, "params": {"requestId": nil, "_meta": {"progressToken": nil}}}
+var messageIDs = idMembers{"id": nil, "params": {"requestId": nil, "_meta": {"progressToken": nil}}}
 
 // HideIDs returns a client's message with a stand-in for each id that the SDK would change.
 func HideIDs(message []byte) []byte {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(message), Verbatim)
 	var hidden []byte
 	copied := 0
-	err := idPlaces.find(decoder, func(id jsontext.Value) {
+	err := messageIDs.find(decoder, func(id jsontext.Value) {
 		if len(id) <= 500 && (id.Kind() == '0' && !plainInteger.Match(id) || id.Kind() == '"' && !id.IsValid()) {
 			end := int(decoder.InputOffset())
 			hidden = append(append(hidden, message[copied:end-len(id)]...), `"`+standInPrefix+hex.EncodeToString(id)+`"`...)
@@ -41,7 +41,7 @@ func HideIDs(message []byte) []byte {
 	return append(hidden, message[copied:]...)
 }
 
-func (p places) find(decoder *jsontext.Decoder, found func(id jsontext.Value)) error {
+func (p idMembers) find(decoder *jsontext.Decoder, found func(id jsontext.Value)) error {
 	if p == nil || decoder.PeekKind() != '{' {
 		value, err := decoder.ReadValue()
 		if err == nil && p == nil {

@@ -8,32 +8,32 @@ import (
 
 // What one caller may have in flight. All callers together may have crowd times as much.
 const (
-	maxCalls = 128
-	maxBytes = 8 << 20
-	crowd    = 8
+	maxCalls         = 128
+	maxBytes         = 8 << 20
+	allCallersFactor = 8
 )
 
 type usage struct{ calls, bytes int }
 
 func (u usage) plus(calls, bytes int) usage { return usage{u.calls + calls, u.bytes + bytes} }
 
-// A load counts the requests in flight. It refuses rather than queues, since a waiting request holds its bytes too.
-type load struct {
+// A limiter counts the requests in flight. It refuses rather than queues, since a waiting request holds its bytes too.
+type limiter struct {
 	mu       sync.Mutex
 	total    usage
 	byCaller map[string]usage
 }
 
-// enter takes room for a request until leave is called.
-func (l *load) enter(caller string, bytes int) (leave func(), err error) {
+// acquire takes room for a request until leave is called.
+func (l *limiter) acquire(caller string, bytes int) (release func(), err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	own, total := l.byCaller[caller].plus(1, bytes), l.total.plus(1, bytes)
 	switch {
 	case own.calls > maxCalls || own.bytes > maxBytes:
-		return nil, Refuse(engine.ErrOverloaded, "a client may have %d requests and %d MiB in flight", maxCalls, maxBytes>>20)
-	case total.calls > crowd*maxCalls || total.bytes > crowd*maxBytes:
-		return nil, Refuse(engine.ErrOverloaded, "the gate has too many requests in flight")
+		return nil, refuse(engine.ErrOverloaded, "a client may have %d requests and %d MiB in flight", maxCalls, maxBytes>>20)
+	case total.calls > allCallersFactor*maxCalls || total.bytes > allCallersFactor*maxBytes:
+		return nil, refuse(engine.ErrOverloaded, "the gate has too many requests in flight")
 	case l.byCaller == nil:
 		l.byCaller = map[string]usage{}
 	}

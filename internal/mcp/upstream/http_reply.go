@@ -50,26 +50,26 @@ func (l *httpLink) checkReply(request *http.Request, response *http.Response, id
 		return err
 	case kind != "text/event-stream":
 		return &Failure{Reason: fmt.Sprintf("The server answered with HTTP %d and content of type %.60q, which is not MCP. Check its URL.", response.StatusCode, kind)}
-	case l.session.agreed() == "" && opensWithEndpoint(response):
+	case l.session.agreedRevision() == "" && opensWithEndpoint(response):
 		return errLegacy
 	}
 	return nil
 }
 
-type body struct {
+type readCloser struct {
 	io.Reader
 	io.Closer
 }
 
 func readBody(response *http.Response, limit int64) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(response.Body, limit))
-	response.Body = body{bytes.NewReader(text), response.Body}
+	response.Body = readCloser{bytes.NewReader(text), response.Body}
 	return text, err
 }
 
 func opensWithEndpoint(response *http.Response) bool {
 	reader := bufio.NewReader(response.Body)
-	response.Body = body{reader, response.Body}
+	response.Body = readCloser{reader, response.Body}
 	_, _ = reader.Peek(len("event: endpoint")) // What has come is looked at either way.
 	start, _ := reader.Peek(reader.Buffered())
 	return endpointEvent.Match(start)
