@@ -5,7 +5,6 @@ package workspace
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -86,22 +85,6 @@ func (w *Workspace) mark(name string, kind Kind) error {
 	}
 	return nil
 }
-
-// readSmall returns the start of a regular file, or nothing.
-func readSmall(name string) string {
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, maxSmallBytes))
-	return string(text)
-}
-
-const maxSmallBytes = 1 << 20
 
 // Locate resolves an absolute path. A link in the project passes its own kind on to its target.
 func (w *Workspace) Locate(name string) (Path, error) {

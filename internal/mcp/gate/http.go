@@ -33,9 +33,6 @@ const (
 	metadataPath = "/.well-known/oauth-protected-resource"
 	readTimeout  = 30 * time.Second
 	writeTimeout = time.Minute
-	// A session ends when it has been idle for sessionTimeout, or when its agent has opened maxSessions newer ones.
-	sessionTimeout = 8 * time.Hour
-	maxSessions    = 64
 )
 
 // HTTPConfig says how a proxy serves streamable HTTP. Issuers is optional.
@@ -60,13 +57,6 @@ type httpFront struct {
 
 	mu       sync.Mutex
 	sessions map[string][]*httpSession
-}
-
-// An httpSession's life ends before the SDK closes it, which waits for its requests.
-type httpSession struct {
-	*mcp.ServerSession
-	life context.Context
-	end  context.CancelFunc
 }
 
 // ServeStreamable serves many agents until shortly after ctx ends. The gate's Caller learns who sent a request from [Bearer].
@@ -200,66 +190,6 @@ func (f *httpFront) serve(x *httpExchange, r *http.Request) {
 			f.stateful.ServeHTTP(x, r)
 		}
 	}
-}
-
-// cancelWithClient ends the work on a request with its session, or when its client hangs up, since no stream can be resumed.
-func (f *httpFront) cancelWithClient(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		x := exchangeOf(request.GetExtra())
-		if x == nil || strings.HasPrefix(method, "notifications/") {
-			return next(ctx, method, request)
-		}
-		if session, ok := request.GetSession().(*mcp.ServerSession); ok && method == "initialize" && !x.stateless {
-			f.trackSession(x.who.ID, session)
-		}
-		f.handling.RLock()
-		defer f.handling.RUnlock()
-		x.cancelled = ctx.Done()
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(x.ctx, cancel)()
-		if session := f.session(x.who.ID, request.GetSession().ID()); session != nil {
-			defer context.AfterFunc(session.life, cancel)()
-		}
-		return next(ctx, method, request)
-	}
-}
-
-func (f *httpFront) session(agent, id string) *httpSession {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, session := range f.sessions[agent] {
-		if session.ID() == id {
-			return session
-		}
-	}
-	return nil
-}
-
-// trackSession notes an agent's session until it ends, and ends the oldest of too many. Clients often leave theirs open.
-func (f *httpFront) trackSession(agent string, opened *mcp.ServerSession) {
-	if f.session(agent, opened.ID()) != nil {
-		return
-	}
-	session := &httpSession{ServerSession: opened}
-	session.life, session.end = context.WithCancel(context.Background())
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.sessions[agent] = append(f.sessions[agent], session)
-	if over := len(f.sessions[agent]) - maxSessions; over > 0 {
-		// Those before it are already closing.
-		f.sessions[agent][over-1].end()
-		go f.sessions[agent][over-1].Close()
-	}
-	go func() {
-		_ = session.Wait() // However it ends, it no longer counts.
-		session.end()
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if f.sessions[agent] = slices.DeleteFunc(f.sessions[agent], func(other *httpSession) bool { return other == session }); len(f.sessions[agent]) == 0 {
-			delete(f.sessions, agent)
-		}
-	}()
 }
 
 func (f *httpFront) ifUndelivered(request *mcp.RequestExtra, keep func()) {

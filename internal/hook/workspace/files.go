@@ -3,6 +3,7 @@ package workspace
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -52,6 +53,23 @@ func resolve(name string) (resolved string, links []string, err error) {
 func within(name, folder string) bool {
 	rest, ok := strings.CutPrefix(name, folder)
 	return ok && (rest == "" || rest[0] == '/' || folder == "/")
+}
+
+// maxSmallBytes is the most that is read of a file of settings or ignore rules.
+const maxSmallBytes = 1 << 20
+
+// readSmall returns the start of a regular file, or nothing.
+func readSmall(name string) string {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, maxSmallBytes))
+	return string(text)
 }
 
 // Join leaves ".." in place, since its meaning depends on links.
