@@ -17,8 +17,12 @@ var files embed.FS
 // Write creates the policy in dir unless that has something in it, and reports whether it did.
 // The folder appears whole or not at all, since several hooks may start at once.
 func Write(dir string) (written bool, err error) {
-	if info, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) && (err != nil || !info.IsDir() || os.Remove(dir) != nil) {
+	switch info, err := os.Lstat(dir); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
 		return false, err
+	case !info.IsDir() || os.Remove(dir) != nil: // Only an empty folder can be removed.
+		return false, nil
 	}
 	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
 		return false, err

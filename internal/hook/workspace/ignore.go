@@ -83,10 +83,11 @@ func (r *ignoreRules) read(folder, file string) {
 func (r ignoreRules) ignore(name string, folder bool) bool {
 	base := path.Base(name)
 	return slices.ContainsFunc(r.patterns, func(p ignorePattern) bool {
+		subject := base
 		if p.folder != "" {
-			return (folder || !p.foldersOnly) && matches(p.pattern, strings.TrimPrefix(name, p.folder))
+			subject = strings.TrimPrefix(name, p.folder)
 		}
-		return (folder || !p.foldersOnly) && matches(p.pattern, base)
+		return (folder || !p.foldersOnly) && matches(p.pattern, subject)
 	}) && !slices.ContainsFunc(r.exceptions, func(pattern string) bool { return matches(pattern, base) })
 }
 

@@ -137,10 +137,5 @@ func endingsOf(globs []string) (endings []string, ok bool) {
 }
 
 func hasEnding(name string, endings []string) bool {
-	for _, ending := range endings {
-		if strings.EqualFold(path.Ext(name), "."+ending) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.EqualFold(path.Ext(name), "."+ending) })
 }

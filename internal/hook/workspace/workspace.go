@@ -115,14 +115,14 @@ var worktrees = regexp.MustCompile(`/\.(claude|codex|gemini)/worktrees/`)
 
 func (w *Workspace) kindOf(resolved string, folder bool) Kind {
 	kind, named := Outside, resolved
-	if w.Contains(resolved) {
+	inProject := w.Contains(resolved)
+	if inProject {
 		kind, named = Project, worktrees.ReplaceAllString(resolved, "/")
 	}
 	names := strings.Split(named, "/")
 	for i, name := range names {
 		kind = stricter(kind, kindOfName(name, folder || i < len(names)-1))
 	}
-	inProject := w.Contains(resolved)
 	resolved = foldName(resolved)
 	for _, marked := range w.marked {
 		inWorktree := inProject && marked.Kind == Guarded && strings.HasPrefix(resolved, marked.Path+"/worktrees/")

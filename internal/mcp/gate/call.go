@@ -95,8 +95,10 @@ func (c *toolCall) answer(ctx context.Context) (result mcp.Result, err error) {
 		return nil, err
 	}
 	result, err = c.attempt(ctx)
-	// What was decided was out of date, and nothing ran.
-	if failure, _ := errors.AsType[*upstream.Failure](err); failure != nil && failure.NotRun && failure.Outdated || errors.Is(err, errRedefined) && !c.waited {
+	// If nothing ran because the session or the tool's definition was out of date, a second attempt may pass.
+	failure, _ := errors.AsType[*upstream.Failure](err)
+	outdated := failure != nil && failure.NotRun && failure.Outdated
+	if outdated || errors.Is(err, errRedefined) && !c.waited {
 		return c.attempt(ctx)
 	}
 	return result, err
@@ -139,7 +141,8 @@ func (c *toolCall) attempt(ctx context.Context) (mcp.Result, error) {
 	case refusal != nil && refusal.Code == engine.ErrAlreadyApplied && refusal.Recorded != nil:
 		return c.deliverKept(ctx, refusal)
 	case refusal != nil && refusal.Code == engine.ErrApprovalRequired:
-		if c.server.free.Delete(c.tool); c.mustReturnLink() {
+		c.server.free.Delete(c.tool)
+		if c.mustReturnLink() {
 			return c.askToOpen(ctx, refusal.Requests), nil
 		}
 	}

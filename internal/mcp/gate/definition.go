@@ -57,10 +57,10 @@ func definitionIn(catalog *upstream.Catalog, name string, identity upstream.Iden
 	if forms == nil {
 		return nil, nil
 	}
-	d.digest = Digest(slices.Compact(slices.Sorted(slices.Values(forms)))...)
+	d.digest = digestOfSet(forms)
 	parts := map[string]string{}
 	for part, texts := range members {
-		parts[part] = strings.TrimPrefix(Digest(slices.Compact(slices.Sorted(slices.Values(texts)))...), "sha256:")[:8]
+		parts[part] = strings.TrimPrefix(digestOfSet(texts), "sha256:")[:8]
 	}
 	for part, digest := range identity.Parts {
 		parts[part] = digest[:8]
@@ -71,6 +71,10 @@ func definitionIn(catalog *upstream.Catalog, name string, identity upstream.Iden
 	}
 	d.preconditions, d.format1 = finite.MustObject(now), finite.MustObject(before)
 	return d, nil
+}
+
+func digestOfSet(texts []string) string {
+	return Digest(slices.Compact(slices.Sorted(slices.Values(texts)))...)
 }
 
 func serverPrecondition(identity upstream.Identity) string {

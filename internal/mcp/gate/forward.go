@@ -72,14 +72,14 @@ func (p *Proxy) listTools(ctx context.Context, request *mcp.ListToolsRequest, of
 			return nil, err
 		}
 		for _, tool := range shown {
-			all = append(all, prefixed(u.Prefix, tool.Definition))
+			all = append(all, withPrefix(u.Prefix, tool.Definition))
 		}
 	}
 	return privateResult([]byte("{}")).with("tools", all), nil
 }
 
-// prefixed returns a list's entry with a prefix before its name.
-func prefixed(prefix string, entry jsontext.Value) jsontext.Value {
+// withPrefix returns a list's entry with a prefix before its name.
+func withPrefix(prefix string, entry jsontext.Value) jsontext.Value {
 	if prefix == "" {
 		return entry
 	}
@@ -127,9 +127,11 @@ func (p *Proxy) joinLists(ctx context.Context, method string) (mcp.Result, error
 	if err != nil {
 		return nil, err
 	}
-	for i, list := range lists {
-		for n := 0; n < len(list) && method == "prompts/list"; n++ {
-			list[n] = prefixed(p.upstreams[i].Prefix, list[n])
+	if method == "prompts/list" {
+		for i, list := range lists {
+			for n, prompt := range list {
+				list[n] = withPrefix(p.upstreams[i].Prefix, prompt)
+			}
 		}
 	}
 	return privateResult([]byte("{}")).with(listMembers[method], slices.Concat(lists...)), nil

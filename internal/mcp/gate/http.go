@@ -124,10 +124,9 @@ func (f *httpFront) isOwn(r *http.Request) bool {
 }
 
 func refuseHTTP(w http.ResponseWriter, status int, text string) {
-	quoted, _ := jsontext.AppendQuote(nil, text) // Invalid UTF-8 is replaced.
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%s}}`, jsonrpc.CodeInvalidRequest, quoted)
+	_, _ = w.Write(errorWithoutID(jsonrpc.CodeInvalidRequest, text)) // The client may have left.
 }
 
 // authenticate answers the request itself, unless an agent sent it.
@@ -149,7 +148,7 @@ func (f *httpFront) authenticate(w http.ResponseWriter, r *http.Request) *httpEx
 	case who.Kind != engine.Agent:
 		refuseHTTP(w, http.StatusForbidden, fmt.Sprintf("the token stands for a %s, and the gate acts for agents", who.Kind))
 	default:
-		return &httpExchange{ResponseWriter: w, ctx: r.Context(), who: who, token: words[1], stateless: r.Header.Get("Mcp-Protocol-Version") >= newestRevision}
+		return &httpExchange{ResponseWriter: w, ctx: r.Context(), who: who, token: words[1], stateless: r.Header.Get("Mcp-Protocol-Version") >= wire.NewestRevision}
 	}
 	return nil
 }

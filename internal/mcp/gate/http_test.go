@@ -15,6 +15,7 @@ import (
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/internal/mcp/upstream"
+	"github.com/writ/writ/internal/mcp/wire"
 	"github.com/writ/writ/internal/testkit"
 )
 
@@ -81,7 +82,7 @@ func (s site) session(token string) string {
 func (s site) call(ctx context.Context, token, session, tool string) reply {
 	headers, meta := []string{"Authorization", "Bearer " + token, "Mcp-Session-Id", session}, ""
 	if session == "" {
-		headers = append(headers[:2], "Mcp-Protocol-Version", newestRevision, "Mcp-Method", "tools/call", "Mcp-Name", tool)
+		headers = append(headers[:2], "Mcp-Protocol-Version", wire.NewestRevision, "Mcp-Method", "tools/call", "Mcp-Name", tool)
 		meta = `"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}`
 	}
 	return s.do(ctx, http.MethodPost, HTTPPath, fmt.Sprintf(`{"jsonrpc":"2.0","id":1.5,"method":"tools/call","params":{"name":%q,"_meta":{%s}}}`, tool, meta), headers...)

@@ -34,8 +34,11 @@ func (o *outbox) add(send func(context.Context) error) {
 		return
 	}
 	go func() {
-		for time.Sleep(resendInterval); o.flush(context.Background()) != nil; {
+		for {
 			time.Sleep(resendInterval)
+			if o.flush(context.Background()) == nil {
+				return
+			}
 		}
 	}()
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -26,6 +27,12 @@ func refuse(code finite.Code, format string, args ...any) *engine.Refusal {
 // revision requires, only to the typed results of its own tool handlers.
 func errorResult(text string) *rawResult {
 	return &rawResult{body: fmt.Appendf(nil, `{"content":[%s],"isError":true}`, textContent(text))}
+}
+
+// errorWithoutID returns the JSON-RPC answer to a message whose id is not known.
+func errorWithoutID(code int, text string) []byte {
+	quoted, _ := jsontext.AppendQuote(nil, text) // Invalid UTF-8 is replaced.
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%s}}`, code, quoted)
 }
 
 // publicText is what the agent may know of an error. Causes can hold addresses and credentials.

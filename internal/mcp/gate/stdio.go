@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -127,7 +126,7 @@ func (s *shortValue) UnmarshalJSON(text []byte) error {
 // refuseLine answers what has no id to answer to. Like refuseRequest, it stops the
 // reading while the client does not read, and returns an error in any case.
 func (c *clientConn) refuseLine(code int, text string) error {
-	return errors.Join(errSkipped, c.WriteLine(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%q}}`, code, text), nil))
+	return errors.Join(errSkipped, c.WriteLine(errorWithoutID(code, text), nil))
 }
 
 func (c *clientConn) refuseRequest(request *jsonrpc.Request, why error) (err error) {

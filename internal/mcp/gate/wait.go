@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/writ/writ/engine"
+	"github.com/writ/writ/internal/mcp/wire"
 )
 
 // This file gets a waiting call's link to the user. What the client answers to it is never
@@ -17,14 +18,13 @@ const (
 	// noticeInterval is short enough for the clients that let progress extend their time-out.
 	noticeInterval = 3 * time.Second
 	// linkInput names the gate's own input request.
-	linkInput      = "writ/approval"
-	newestRevision = "2026-07-28"
+	linkInput = "writ/approval"
 )
 
 // ownRequestKey marks the context of a request that the gate itself sends a client.
 type ownRequestKey struct{}
 
-func (c *toolCall) stateless() bool { return c.request.ProtocolVersion() >= newestRevision }
+func (c *toolCall) stateless() bool { return c.request.ProtocolVersion() >= wire.NewestRevision }
 
 func (c *toolCall) clientOpensLinks() bool {
 	capabilities := c.request.ClientCapabilities()

@@ -22,7 +22,7 @@ func Init(ctx context.Context, dir string, servers Servers, wishes starter.Wishe
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
-	upstreams, err := servers.connect(ctx, environ, startWait, zerolog.Nop())
+	upstreams, err := servers.connect(ctx, environ, zerolog.Nop())
 	if err != nil {
 		return starter.Summary{}, err
 	}

@@ -70,7 +70,7 @@ func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) (err e
 	}
 	defer func() { err = errors.Join(err, d.close()) }()
 
-	upstreams, err := config.Servers.connect(ctx, d.environ, startWait, config.Logger)
+	upstreams, err := config.Servers.connect(ctx, d.environ, config.Logger)
 	if err != nil {
 		return err
 	}

@@ -84,7 +84,7 @@ func (s Servers) withServerName(server Server, err error) error {
 }
 
 // connect fails only if no server starts. Of several, one that is down or slow is tried again when it is next needed.
-func (s Servers) connect(ctx context.Context, environ []string, patience time.Duration, logger zerolog.Logger) (upstreams []gate.Upstream, err error) {
+func (s Servers) connect(ctx context.Context, environ []string, logger zerolog.Logger) (upstreams []gate.Upstream, err error) {
 	for _, server := range s.List {
 		command, u := server.command(environ), gate.Upstream{Resource: server.Name}
 		command.Stderr = s.Stderr
@@ -103,7 +103,7 @@ func (s Servers) connect(ctx context.Context, environ []string, patience time.Du
 	if s.File == "" {
 		err = connectSingle(ctx, &upstreams[0])
 	} else {
-		err = s.connectSeveral(ctx, upstreams, patience, logger)
+		err = s.connectSeveral(ctx, upstreams, logger)
 	}
 	if err != nil {
 		closeAll(upstreams, logger)
@@ -122,8 +122,8 @@ func connectSingle(ctx context.Context, u *gate.Upstream) error {
 	return nil
 }
 
-func (s Servers) connectSeveral(ctx context.Context, upstreams []gate.Upstream, patience time.Duration, logger zerolog.Logger) error {
-	waiting, cancel := context.WithTimeout(ctx, patience)
+func (s Servers) connectSeveral(ctx context.Context, upstreams []gate.Upstream, logger zerolog.Logger) error {
+	waiting, cancel := context.WithTimeout(ctx, startWait)
 	defer cancel()
 	failures := make([]error, len(upstreams))
 	var connecting sync.WaitGroup

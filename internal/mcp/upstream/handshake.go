@@ -14,17 +14,14 @@ import (
 	"github.com/writ/writ/internal/mcp/wire"
 )
 
-const (
-	// newestRevision has no sessions: every request says who the client is.
-	newestRevision      = "2026-07-28"
-	lastSessionRevision = "2025-11-25"
-)
+// lastSessionRevision is the newest revision that begins with initialize.
+const lastSessionRevision = "2025-11-25"
 
 func clientInfo() map[string]any { return map[string]any{"name": "writ", "version": "1"} }
 
 func statelessMeta() map[string]any {
 	return map[string]any{
-		mcp.MetaKeyProtocolVersion: newestRevision, mcp.MetaKeyClientInfo: clientInfo(), mcp.MetaKeyClientCapabilities: map[string]any{},
+		mcp.MetaKeyProtocolVersion: wire.NewestRevision, mcp.MetaKeyClientInfo: clientInfo(), mcp.MetaKeyClientCapabilities: map[string]any{},
 	}
 }
 
@@ -121,10 +118,10 @@ func (s *session) discover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(hello.Revisions, newestRevision) {
+	if !slices.Contains(hello.Revisions, wire.NewestRevision) {
 		return fmt.Errorf("it speaks protocol revisions %.40q, and Writ speaks %v", hello.Revisions, mcp.SupportedProtocolVersions())
 	}
-	s.revision.Store(newestRevision)
+	s.revision.Store(wire.NewestRevision)
 	go s.keepListening(s.subscribe)
 	return nil
 }

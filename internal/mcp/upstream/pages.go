@@ -52,8 +52,9 @@ func AllPages(member string, emptyIsCursor bool, fetch func(cursor rawJSON) ([]b
 			}
 		}
 		size += len(result)
-		if cursor == nil || string(cursor) == `""` && !emptyIsCursor || len(all) == had && (len(entries) > 0 || cursors[string(cursor)]) ||
-			size > wire.MaxMessageBytes {
+		last := cursor == nil || string(cursor) == `""` && !emptyIsCursor
+		repeats := len(all) == had && (len(entries) > 0 || cursors[string(cursor)])
+		if last || repeats || size > wire.MaxMessageBytes {
 			break
 		}
 		cursors[string(cursor)] = true

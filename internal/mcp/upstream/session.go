@@ -66,7 +66,7 @@ func (s *session) agreedRevision() string {
 	return revision
 }
 
-func (s *session) stateless() bool { return s.agreedRevision() == newestRevision }
+func (s *session) stateless() bool { return s.agreedRevision() == wire.NewestRevision }
 
 func (s *session) encode(id int64, out outgoing) (*jsonrpc.Request, error) {
 	params, meta := map[string]any{}, map[string]any{}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/writ/writ/internal/mcp/wire"
 	"github.com/writ/writ/internal/testkit"
 )
 
@@ -24,14 +25,14 @@ func TestPagingFollowsTheRevisionAndSurvivesAServerThatPagesBadly(t *testing.T) 
 		pages map[string]string
 		want  string
 	}{
-		"an empty cursor":            {newestRevision, map[string]string{``: page("a", `""`), `""`: page("b", `null`)}, "ab"},
+		"an empty cursor":            {wire.NewestRevision, map[string]string{``: page("a", `""`), `""`: page("b", `null`)}, "ab"},
 		"an empty cursor of old":     {lastSessionRevision, map[string]string{``: page("a", `""`), `""`: page("b", `null`)}, "a"},
-		"a cursor that is ignored":   {newestRevision, map[string]string{"*": page("a", `""`)}, "a"},
-		"a circle":                   {newestRevision, map[string]string{`"1"`: page("b", `"2"`), "*": page("a", `"1"`)}, "ab"},
-		"a cursor that is refused":   {newestRevision, map[string]string{``: page("a", `""`), "*": `"error":{"code":-32602,"message":"no"}`}, "a"},
-		"a number":                   {newestRevision, map[string]string{``: page("a", `2`), `2`: page("b", `null`)}, "ab"},
-		"an empty page on the way":   {newestRevision, map[string]string{``: `"result":{"tools":[],"nextCursor":"1"}`, `"1"`: page("b", `null`)}, "b"},
-		"empty pages without an end": {newestRevision, map[string]string{``: page("a", `"1"`), "*": `"result":{"tools":[],"nextCursor":"1"}`}, "a"},
+		"a cursor that is ignored":   {wire.NewestRevision, map[string]string{"*": page("a", `""`)}, "a"},
+		"a circle":                   {wire.NewestRevision, map[string]string{`"1"`: page("b", `"2"`), "*": page("a", `"1"`)}, "ab"},
+		"a cursor that is refused":   {wire.NewestRevision, map[string]string{``: page("a", `""`), "*": `"error":{"code":-32602,"message":"no"}`}, "a"},
+		"a number":                   {wire.NewestRevision, map[string]string{``: page("a", `2`), `2`: page("b", `null`)}, "ab"},
+		"an empty page on the way":   {wire.NewestRevision, map[string]string{``: `"result":{"tools":[],"nextCursor":"1"}`, `"1"`: page("b", `null`)}, "b"},
+		"empty pages without an end": {wire.NewestRevision, map[string]string{``: page("a", `"1"`), "*": `"result":{"tools":[],"nextCursor":"1"}`}, "a"},
 	} {
 		listening := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			var request struct {

@@ -15,6 +15,9 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
+// NewestRevision is the revision of MCP that has no sessions: every request says who the client is.
+const NewestRevision = "2026-07-28"
+
 // MaxMessageBytes is the longest message. A longer one breaks the connection.
 const MaxMessageBytes = 64 << 20
 
