@@ -1,5 +1,8 @@
-// Package hook puts a coding agent's tools behind Writ. The agent's client runs a hook before
-// and after each tool; the first begins a call, and the second finishes it.
+// Package hook puts a coding agent's tools behind Writ. The agent's client runs a hook before and after each tool; the
+// first begins a call, and the second finishes it.
+//
+// [Client.Install] adds the hooks to a client's settings, and [Run] handles one event. starter/policy/README.md
+// describes the payload that a policy gets.
 package hook
 
 import (
@@ -22,7 +25,7 @@ const (
 	Other = "tool"
 )
 
-// Capabilities lists them all.
+// Capabilities lists the capabilities of a hook's calls.
 func Capabilities() []string { return []string{Shell, Read, Edit, Other} }
 
 // A Client is one coding agent's contract with its hooks. All of them block a tool if the
@@ -32,10 +35,12 @@ type Client struct {
 	// AfterInstall is what the person must still do, if anything.
 	AfterInstall string
 
+	// before, after and afterFailure are the client's names for the events. Not all have the last.
 	before, after, afterFailure string
 	// projectVariable names the folder where the session began. Without one, the hook is run there.
 	projectVariable string
-	// folder is under the home folder, or the one in homeVariable. folderVariable replaces it.
+	// The settings file is in folder, under the home folder. The environment variable homeVariable can replace the home
+	// folder, and folderVariable the whole folder.
 	folder, folderVariable, homeVariable, settingsFile string
 	dialect                                            settings.Dialect
 	timeoutUnit                                        time.Duration
@@ -51,8 +56,10 @@ type Client struct {
 // A tool is one whose input the hook understands.
 type tool struct {
 	capability string
-	fill       func(*payloadBuilder)
-	// fields are all that it is known to take. Those in ignored change nothing that matters.
+	// fill adds to the payload what the tool's input shows.
+	fill func(*payloadBuilder)
+	// fields lists, with spaces between, the input fields that are understood. Those in ignored change nothing that matters,
+	// and are dropped.
 	fields, ignored string
 }
 
@@ -124,7 +131,8 @@ func (c Client) SettingsFile() (string, error) {
 	return filepath.Abs(filepath.Join(folder, c.settingsFile))
 }
 
-// project is where the session began. The folder in one of Codex's events is the model's choice.
+// project returns the folder where the session began. For Codex that is the hook's own, since the model chooses the one
+// in the event.
 func (c Client) project(e event) (string, error) {
 	if c.projectVariable == "" {
 		return os.Getwd()

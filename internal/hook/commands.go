@@ -38,7 +38,7 @@ func unparsedShellTool(b *payloadBuilder) {
 	b.addUnknown("the commands of %s are not parsed", b.Tool)
 }
 
-// addScript places each word that may be a path, from the folder that its command runs in.
+// addScript adds each word that may be a path, taken from the folder that its command runs in.
 func (b *payloadBuilder) addScript(script *shell.Script) {
 	folders := []string{b.Cwd}
 	for i, command := range script.Commands {
@@ -61,7 +61,8 @@ func (b *payloadBuilder) addScript(script *shell.Script) {
 	}
 }
 
-// followCd returns the folder after a cd. The shell resolves ".." in the text, from either spelling of where it is.
+// followCd returns the folder after a cd. The shell resolves ".." in the text, starting from its folder with or without
+// links resolved, so the result is certain only if all readings agree.
 func (b *payloadBuilder) followCd(from, target string) string {
 	located, to := b.addPath(workspace.Join(from, target)), path.Clean(workspace.Join(from, target))
 	here := b.addPath(from)
@@ -77,7 +78,8 @@ func (b *payloadBuilder) followCd(from, target string) string {
 	return to
 }
 
-// checkProgram notices a familiar name that stands for the project's own code.
+// checkProgram adds a program that is given by its path, and notices when PATH could lead a bare name to the project's
+// own code.
 func (b *payloadBuilder) checkProgram(folder, name string) {
 	if strings.Contains(name, "/") {
 		b.addPath(workspace.Join(folder, name))

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// maxEventBytes leaves room for a tool's output. Its input must fit in a payload, of 1 MiB.
 const maxEventBytes = 64 << 20
 
 // An event is what a client writes to a hook.
@@ -20,7 +21,7 @@ type event struct {
 	Cwd     string                    `json:"cwd"`
 	Tool    string                    `json:"tool_name"`
 	Input   map[string]jsontext.Value `json:"-"`
-	// RawInput is an object, but for Codex's tools that take free text.
+	// RawInput is an object, except for Codex's tools that take free text.
 	RawInput jsontext.Value `json:"tool_input"`
 	UseID    string         `json:"tool_use_id"`
 	// MCP is set by Gemini CLI for a server's tool, and Remote by Codex for a file on another machine.
@@ -38,7 +39,7 @@ func (c Client) readEvent(from io.Reader) (e event, err error) {
 	if len(text) > maxEventBytes {
 		return e, fmt.Errorf("the event is over the limit of %d bytes", maxEventBytes)
 	}
-	// A tool's output may be cut in the middle of a character. Its input is held to more below.
+	// A tool's output may be cut in the middle of a character. Its input is parsed strictly below.
 	if err := json.Unmarshal(text, &e, jsontext.AllowInvalidUTF8(true)); err != nil {
 		return e, fmt.Errorf("the event is not JSON as %s writes it: %w", c.Name, err)
 	}

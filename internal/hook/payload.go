@@ -27,12 +27,12 @@ type payload struct {
 	// Paths are those that the call names, and Reaches what a search would come upon under them.
 	Paths   []workspace.Path `json:"paths"`
 	Reaches []workspace.Path `json:"reaches"`
-	// Unknown says why the rest may not be the whole truth.
+	// Unknown has the reasons why the call may do more than the other fields show.
 	Unknown []string      `json:"unknown"`
 	Shell   *shell.Script `json:"shell,omitzero"`
 }
 
-// A payloadBuilder is a payload in the making.
+// A payloadBuilder works out the payload of one event.
 type payloadBuilder struct {
 	payload
 	client    Client
@@ -115,7 +115,8 @@ func (b *payloadBuilder) required(field string) string {
 	return text
 }
 
-// addPath adds an absolute path to those that the call names. One that cannot be placed has no kind.
+// addPath adds an absolute path to those that the call names. If it cannot be resolved, that goes into Unknown and the
+// result is zero.
 func (b *payloadBuilder) addPath(name string) workspace.Path {
 	located, err := b.workspace.Locate(name)
 	if err != nil {
@@ -126,10 +127,11 @@ func (b *payloadBuilder) addPath(name string) workspace.Path {
 	return located
 }
 
-// Clients trim, expand or decode such a path, each in its own way.
+// rewrittenPath matches a path that clients trim, expand or decode, each in its own way.
 var rewrittenPath = regexp.MustCompile(`^[~@"'\s\pZ\x{85}\x{feff}]|[\s\pZ\x{85}\x{feff}]$|%[[:xdigit:]]{2}|[\\\x00-\x1f]|^(?i:file):`)
 
-// addToolPath places a path that a client opens itself. It may resolve ".." before or after links, so both count.
+// addToolPath adds a path that a client opens itself. The client may resolve ".." before or after links, so both
+// readings count.
 func (b *payloadBuilder) addToolPath(name string) workspace.Path {
 	if rewrittenPath.MatchString(name) {
 		b.addUnknown("the client may read %.200q as another path", name)
@@ -145,7 +147,8 @@ func (b *payloadBuilder) addToolPath(name string) workspace.Path {
 // maxGuessed is how many strings of an unknown tool's input are tried as paths.
 const maxGuessed = 1000
 
-// addSensitivePaths names the secrets and guarded files that an unknown tool's input seems to, so that no standing approval covers those.
+// addSensitivePaths adds each string of an unknown tool's input that names a secret, a guarded file or one of Writ's, so
+// that no standing approval covers those.
 func (b *payloadBuilder) addSensitivePaths() {
 	guessed := 0
 	for _, field := range slices.Sorted(maps.Keys(b.Input)) {
@@ -163,7 +166,7 @@ func (b *payloadBuilder) addSensitivePaths() {
 				name = b.home + "/" + rest
 			}
 			name = workspace.Join(b.Cwd, name)
-			// Prose that mentions a path has no folder that exists.
+			// Skip prose that only mentions a path. Read as a path, its folder does not exist.
 			if _, err := os.Stat(name[:strings.LastIndex(name, "/")+1]); err != nil {
 				continue
 			}
@@ -174,6 +177,7 @@ func (b *payloadBuilder) addSensitivePaths() {
 	}
 }
 
+// addSearch adds to Reaches the first sensitive file that a search of the folder would read.
 func (b *payloadBuilder) addSearch(folder workspace.Path, how workspace.Search) {
 	key := fmt.Sprintf("%q %v %q", folder.Path, how.Ignores, how.Globs)
 	if b.searched[key] {

@@ -20,11 +20,11 @@ import (
 )
 
 const (
-	// DefaultTimeout is the shortest that a client gives a hook unless it is told otherwise.
+	// DefaultTimeout is the shortest of the time-outs that the clients give a hook by default.
 	DefaultTimeout = time.Minute
 	// workTimeout is what a run may take besides its wait for approval.
 	workTimeout = 30 * time.Second
-	// maxObservedBytes leaves a result room in a request.
+	// maxObservedBytes is the longest response that fits in a report, with room for what surrounds it.
 	maxObservedBytes = finite.MaxInputBytes - 4<<10
 )
 
@@ -75,7 +75,8 @@ func Run(ctx context.Context, config Config, input io.Reader) error {
 	return nil
 }
 
-// runOrAbandon leaves work behind once the context ends, since a pipe or a file system cannot be interrupted.
+// runOrAbandon returns when work does or the context ends. Work may then go on, since a pipe or a file system cannot be
+// interrupted. A panic becomes an error.
 func runOrAbandon(ctx context.Context, work func() error) error {
 	done := make(chan error, 1)
 	go func() {
@@ -175,7 +176,7 @@ func (c Config) finish(ctx context.Context, e event) error {
 	return err
 }
 
-// reportsFailure reads Gemini CLI's response, which has an exit code only if that is not zero.
+// reportsFailure reports whether Gemini CLI's response shows a failure. It has an exit code only if that is not zero.
 func reportsFailure(response jsontext.Value) bool {
 	var parts struct {
 		Error   jsontext.Value `json:"error"`

@@ -30,7 +30,7 @@ func (t tickets) put(key string, held ticket) error {
 	if err := os.MkdirAll(string(t), 0o700); err != nil {
 		return err
 	}
-	// It has the key in its name only once it is whole.
+	// The file gets the key in its name only once it is whole.
 	file, err := os.CreateTemp(string(t), "")
 	if err != nil {
 		return err

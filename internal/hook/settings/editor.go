@@ -157,7 +157,7 @@ func prune(container *hujson.Value, chosen func(name string, item *hujson.Value)
 	return emptied
 }
 
-// without hands the comments before a removed item on to what follows it.
+// without returns the items that inspect does not remove. The comments before a removed item go to what follows it.
 func without[T any](items []T, closing *hujson.Extra, inspect func(*T) (before *hujson.Extra, remove bool)) (kept []T, removed bool) {
 	var carried hujson.Extra
 	for _, item := range items {
@@ -172,7 +172,7 @@ func without[T any](items []T, closing *hujson.Extra, inspect func(*T) (before *
 	return kept, removed
 }
 
-// joined keeps the line end that closes a comment, and no other.
+// joined joins two runs of comments and white space, without leaving a blank line between them.
 func joined(first, second hujson.Extra) hujson.Extra {
 	if bytes.HasPrefix(second, []byte("\n")) || bytes.HasPrefix(second, []byte("\r\n")) {
 		first = bytes.TrimRight(first, " \t\r\n")

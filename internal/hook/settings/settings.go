@@ -22,9 +22,9 @@ const byteOrderMark = "\ufeff"
 // A Dialect is what a client can read. Some run no hook at all from a file that they cannot.
 type Dialect struct {
 	Comments, ByteOrderMark bool
-	// Switch points to a setting that turns all hooks off, if its JSON is Off.
+	// Switch is a JSON pointer to a setting that turns all hooks off when its value is Off.
 	Switch, Off string
-	// Disabled points to a list of the names of hooks that do not run.
+	// Disabled is a JSON pointer to a list of the names of hooks that do not run.
 	Disabled string
 }
 
@@ -34,7 +34,7 @@ type Hook struct {
 	Handler Handler
 }
 
-// A Handler is spelt alike by all clients, though not all have a Name or OnFailure.
+// A Handler is a hook's entry in the settings. All clients spell it alike, though not all have a Name or OnFailure.
 type Handler struct {
 	Name      string `json:"name,omitzero"`
 	Type      string `json:"type"`
@@ -43,7 +43,7 @@ type Handler struct {
 	OnFailure string `json:"onFailure,omitzero"`
 }
 
-// A File need not exist yet. Ours tells which commands are for [File.Set] to replace.
+// A File is a settings file, which need not exist yet. Ours tells which commands are for [File.Set] to replace.
 type File struct {
 	Name    string
 	Dialect Dialect

@@ -16,7 +16,9 @@ import (
 )
 
 const (
-	maxBytes   = 64 << 10
+	// A longer command is not parsed.
+	maxBytes = 64 << 10
+	// maxReasons bounds [Script.Unknown].
 	maxReasons = 10
 )
 
@@ -29,7 +31,7 @@ type Script struct {
 	Unknown []string `json:"-"`
 }
 
-// A Command has its words as the program gets them. One that is not known is as it was typed.
+// A Command has its words as the program gets them. A word that the shell works out as it runs is given as it was typed.
 type Command struct {
 	Name string   `json:"name"`
 	Args []string `json:"args"`
@@ -95,7 +97,7 @@ func (r *reader) addUnknown(format string, args ...any) {
 	}
 }
 
-// source is cut short, or nested constructs would take quadratic room.
+// source returns the start of a node's text. All of it would take quadratic room where constructs are nested.
 func (r *reader) source(node syntax.Node) string {
 	end := min(node.End().Offset(), uint(len(r.text)))
 	return fmt.Sprintf("%.200s", r.text[min(node.Pos().Offset(), end):end])

@@ -72,7 +72,7 @@ func readSmall(name string) string {
 	return string(text)
 }
 
-// Join leaves ".." in place, since its meaning depends on links.
+// Join puts a relative name under a folder. It leaves ".." in place, since its meaning depends on links.
 func Join(folder, name string) string {
 	if path.IsAbs(name) {
 		return name

@@ -28,7 +28,8 @@ func inRepository(folder string) bool {
 	return err == nil || folder != "/" && inRepository(path.Dir(folder))
 }
 
-// rulesAbove leaves out patterns for paths, which ripgrep does not always apply from above its start.
+// rulesAbove returns the rules of the project's folders above one. It leaves out patterns for paths, which ripgrep does
+// not always apply from above its start.
 func rulesAbove(folder, project string) (rules ignoreRules) {
 	if folder == project {
 		return rules

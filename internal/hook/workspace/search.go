@@ -11,6 +11,7 @@ import (
 	"strings"
 )
 
+// maxSearched is how many files and folders are looked at for one search.
 const maxSearched = 100_000
 
 // A Search reads the files under a folder.
@@ -114,7 +115,8 @@ func gitCredentials(folder string) *Path {
 
 var credentials = regexp.MustCompile(`(?i)https?://[^/\s]*@|://[^/\s]*:[^/\s]*@|authorization|bearer|(key|token|secret|password)"?\s*[:=]`)
 
-// withCredentials keeps the settings that nearly every project has from making each search ask.
+// withCredentials returns a file of settings as a secret only if it seems to hold a credential. Nearly every project has
+// such files, and each search would otherwise ask.
 func withCredentials(name string) *Path {
 	if credentials.MatchString(readSmall(name)) {
 		return &Path{name, Secret}

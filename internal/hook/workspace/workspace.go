@@ -44,17 +44,19 @@ type Config struct {
 	Writ, Guarded []string
 }
 
-// A Workspace places paths. It is meant for one call, since links change.
+// A Workspace resolves paths and tells their kinds. It is meant for one call, since links change.
 type Workspace struct {
 	// project is empty where the agent has none.
 	project, home string
-	// marked are folded, and writ has those of that kind as they are spelt.
+	// marked are the files and folders whose kind does not depend on their names, as foldName gives them. writ has those of
+	// kind Writ as they are spelt.
 	marked  []Path
 	writ    []string
 	scanned map[string]bool
 }
 
-// New finds the project. A home folder, or one above it, is none: it holds what every shell runs.
+// New finds the project. A home folder, or one above it, is not taken for a project, since it holds what every shell
+// runs.
 func New(config Config) (*Workspace, error) {
 	project, _, err := resolve(config.Project)
 	home, _, homeErr := resolve(config.Home)
@@ -110,7 +112,8 @@ func (w *Workspace) Contains(resolved string) bool {
 	return w.project != "" && within(resolved, w.project)
 }
 
-// Clients keep worktrees in their own folders, and each is the project once more.
+// worktrees matches where clients keep worktrees in their own folders. Each counts as the project, not as a client's
+// settings.
 var worktrees = regexp.MustCompile(`/\.(claude|codex|gemini)/worktrees/`)
 
 func (w *Workspace) kindOf(resolved string, folder bool) Kind {

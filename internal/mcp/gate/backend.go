@@ -19,11 +19,12 @@ type backend struct {
 	transport transport
 }
 
-// transport is what a proxy's transport knows of the client behind a request.
+// A transport tells a proxy what has become of the client that sent a request.
 type transport interface {
 	// ifUndelivered has keep called if the client gives up the request, or leaves, before it can have read the answer.
 	ifUndelivered(request *mcp.RequestExtra, keep func())
-	// cancels reports whether a client that has given up a request cancels it, and did not just disconnect. It may wait until over is closed.
+	// cancels reports whether a client that has given up a request cancelled it, rather than just disconnected. It may wait
+	// until over is closed.
 	cancels(request *mcp.RequestExtra, over <-chan struct{}) bool
 }
 

@@ -38,7 +38,7 @@ type toolCall struct {
 	// tool is the server's own name for it.
 	tool    string
 	payload finite.Object
-	// key is the same for identical calls.
+	// key is the same for identical calls of one agent.
 	key        string
 	definition *definition
 	// lookup is nil while the call relies on an earlier list.
@@ -108,6 +108,7 @@ func (c *toolCall) unknownTool() error {
 	return serverError{&jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.300q", c.request.Params.Name)}}
 }
 
+// payloadOf returns the arguments, or an empty object if there are none.
 func payloadOf(params *mcp.CallToolParamsRaw) (finite.Object, error) {
 	_, own := params.InputResponses[linkInput]
 	if len(params.InputResponses) > 1 || len(params.InputResponses) == 1 && !own || params.RequestState != "" {
@@ -120,6 +121,7 @@ func payloadOf(params *mcp.CallToolParamsRaw) (finite.Object, error) {
 	return finite.ParseObject(params.Arguments)
 }
 
+// attempt decides the call once, and runs it if it may begin.
 func (c *toolCall) attempt(ctx context.Context) (mcp.Result, error) {
 	call, err := c.engineCall(ctx)
 	if err != nil {
@@ -130,7 +132,7 @@ func (c *toolCall) attempt(ctx context.Context) (mcp.Result, error) {
 		call.OperationID = c.dispatch.OperationID
 	}
 	if err = c.begin(ctx, call); call.OperationID != "" && errors.Is(err, engine.ErrAlreadyApplied) {
-		// The first attempt was charged, for want of a host to say that it did not run.
+		// Without a host's token the first attempt was charged, though it did not run. So this is a new operation.
 		call.OperationID = ""
 		err = c.begin(ctx, call)
 	}
@@ -158,7 +160,7 @@ func (c *toolCall) engineCall(ctx context.Context) (call engine.Call, err error)
 		return call, c.unknownTool()
 	}
 	call.Action = finite.Action{Capability: c.tool, Resource: c.server.resource, Payload: c.payload, Preconditions: c.definition.preconditions}
-	// A hidden tool is left for the engine to deny, on record. Given an amount, it works out no cost first.
+	// The engine denies a hidden tool, on record. The amount keeps it from working out the tool's cost first.
 	if _, free := c.server.free.Load(c.tool); !free && c.hidden(ctx) {
 		call.Amount = finite.Q(1)
 	}
@@ -187,7 +189,8 @@ func (c *toolCall) hidden(ctx context.Context) bool {
 	return err == nil && !listed
 }
 
-// begin tries a second time for a repeat that overtook the cancellation of the call that it replaces.
+// begin asks the engine to begin the call. A client may repeat a call before the gate has seen it cancel the first one,
+// so a call that is blocked by such a one waits for its result and asks again.
 func (c *toolCall) begin(ctx context.Context, call engine.Call) (err error) {
 	if !c.mustReturnLink() {
 		notifier := &notifier{call: c, stop: func() {}}

@@ -19,7 +19,12 @@ type definition struct {
 	// tools are the names of all the catalog's tools.
 	tools  []string
 	digest string
-	// format1 are the preconditions that the tool had under store format 1.
+	// preconditions has three members:
+	//   - definition, a digest of the whole definition, in which the order of keys and of sets does not count;
+	//   - server, a digest of the server's [upstream.Identity], so that two servers of one name share no approval;
+	//   - parts, short digests by which a person is told what has changed since an approval.
+	//
+	// format1 has the preconditions that the tool had under store format 1.
 	preconditions, format1 finite.Object
 }
 
@@ -84,20 +89,21 @@ func serverPrecondition(identity upstream.Identity) string {
 	return Digest(identity.Server, identity.Environment)
 }
 
-// sortMembers leaves numbers as they are written, because the canonical form merges large ones.
+// sortMembers sorts each object's members. It leaves numbers as they are written, because the canonical form rounds
+// large ones.
 func sortMembers(text jsontext.Value) (string, error) {
 	err := text.Format(jsontext.ReorderRawObjects(true), jsontext.AllowInvalidUTF8(true))
 	return string(text), err
 }
 
-// textOfValue takes what was decoded from JSON, which always encodes.
+// textOfValue encodes a value with its members sorted. It is only given values that can be encoded.
 func textOfValue(value any) string {
 	text, _ := sdkjson.Marshal(value)
 	sorted, _ := sortMembers(text)
 	return sorted
 }
 
-// maxSortedDepth bounds the work, since a set is encoded again at each level above it.
+// maxSortedDepth bounds the work of sortSchema, which encodes a set again at each level above it.
 const maxSortedDepth = 32
 
 // sortSchema sorts the lists whose order means nothing. It follows only keywords that hold

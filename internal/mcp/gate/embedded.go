@@ -11,7 +11,7 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-// A Policy says which tools to list, which permits nothing.
+// A Policy says which tools to list. A listed tool's calls are still decided one by one.
 type Policy interface {
 	// MayCall reports whether some call of the capability could be allowed.
 	MayCall(ctx context.Context, principal engine.Principal, mission engine.QueryMission, capability, resource string) (bool, error)

@@ -6,9 +6,10 @@ import (
 	"github.com/writ/writ/engine"
 )
 
-// Requests and approvals are bound to their run and preconditions, and those from store format 1 have others than today's.
+// Requests and approvals are bound to a run and to preconditions. Under store format 1 the gate chose both
+// differently, so this file keeps the requests and approvals from that format working.
 
-// runOf leaves the run to the engine, unless the caller has a gate's run from store format 1.
+// runOf returns the run that a gate started for the caller under store format 1, or "" to let the engine choose.
 func (e *Embedded) runOf(ctx context.Context, caller Caller) (id string, err error) {
 	key := [2]string{caller.Mission, caller.Principal.ID}
 	if known, ok := e.runs.Load(key); ok {

@@ -26,7 +26,8 @@ const slowServerWait = 3 * time.Second
 // listMembers has the member that holds the entries of each ungated list.
 var listMembers = map[string]string{"prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "resourceTemplates"}
 
-// askAll asks all the servers at once. Of several, one that fails or is slow gives what ask returns beside its error.
+// askAll asks all the servers at once. If there are several, a failure is only logged, and that server's list is
+// whatever ask returned with the error.
 func askAll[T any](ctx context.Context, p *Proxy, ask func(context.Context, Upstream) ([]T, error)) ([][]T, error) {
 	if only, ok := p.single(); ok {
 		found, err := ask(ctx, only)
@@ -83,7 +84,7 @@ func withPrefix(prefix string, entry jsontext.Value) jsontext.Value {
 	if prefix == "" {
 		return entry
 	}
-	members, _ := membersOf(entry) // What is no object gets the prefix for its name.
+	members, _ := membersOf(entry) // An entry that is not an object gets the prefix as its name.
 	members["name"] = prefix + memberText(entry, "name")
 	renamed, _ := json.Marshal(members, wire.Verbatim, json.Deterministic(true)) // It is made of JSON.
 	return renamed
@@ -166,7 +167,7 @@ func (p *Proxy) forwardToOne(ctx context.Context, method string, sent mcp.Params
 	}
 }
 
-// serverFor takes the prefix off a prompt's name.
+// serverFor returns the server that a request is for. It takes that server's prefix off a prompt's name in params.
 func (p *Proxy) serverFor(ctx context.Context, params mcp.Params) (Upstream, error) {
 	if only, ok := p.single(); ok {
 		return only, nil
@@ -193,7 +194,7 @@ func (p *Proxy) serverFor(ctx context.Context, params mcp.Params) (Upstream, err
 
 // serverOfResource returns the first server that lists a resource or else the one whose template fits the most of it.
 func (p *Proxy) serverOfResource(ctx context.Context, uri string) (holder Upstream, err error) {
-	// Of several servers, none makes a list fail.
+	// With several servers, lists returns no error.
 	resources, _ := p.lists(ctx, "resources/list")
 	for i, list := range resources {
 		if slices.ContainsFunc(list, func(entry jsontext.Value) bool { return memberText(entry, "uri") == uri }) {

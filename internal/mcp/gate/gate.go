@@ -1,8 +1,9 @@
-// Package gate translates MCP tool calls into the engine's calls, and its refusals
-// into results that a model can act on.
+// Package gate translates MCP tool calls into the engine's calls, and its refusals into results that a model can act on.
 //
-// [Gate.Guard] gates a Go server, and package mcpgate offers that to hosts.
-// A [Proxy] gates any other servers, reached through package upstream.
+// [Gate.Guard] gates a Go server, and package mcpgate offers that to hosts. A [Proxy] gates any other servers, reached
+// through package upstream.
+//
+// A tool call goes through call.go, which begins it, and run.go, which sends it to the server and finishes it.
 package gate
 
 import (
@@ -43,9 +44,9 @@ type Config struct {
 type Calls interface {
 	Begin(ctx context.Context, caller Caller, call engine.Call) (engine.Dispatch, error)
 	Finish(ctx context.Context, caller Caller, operationID string, report engine.Report) error
-	// Action returns that of one of the caller's earlier calls.
+	// Action returns the action of one of the caller's earlier calls.
 	Action(ctx context.Context, caller Caller, operationID string) (finite.Action, error)
-	// Offered returns a test of whether to list a tool, which permits nothing.
+	// Offered returns a function that says whether to list a tool. A listed tool's calls are still decided one by one.
 	Offered(ctx context.Context, caller Caller, resource string) (func(tool string) (bool, error), error)
 }
 
@@ -105,7 +106,7 @@ func (g *Gate) caller(ctx context.Context, request mcp.Request) (Caller, error) 
 	return caller, nil
 }
 
-// Prefixed makes an id of a name. Stored ids depend on it.
+// Prefixed returns an id made of a prefix and a name, or the name's digest if it is long. Stored ids depend on it.
 func Prefixed(prefix, name string) string {
 	if len(name) > 200 {
 		name = Digest(name)
@@ -113,7 +114,7 @@ func Prefixed(prefix, name string) string {
 	return prefix + name
 }
 
-// Digest derives an id from parts, which cannot run into each other. Stored ids and preconditions depend on it.
+// Digest hashes parts so that they cannot run into each other. Stored ids and preconditions depend on it.
 func Digest(parts ...string) string {
 	hash := sha256.New()
 	for _, part := range parts {

@@ -114,7 +114,8 @@ func (f *httpFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// isOwn stops a web page, also one whose own name has been made to point here.
+// isOwn reports whether a request's Host and Origin are the gate's. That keeps out other sites' pages, even after DNS
+// rebinding.
 func (f *httpFront) isOwn(r *http.Request) bool {
 	hosted := slices.ContainsFunc(f.Origins, func(origin string) bool {
 		own, err := url.Parse(origin)
@@ -129,7 +130,7 @@ func refuseHTTP(w http.ResponseWriter, status int, text string) {
 	_, _ = w.Write(errorWithoutID(jsonrpc.CodeInvalidRequest, text)) // The client may have left.
 }
 
-// authenticate answers the request itself, unless an agent sent it.
+// authenticate returns the exchange of a request that an agent sent. It refuses any other request, and returns nil.
 func (f *httpFront) authenticate(w http.ResponseWriter, r *http.Request) *httpExchange {
 	challenge := fmt.Sprintf("Bearer resource_metadata=%q", f.Origins[0]+metadataPath+HTTPPath)
 	words := strings.Fields(strings.Join(r.Header.Values("Authorization"), " "))
@@ -195,7 +196,8 @@ func (f *httpFront) ifUndelivered(request *mcp.RequestExtra, keep func()) {
 	exchangeOf(request).ifUndelivered(keep)
 }
 
-// cancels takes hanging up for a cancellation only in the newest revision. In the others a notification may follow it.
+// cancels implements transport. In the newest revision a client cancels by hanging up. In the others it sends a
+// notification, which may come after it has hung up.
 func (f *httpFront) cancels(request *mcp.RequestExtra, over <-chan struct{}) bool {
 	x := exchangeOf(request)
 	if x.stateless {

@@ -60,7 +60,7 @@ func Bearer(request mcp.Request) (engine.Principal, string, error) {
 // Unwrap is for [http.ResponseController].
 func (x *httpExchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
 
-// Write is given one whole message at a time.
+// Write sends one whole message, and notes that the answer has been delivered.
 func (x *httpExchange) Write(text []byte) (int, error) {
 	control := http.NewResponseController(x.ResponseWriter)
 	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // A connection that takes none is broken.

@@ -15,14 +15,16 @@ const (
 	maxSessions    = 64
 )
 
-// An httpSession's life ends before the SDK closes it, which waits for its requests.
+// An httpSession is a session of the SDK's, with a context that ends its requests. The SDK waits for those before it
+// closes the session.
 type httpSession struct {
 	*mcp.ServerSession
 	life context.Context
 	end  context.CancelFunc
 }
 
-// cancelWithClient ends the work on a request with its session, or when its client hangs up, since no stream can be resumed.
+// cancelWithClient is middleware that cancels a request when its session ends, or when its client hangs up, since no
+// stream can be resumed.
 func (f *httpFront) cancelWithClient(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		x := exchangeOf(request.GetExtra())

@@ -15,18 +15,19 @@ import (
 // The engine keeps a result that its caller never received, and gives it to the next
 // identical call. This file tells it which those are, and passes them on.
 
-// errKeptElsewhere warns, once, of a result that may be this server's under an earlier command.
+// errKeptElsewhere refuses, once, a call whose kept result came from another command or URL, which may or may not be
+// this server.
 var errKeptElsewhere = errors.New("an identical call took effect under another command")
 
-// keeper returns a function that reports a result as unreceived if its caller has
-// left. A proxy also reports it if its client never gets the answer. It is reported once.
+// keeper returns a function that, if the caller has left, reports the result as unreceived and returns true. A proxy
+// also reports it so if the answer never reaches its client. Either way it is reported only once.
 func (c *toolCall) keeper(ctx context.Context, operationID string, report engine.Report, encode func() ([]byte, error)) (keepIfLeft func() bool) {
 	keep := sync.OnceFunc(func() {
 		var err error
 		if report.Result, err = encode(); err != nil {
 			c.config.Logger.Error().Err(err).Str("operation", operationID).Msg("cannot keep a result that its client did not get")
 		}
-		// Of a longer result the journal keeps only that the call ran.
+		// If the result is too long, the journal keeps only that the call ran.
 		if report.Unreceived = true; len(report.Result) > engine.MaxResultBytes {
 			report.Result = nil
 		}
@@ -44,7 +45,8 @@ func (c *toolCall) keeper(ctx context.Context, operationID string, report engine
 	}
 }
 
-// encodeToKeep notes the server in a result, since the precondition does not tell another command from another environment.
+// encodeToKeep encodes a result with a digest of the server's command or URL. The precondition alone would not show
+// whether that changed, or only the environment.
 func (c *toolCall) encodeToKeep(result mcp.Result) ([]byte, error) {
 	raw, err := rawOf(result)
 	if err != nil {

@@ -6,7 +6,8 @@ import (
 	"github.com/writ/writ/engine"
 )
 
-// What one caller may have in flight. All callers together may have crowd times as much.
+// What one caller may have in flight. All callers together may have allCallersFactor times as much. A request past these
+// limits is refused with OVERLOADED, and does not go on record.
 const (
 	maxCalls         = 128
 	maxBytes         = 8 << 20
@@ -24,7 +25,7 @@ type limiter struct {
 	byCaller map[string]usage
 }
 
-// acquire takes room for a request until leave is called.
+// acquire takes room for a request until release is called.
 func (l *limiter) acquire(caller string, bytes int) (release func(), err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

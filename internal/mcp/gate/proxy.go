@@ -31,7 +31,7 @@ type Upstream struct {
 type Proxy struct {
 	gate      *Gate
 	upstreams []Upstream
-	// life is how long results are waited for.
+	// life ends when the proxy stops waiting for results.
 	life  context.Context
 	abort context.CancelFunc
 	// gone is closed when the only client there will be has disconnected.
@@ -45,7 +45,7 @@ func (g *Gate) Proxy(upstreams ...Upstream) *Proxy {
 	return p
 }
 
-// single returns the server that the proxy passes for, if its names are not changed.
+// single returns the one server of a proxy that adds no prefix, and so appears to be that server.
 func (p *Proxy) single() (Upstream, bool) { return p.upstreams[0], p.upstreams[0].Prefix == "" }
 
 // newFront returns the server that clients see.
@@ -90,8 +90,8 @@ func capabilitiesOf(info upstream.Info) *mcp.ServerCapabilities {
 	return capabilities
 }
 
-// announce tells clients of every revision that a list has changed. The SDK does
-// that only when its own lists change, and the proxy never serves those.
+// announce tells clients of every revision that a list has changed. The SDK does that only when its own lists change, so
+// this adds a placeholder to one. Clients never see it, since the proxy answers the lists itself.
 func (g *Gate) announce(front *mcp.Server, list string) {
 	const placeholder = "changed"
 	switch {
@@ -116,7 +116,7 @@ func (s proxiedServer) list(ctx context.Context, _ *mcp.CallToolRequest) (*upstr
 
 func (s proxiedServer) lastList() (*upstream.Catalog, bool) { return s.server.LastTools() }
 
-// run outlives its caller, since the result settles the attempt. A cancellation is passed on; a
+// run goes on when its caller leaves, since the result settles the call. A cancellation is passed on to the server. A
 // disconnection is not, so that the client can collect the result later. A repeatable call ends with its caller.
 func (s proxiedServer) run(ctx context.Context, catalog *upstream.Catalog, call *toolCall, request *mcp.CallToolRequest) (mcp.Result, error) {
 	deadline, _ := ctx.Deadline()

@@ -23,8 +23,8 @@ func refuse(code finite.Code, format string, args ...any) *engine.Refusal {
 	return &engine.Refusal{Code: code, Reasons: []string{fmt.Sprintf(format, args...)}}
 }
 
-// errorResult is raw because the SDK gives the result type, which the newest
-// revision requires, only to the typed results of its own tool handlers.
+// errorResult returns a tool's error result. It is raw because the newest revision requires a result type, which the SDK
+// adds only to the results of its own tool handlers.
 func errorResult(text string) *rawResult {
 	return &rawResult{body: fmt.Appendf(nil, `{"content":[%s],"isError":true}`, textContent(text))}
 }
@@ -138,7 +138,7 @@ func (c *toolCall) refusalResult(err error) mcp.Result {
 	return refusalOf(code, links, append(lines, next)...)
 }
 
-// plainRefusal words the refusal of a call that was not looked at.
+// plainRefusal words the refusal of a call whose parameters were not parsed.
 func plainRefusal(err error) *rawResult {
 	headline, next := advice(engine.CodeOf(err))
 	return refusalOf(engine.CodeOf(err), nil, headline, publicText(err), next)

@@ -21,7 +21,8 @@ import (
 const (
 	// maxReported leaves room in a report for what surrounds its results.
 	maxReported = finite.MaxInputBytes - 4<<10
-	// A result waits for its report about as long as a service takes to restart, since the gate may end once it has answered.
+	// During an outage Finish retries for about six seconds, as long as a service takes to restart, since the gate may end
+	// once it has answered. After that the outbox goes on trying.
 	finishTries = 6
 	finishDelay = 100 * time.Millisecond
 )
@@ -105,7 +106,7 @@ func (r *Remote) Finish(ctx context.Context, caller Caller, operationID string, 
 	}
 	sent := reportOf(report)
 	if r.HostToken == "" {
-		// Of what an agent may say, this is what blocks no repeat.
+		// An agent may not report not-applied, and unknown would block its repeat, so it reports a failure.
 		if sent.Observed, sent.TooLong = nil, false; report.Effect == finite.NotApplied {
 			sent.Outcome, sent.Failed = engine.CallApplied, true
 		}

@@ -87,7 +87,7 @@ func (r *rawResult) MarshalJSON() ([]byte, error) {
 		}
 		members["_meta"] = meta
 	}
-	// The SDK names the server exactly to clients of the revision that needs a result type.
+	// The SDK sets the server's info only for clients of the newest revision, which also need a result type.
 	if r.Meta[mcp.MetaKeyServerInfo] != nil {
 		members["resultType"] = "complete"
 	}

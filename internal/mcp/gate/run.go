@@ -57,8 +57,8 @@ func (c *toolCall) finish(ctx context.Context, operationID string, report engine
 	}
 }
 
-// execute sends the server what was decided and nothing else that could steer it.
-// Its last checks come once the call holds its budget and shuts out identical ones.
+// execute sends the server what was decided, and nothing else that could steer it. Its last checks come here, when the
+// call already holds its budget and blocks identical calls.
 func (c *toolCall) execute(ctx context.Context) (effect finite.Effect, result mcp.Result, err error) {
 	catalog, err := c.confirmDefinition(ctx)
 	if err == nil && c.config.Owner != nil {
@@ -86,7 +86,7 @@ func (c *toolCall) effectOf(result mcp.Result, err error) (finite.Effect, mcp.Re
 	if reason, said := saidNotApplied(result, err); said {
 		return finite.NotApplied, errorResult("NOT EXECUTED: the tool did nothing.\n" + string(reason)), nil
 	}
-	// A wrapped one of these is about some other request, which the tool made.
+	// Only a bare error is the answer to this call. A wrapped one is about some other request, which the tool made.
 	answer, _ := err.(*jsonrpc.Error)     //nolint:errorlint // As above.
 	failure, _ := err.(*upstream.Failure) //nolint:errorlint // As above.
 	switch {

@@ -18,18 +18,20 @@ const (
 	cancellationLag = 100 * time.Millisecond
 )
 
-// errInProgress refuses the twin of a call whose client still waits for it.
+// errInProgress refuses a call while the client of an identical one still waits for its answer.
 var errInProgress = errors.New("an identical call is in progress")
 
 // A runningCall is a call that this process has dispatched and not yet settled.
 type runningCall struct {
 	clientLeft <-chan struct{}
 	finished   chan struct{}
-	// abandoned is set on landing, since left is also closed once the client has its answer.
+	// abandoned says that the client had left when the call finished. clientLeft cannot say so later, since it is also
+	// closed once the client has its answer.
 	abandoned bool
 }
 
-// awaitIfAbandoned waits a little for a flight whose client has left, or leaves within lag. The flight may be nil.
+// awaitIfAbandoned waits up to repeatWait for a call to finish if its client has left, or leaves within lag. The call
+// may be nil.
 func (r *runningCall) awaitIfAbandoned(ctx context.Context, lag time.Duration) (finished bool, err error) {
 	if r == nil {
 		return false, nil
@@ -60,6 +62,7 @@ func closed(signal <-chan struct{}) bool {
 	}
 }
 
+// runningCalls has the running calls by their toolCall.key.
 type runningCalls struct {
 	mu    sync.Mutex
 	byKey map[string][]*runningCall
@@ -86,7 +89,7 @@ func (r *runningCalls) remove(key string, call *runningCall) {
 	}
 }
 
-// find returns a flight of that call, preferring one whose client has left.
+// find returns nil or a running call with the key, preferring one whose client has left.
 func (r *runningCalls) find(key string) (found *runningCall) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

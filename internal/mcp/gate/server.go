@@ -78,8 +78,8 @@ func (l *lookup) wait(ctx context.Context) (*upstream.Catalog, error) {
 	}
 }
 
-// findDefinition finds the definition to decide on, or leaves it nil if the server has no such tool. Definitions can change with
-// no notification, so only a call that is expected to need no approval relies on an earlier list.
+// findDefinition sets the definition to decide on, or leaves it nil if the server has no such tool. Definitions can
+// change with no notification, so only a call that is expected to need no approval relies on an earlier list.
 func (c *toolCall) findDefinition(ctx context.Context) (err error) {
 	c.lookup = nil
 	last, current := c.server.lastList()

@@ -97,7 +97,7 @@ func (c *clientConn) decode(line []byte) (jsonrpc.Message, error) {
 	return nil, errSkipped
 }
 
-// refuseLong passes over the parameters to find the id, which may come last.
+// refuseLong refuses a request that is too long. It skips the parameters to find the id, which may come last.
 func (c *clientConn) refuseLong(line []byte) error {
 	var head struct {
 		ID     shortValue `json:"id"`
@@ -123,8 +123,8 @@ func (s *shortValue) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, &s.value)
 }
 
-// refuseLine answers what has no id to answer to. Like refuseRequest, it stops the
-// reading while the client does not read, and returns an error in any case.
+// refuseLine answers a line that has no usable id. Like refuseRequest, it blocks the reader until the client takes the
+// answer, and always returns an error so that the line is skipped.
 func (c *clientConn) refuseLine(code int, text string) error {
 	return errors.Join(errSkipped, c.WriteLine(errorWithoutID(code, text), nil))
 }
@@ -157,8 +157,8 @@ func (c *clientConn) begin(request *jsonrpc.Request, size int) error {
 	return nil
 }
 
-// cancel returns the first cancellation of an open request, with nothing but the id.
-// It has the result kept before the next line, which may be the repeat, is read.
+// cancel passes on the first cancellation of an open request, with nothing but the id. A result that is ready is kept
+// before the next line is read, since that line may repeat the call.
 func (c *clientConn) cancel(notice *jsonrpc.Request) (_ jsonrpc.Message, err error) {
 	var params struct {
 		ID shortValue `json:"requestId"`
@@ -202,8 +202,8 @@ func (c *clientConn) ifUndelivered(request *mcp.RequestExtra, keep func()) {
 	}
 }
 
-// Write ends an exchange just before its answer is whole. A later cancellation proves
-// nothing, since clients also cancel calls whose results they have used.
+// Write counts an answer as delivered just before its last bytes are written. A later cancellation proves nothing, since
+// clients also cancel calls whose results they have used.
 func (c *clientConn) Write(_ context.Context, message jsonrpc.Message) error {
 	response, ok := message.(*jsonrpc.Response)
 	if !ok {

@@ -31,7 +31,8 @@ func (c *toolCall) clientOpensLinks() bool {
 	return capabilities != nil && capabilities.Elicitation != nil && capabilities.Elicitation.URL != nil
 }
 
-// mustReturnLink reports whether the call must return to give its link, and waits only when the client sends it again.
+// mustReturnLink reports whether the approval's link can only be given in a result, as in the newest revision. The call
+// then waits when the client sends it again.
 func (c *toolCall) mustReturnLink() bool {
 	return c.config.Wait > 0 && c.config.RequestURL != nil && len(c.request.Params.InputResponses) == 0 && c.stateless() && c.clientOpensLinks()
 }
@@ -55,7 +56,7 @@ func (c *toolCall) show(ctx context.Context, requestID string) {
 	}
 }
 
-// A notifier keeps telling of the request that a call waits for.
+// A notifier tells the client and the user of the request that a call waits for.
 type notifier struct {
 	call      *toolCall
 	requestID string
@@ -80,7 +81,8 @@ func (n *notifier) end() {
 	n.telling.Wait()
 }
 
-// notify drops errors, since a client that cannot be written to has left, which ctx reports.
+// notify sends the link, and then progress until waiting ends. It drops errors, since a client that cannot be written to
+// has left, which ctx reports.
 func (n *notifier) notify(ctx, waiting context.Context) {
 	c, message := n.call, "Waiting for a person to approve request "+n.requestID
 	if c.config.RequestURL != nil {

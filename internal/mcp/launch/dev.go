@@ -31,7 +31,7 @@ type Dev struct {
 	PolicyDir string
 	// Budget is the most that the gate's calls may ever cost. Nil keeps the budget last given.
 	Budget *finite.Quantity
-	// Agents are the names of further agents, who get tokens for a gate over HTTP.
+	// Agents are the names of further agents for a gate over HTTP. Each one's token is written to Dir/NAME.token.
 	Agents []string
 	// Terminal, if set, is shown a sign-in link. It holds the reviewer's token, so it must not be a log.
 	Terminal io.Writer
@@ -104,7 +104,7 @@ func (d *Dev) agentTokens(tokens devdir.Tokens) (map[string]string, error) {
 	return agents, nil
 }
 
-// sharedMission is that of every gate on a file of servers. One that stands before a single server has that server's own.
+// sharedMission is the mission of every gate on a file of servers. A gate on a single server has the mission mcp:NAME.
 const sharedMission = "mcp"
 
 // A directory from store format 1 may have further missions for a server, named mcp.2:NAME and so on.

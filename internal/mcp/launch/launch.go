@@ -1,5 +1,5 @@
-// Package launch runs a gate as a process of its own: the way to an engine, the
-// upstream servers, and one client or many. It is what `writ mcp` does.
+// Package launch does what `writ mcp` does: it opens an engine or reaches a service, starts the upstream servers, and
+// serves one client on stdio or many over HTTP.
 package launch
 
 import (
@@ -36,7 +36,7 @@ type Config struct {
 	Logger             zerolog.Logger
 }
 
-// A decider is what a gate takes from where its calls are decided.
+// A decider is where a gate's calls are decided: a development directory, a service's store, or a service.
 type decider struct {
 	close      func() error
 	calls      gate.Calls
@@ -131,7 +131,7 @@ func (c Config) caller(d *decider) func(context.Context, mcp.Request) (gate.Call
 	}
 }
 
-// principalOf returns a token's principal if that is of the kind wanted.
+// principalOf returns a token's principal if that is of the kind wanted. Errors name the variable that held the token.
 func (d *decider) principalOf(ctx context.Context, token string, kind engine.Kind, variable string) (engine.Principal, error) {
 	who, err := d.authenticate(ctx, token)
 	switch {

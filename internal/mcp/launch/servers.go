@@ -59,7 +59,8 @@ func (s Server) command(environ []string) upstream.Command {
 	return upstream.Command{Args: s.Command, Env: slices.Concat(environ, s.Env), Dir: s.Dir}
 }
 
-// checkReach keeps the servers' own file private too, since a new line in it is a command that runs.
+// checkReach returns an error if a server is given one of the private paths. The file of servers is private too, since a
+// new line in it is a command that runs.
 func (s Servers) checkReach(environ []string, private ...string) error {
 	if s.File != "" {
 		private = append(private, s.File)
@@ -83,7 +84,8 @@ func (s Servers) withServerName(server Server, err error) error {
 	return fmt.Errorf("server %q: %w", server.Name, err)
 }
 
-// connect fails only if no server starts. Of several, one that is down or slow is tried again when it is next needed.
+// connect starts or dials the servers, and fails only if none starts. Of several, one that is down or slow is tried
+// again when it is next needed.
 func (s Servers) connect(ctx context.Context, environ []string, logger zerolog.Logger) (upstreams []gate.Upstream, err error) {
 	for _, server := range s.List {
 		command, u := server.command(environ), gate.Upstream{Resource: server.Name}

@@ -50,7 +50,8 @@ func (s *scalar) UnmarshalJSON(value []byte) error {
 	return json.Unmarshal(value, (*string)(s))
 }
 
-// passedVariables returns those that an entry hands to its server as variables or headers, which are mostly credentials.
+// passedVariables returns the variables that an entry hands to its server in env or headers, which are mostly
+// credentials.
 func (e entry) passedVariables() (names []string) {
 	for _, match := range reference.FindAllStringSubmatch(fmt.Sprint(e.Env, e.Headers), -1) {
 		if !slices.Contains([]string{"HOME", "PATH", "TMPDIR", "USER"}, match[1]) {
@@ -66,12 +67,17 @@ var (
 	ownEntry  = regexp.MustCompile(`\bmcp\b.*\s--servers\b`)
 )
 
-// prefixOf has two underscores only at its end, so no prefix starts with another.
+// prefixOf returns what goes before the names of a server's tools, as in files__write_file. It has two underscores only
+// at its end, so no prefix starts with another.
 func prefixOf(name string) string {
 	return strings.Trim(notInName.ReplaceAllString(name, "_"), "_") + "__"
 }
 
-// ReadServers reads the mcpServers of a client's config file. It leaves out those that are disabled, and a gate's own entry.
+// ReadServers reads the "mcpServers", or else the "servers", of a client's config file. It leaves out those that are
+// disabled, and a gate's own entry.
+//
+// Values may hold ${NAME} and ${NAME:-default}. A variable that one entry's env or headers takes is withheld from the
+// other servers, unless it is HOME, PATH, TMPDIR or USER.
 func ReadServers(file string) (Servers, error) {
 	entries, err := readEntries(file)
 	if err != nil {
@@ -109,7 +115,7 @@ func ReadServers(file string) (Servers, error) {
 	return servers, nil
 }
 
-// readEntries quotes no value in an error, since many are credentials.
+// readEntries parses the file. Its errors quote no value, since many are credentials.
 func readEntries(file string) (map[string]entry, error) {
 	text, err := os.ReadFile(file)
 	if err != nil {

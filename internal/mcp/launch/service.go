@@ -51,7 +51,7 @@ func (c Config) startService(ctx context.Context) (*decider, error) {
 	} else {
 		config.Listen = s.Listen
 	}
-	// Starting may put a bundle in force, which a caller with a bad token has no business doing.
+	// Check the token first, since starting may put a bundle in force.
 	identities, err := config.Identities()
 	if err != nil {
 		return nil, err
@@ -87,7 +87,8 @@ func privatePaths(configFile string, config service.Config) []string {
 	return paths
 }
 
-// environ leaves out the variables that the config or its database driver reads, and any that holds one of its secrets.
+// environ returns the environment for the servers. It leaves out the variables that the config or its database driver
+// reads, and any that holds one of the config's secrets.
 func (s Service) environ(config service.Config, token string) ([]string, error) {
 	text, err := os.ReadFile(s.ConfigFile)
 	if err == nil {

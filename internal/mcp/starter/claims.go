@@ -30,7 +30,8 @@ type tool struct {
 	paths, arguments []string
 }
 
-// toolsOf takes no claim from a name that is listed twice, or from a definition that cannot be read.
+// toolsOf returns a server's tools by name. It takes no claim from a name that is listed twice, or from a definition
+// that cannot be read.
 func toolsOf(server Server) (tools []tool) {
 	byName := map[string]tool{}
 	for _, listed := range server.Tools {

@@ -122,7 +122,8 @@ func (d draft) checks() string {
 	return "{\n  " + strings.Join(entries, ",\n  ") + "\n}\n"
 }
 
-// folderRule asks about any other argument, about the folder itself, and about a relative path, which pathWithin alone would deny.
+// folderRule returns the rule that frees a write inside the folders. It asks for approval if the call has an unknown
+// argument, names a folder itself, or has a relative path, which pathWithin alone would deny.
 func (d draft) folderRule(t tool, earlier int) string {
 	var paths, arguments, inside []string
 	for _, name := range t.paths {

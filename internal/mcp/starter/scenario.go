@@ -51,7 +51,7 @@ func (d draft) scenario() (string, error) {
 	return strings.Join(cases, ""), nil
 }
 
-// tooManyCalls uses the tool that takes the fewest steps.
+// tooManyCalls returns the steps that reach the limit on calls, with the tool that takes the fewest.
 func (d draft) tooManyCalls() (steps []string, err error) {
 	if d.CallsPerHour > MaxCallsPerHour {
 		return nil, fmt.Errorf("--calls-per-hour can be at most %d", MaxCallsPerHour)

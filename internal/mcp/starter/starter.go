@@ -32,16 +32,20 @@ type Server struct {
 
 // Wishes are what a person wants of the policy. A limit of zero is none.
 type Wishes struct {
+	// FreeReads lets a tool run with no approval and at no cost if it claims to be read-only, and not to reach the outside
+	// world.
 	FreeReads bool
-	// FreeWritesUnder are absolute paths of folders.
-	FreeWritesUnder           []string
+	// FreeWritesUnder are absolute paths of folders. A plain write needs no approval if all its paths are inside one. The
+	// rule cannot see symbolic links.
+	FreeWritesUnder []string
+	// CallsPerHour and SpendPerDay limit all tools together, in any hour and in any 24 hours.
 	CallsPerHour, SpendPerDay uint64
 }
 
 // A Summary says what a policy took from the servers' claims.
 type Summary struct{ Servers []ServerTools }
 
-// ServerTools has one server's tools, by what was made of them.
+// ServerTools has one server's tools, sorted by what they claim.
 type ServerTools struct {
 	Server string
 	// Reads claim to be read-only, and OpenReads to reach the outside world as well. Writes look as if they only change the paths that they are given.

@@ -92,7 +92,7 @@ func (c Command) connect(_ context.Context, s *session) (mcp.Connection, error) 
 		p.status = cmd.Wait()
 		close(p.exited)
 		sink.Close()
-		// Later the group's id may be another's.
+		// End the group now, since its id may later be given to another.
 		p.endGroup()
 	}()
 	return p, nil

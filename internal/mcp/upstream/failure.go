@@ -20,7 +20,8 @@ type Failure struct {
 	Reason string
 	// NotRun says that the server turned the request away before any tool saw it, or never got it.
 	NotRun bool
-	// Outdated says that the session or the tool list was, so the same request may pass once the tools are listed again.
+	// Outdated says that the session or the tool list is out of date, so the same request may pass once the tools are listed
+	// again.
 	Outdated bool
 	// SignIn is set if the server wants the user to visit its Links first. It is the server's error.
 	SignIn *jsonrpc.Error
@@ -39,7 +40,7 @@ var errNotSent = &Failure{Reason: "The connection to the server had ended.", Not
 var errGarbled = &Failure{Reason: "The server's reply is not a valid JSON-RPC answer. " +
 	"It must be strict JSON, with no NaN, and over stdio one line with nothing else on it. The server needs mending."}
 
-// failureOf picks out the errors by which the protocol turns a request away.
+// failureOf returns a [Failure] for the errors by which the protocol turns a request away, and any other error as it is.
 func failureOf(answer *jsonrpc.Error) error {
 	switch answer.Code {
 	case mcp.CodeHeaderMismatch:

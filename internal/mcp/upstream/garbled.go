@@ -18,7 +18,8 @@ var (
 	methodName = regexp.MustCompile(`^[^{]*\{[^{]*"method"\s*:`)
 )
 
-// decodeLine fails the request that a broken line seems to answer, which would else wait until its time-out.
+// decodeLine decodes a line from a server. If the line is broken, it fails the request that the line seems to answer,
+// which would otherwise wait until its time-out.
 func (s *session) decodeLine(line []byte) (jsonrpc.Message, error) {
 	message, err := jsonrpc.DecodeMessage(line)
 	if err == nil || methodName.Match(line) {

@@ -84,6 +84,8 @@ func errorIn(body []byte) (answer *jsonrpc.Error) {
 	return answer
 }
 
+// checkStatus says what a status other than 2xx means for the request. It returns nil if the body has a JSON-RPC error
+// for the SDK to pass on.
 func checkStatus(response *http.Response, body []byte, inSession bool) error {
 	status := response.StatusCode
 	answer := errorIn(body)

@@ -29,8 +29,8 @@ func ParsePage(result []byte, member string) (entries []rawJSON, cursor rawJSON,
 	return entries, cursor, nil
 }
 
-// AllPages follows a list's cursors. Where a server pages badly, by going round in circles
-// or by refusing its own cursor, the list ends there. No entry comes twice.
+// AllPages follows a list's cursors, of which "" is one only if emptyIsCursor. Where a server pages badly, by going
+// round in circles or by refusing its own cursor, the list ends there. No entry comes twice.
 func AllPages(member string, emptyIsCursor bool, fetch func(cursor rawJSON) ([]byte, error)) (all []rawJSON, err error) {
 	var cursor rawJSON
 	cursors, seen, size := map[string]bool{}, map[string]bool{}, 0

@@ -145,8 +145,8 @@ func (c Command) fromDir(path string) string {
 	return c.Dir + string(filepath.Separator) + path
 }
 
-// within compares by name, for a root that does not exist yet, and by identity,
-// for links and case-blind file systems.
+// within reports whether path is root or lies under it. It compares by name, for a root that does not exist yet, and by
+// identity, for links and for file systems that ignore case.
 func within(path, root string) bool {
 	roots := spellings(root)
 	var infos []os.FileInfo

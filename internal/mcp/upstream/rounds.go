@@ -14,8 +14,9 @@ import (
 // maxRoundDelay is the longest pause before a request is continued.
 const maxRoundDelay = time.Second
 
-// Continue sends a request again for as long as its result asks for nothing but that, and returns the last one.
-// Only the server's own state goes back to it, so nothing undecided steers the tool. The first state is nil.
+// Continue calls send, at first with no state, and again for as long as the result asks for nothing but its own
+// requestState. It returns the last result. Only the server's own state goes back to it, so nothing undecided steers the
+// tool.
 func Continue(ctx context.Context, cancelled <-chan struct{}, send func(state *string) ([]byte, error)) ([]byte, error) {
 	var state *string
 	for delay := time.Duration(0); ; delay = min(2*delay+10*time.Millisecond, maxRoundDelay) {

@@ -41,6 +41,7 @@ type session struct {
 	// changes counts the times that the tools may have changed.
 	changes atomic.Uint64
 	lastID  atomic.Int64
+	// pending has a pendingRequest for each open request, by its id.
 	pending sync.Map
 }
 
@@ -55,7 +56,7 @@ type pendingRequest struct {
 	answer chan *jsonrpc.Response
 	// progress is handed over, so that a slow client cannot hold up the session's reader.
 	progress chan []byte
-	// noAnswerDue says that no answer is due.
+	// noAnswerDue marks a subscription, which stays open.
 	noAnswerDue bool
 }
 
@@ -89,7 +90,8 @@ func (s *session) encode(id int64, out outgoing) (*jsonrpc.Request, error) {
 	return &jsonrpc.Request{ID: requestID, Method: out.method, Params: encoded}, err
 }
 
-// request ends a session that the server says is out of date, so that the next one starts afresh.
+// request sends a request and returns its result. It ends a session that the server says is out of date, so that the
+// next request opens a new one.
 func (s *session) request(ctx context.Context, out outgoing) ([]byte, error) {
 	result, err := s.exchange(ctx, out)
 	if answer, ok := err.(*jsonrpc.Error); ok { //nolint:errorlint // Only a bare one is the server's answer.

@@ -137,7 +137,7 @@ func (s *Server) Request(ctx context.Context, method string, params, meta map[st
 	return result, err
 }
 
-// withSession tries a second time, since a connection may be found dead only by using it.
+// withSession calls use, and does so again on a new session if the first turns out to have ended.
 func (s *Server) withSession(ctx context.Context, use func(*session) error) (err error) {
 	for range 2 {
 		var live *session
@@ -151,7 +151,8 @@ func (s *Server) withSession(ctx context.Context, use func(*session) error) (err
 	return err
 }
 
-// liveSession lets a start go on when its caller leaves, or a slow server would never be up in time.
+// liveSession returns the current session, or opens one. The opening goes on if ctx ends, or a slow server would never
+// be up in time.
 func (s *Server) liveSession(ctx context.Context) (*session, error) {
 	if current := s.current.Load(); current != nil && !current.ended() {
 		return current, nil

@@ -21,7 +21,7 @@ const NewestRevision = "2026-07-28"
 // MaxMessageBytes is the longest message. A longer one breaks the connection.
 const MaxMessageBytes = 64 << 20
 
-// Verbatim passes on a peer's JSON as it was written. It is never for what is decided.
+// Verbatim has the options that pass on a peer's JSON as it was written. Never use it for JSON that is decided on.
 var Verbatim = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
 
 // A Conn is an mcp.Connection.
