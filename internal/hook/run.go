@@ -170,7 +170,8 @@ func (c Config) finish(ctx context.Context, e event) error {
 	}
 	report := client.Report{Ticket: held.Ticket, Outcome: engine.CallApplied, Failed: e.Name == c.Client.afterFailure || reportsFailure(e.Response), Observed: e.Response}
 	if report.Observed.Format(jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(false)) != nil || len(report.Observed) > maxObservedBytes {
-		report.Observed = nil
+		// Facts must not take a response that cannot be sent for no response.
+		report.Observed, report.TooLong = nil, len(e.Response) > 0
 	}
 	_, err = service.Finisher.Finish(ctx, service.Mission, held.ID, report)
 	return err

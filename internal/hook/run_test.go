@@ -5,6 +5,7 @@ package hook
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -161,6 +162,18 @@ func TestAResultCanSetAFact(t *testing.T) {
 	expectBlock(t, d.run("claude-code", edit), "AUTHORITY_DENIED")
 	testkit.Check(t, d.bash("make", object{"hook_event_name": "PostToolUse", "tool_response": object{"stdout": "ok"}}))
 	testkit.Check(t, d.run("claude-code", edit))
+}
+
+func TestAResultThatIsTooLongDoesNotPassForNone(t *testing.T) {
+	for stderr, permits := range map[string]bool{"": true, "FAIL": false, strings.Repeat("FAIL", 1<<20): false} {
+		d := newDesk(t, `{"shell": {"remember": [{"fact": "clean", "when": "result == null || result.stderr == ''", "on": "applied", "scope": "run"}]},
+			"edit": {"rules": [{"name": "clean", "require": "seen('clean')"}]}}`)
+		d.service.Finisher = d.host
+		testkit.Check(t, d.bash("make", nil))
+		testkit.Check(t, d.bash("make", object{"hook_event_name": "PostToolUse", "tool_response": object{"stderr": stderr}}))
+		err := d.run("claude-code", d.event("claude-code", "Write", object{"file_path": "a.txt"}, nil))
+		testkit.Equal(t, fmt.Sprintf("an edit is permitted after %d bytes of errors", len(stderr)), err == nil, permits)
+	}
 }
 
 func TestBadInputBlocks(t *testing.T) {
