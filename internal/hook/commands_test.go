@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/internal/testkit"
 )
 
@@ -98,4 +99,13 @@ func TestThePayloadHasAllOfACommand(t *testing.T) {
 			`"shell":{"assignments":[{"name":"A","value":"b"}],`+
 			`"commands":[{"args":["code"],"name":"cd"},{"args":["-j","\"$(nproc)\""],"name":"make"},{"args":[],"name":"nproc"}],`+
 			`"redirections":[{"fd":"","op":">","target":"~/notes.txt"}]},"tool":"Bash","unknown":["the shell works out \"\\\"$(nproc)\\\"\" as it runs"]}`)
+}
+
+func TestTheStartersReadmeShowsATruePayload(t *testing.T) {
+	_, example, _ := strings.Cut(string(testkit.Must(os.ReadFile("starter/policy/README.md"))), "```json")
+	example, _, _ = strings.Cut(example, "```")
+	w := newWorld(t)
+	w.write("src/.env", hidden)
+	action := testkit.Must(w.action("claude-code", w.event("claude-code", "Bash", object{"command": "grep -r key src 2>/dev/null"}, nil)))
+	testkit.Equal(t, "the payload", strings.ReplaceAll(action.Payload.String(), w.project, "/app"), testkit.Must(finite.ParseObject([]byte(example))).String())
 }
