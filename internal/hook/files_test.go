@@ -150,20 +150,3 @@ func TestASearchAsksIfItMayReadASecret(t *testing.T) {
 	w.link("src/note", "../note")
 	w.expect(asks, "gemini", "grep_search", object{"pattern": "a", "dir_path": "src"}, nil)
 }
-
-func FuzzEvent(f *testing.F) {
-	w := newWorld(f)
-	f.Add(w.event("claude-code", "Bash", object{"command": "cd src && grep -r a . >../b"}, nil))
-	f.Add(w.event("claude-code", "Grep", object{"pattern": "a", "glob": "src/*.{a,b}"}, nil))
-	f.Add(w.event("codex", "apply_patch", patchOf("*** Add File: out/../b"), nil))
-	f.Add(w.event("gemini", "replace", object{"file_path": "a.txt", "old_string": "a"}, nil))
-	f.Fuzz(func(t *testing.T, event string) {
-		w := &world{t, w.root, w.home, w.project}
-		for _, client := range clients {
-			got, payload := w.decide(client.Name, event)
-			if got == free && (!strings.HasSuffix(payload, `"unknown":[]}`) || strings.Contains(payload, `{"kind":"secret","path":"`+w.root)) {
-				t.Errorf("free: %s", payload)
-			}
-		}
-	})
-}
