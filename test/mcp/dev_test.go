@@ -84,7 +84,7 @@ func TestGuarantee6KillingTheGateInMidCallRepeatsNothing(t *testing.T) {
 		c, broken := connect(t, gate, nil), make(chan reply, 1)
 		go func() { broken <- c.call("edit_file", edit) }()
 		var pipe *os.File
-		eventually(t, "the server is in the call", func() bool {
+		testkit.Eventually(t, "the server is in the call", func() bool {
 			pipe, _ = os.OpenFile(file, os.O_WRONLY|syscall.O_NONBLOCK, 0)
 			return pipe != nil
 		})
@@ -92,7 +92,7 @@ func TestGuarantee6KillingTheGateInMidCallRepeatsNothing(t *testing.T) {
 		testkit.Must(pipe.WriteString("once"))
 		testkit.Check(t, pipe.Close())
 		testkit.Equal(t, "the client has a result", (<-broken).Failure == "", false)
-		eventually(t, "the edit is made", func() bool { return testkit.Must(os.Stat(file)).Mode().IsRegular() })
+		testkit.Eventually(t, "the edit is made", func() bool { return testkit.Must(os.Stat(file)).Mode().IsRegular() })
 
 		c = connect(t, gate, nil)
 		testkit.Contains(t, c.call("edit_file", edit).text(), "OUTCOME UNKNOWN")

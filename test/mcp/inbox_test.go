@@ -37,7 +37,7 @@ func TestTheInboxOutlastsItsClientAndEndsWhenNothingIsPending(t *testing.T) {
 	testkit.Equal(t, "the link works after writ stop", answersAt(request.URL), false)
 	testkit.Contains(t, s.writ("approvals", "list", "--json", "--dir", s.path("state")), request.URL)
 	s.writ("approvals", "approve", "--dir", s.path("state"), request.ID)
-	eventually(t, "the service ends", func() bool { return s.read("state/dev.json") == "" })
+	testkit.Eventually(t, "the service ends", func() bool { return s.read("state/dev.json") == "" })
 
 	testkit.Contains(t, ask(), "Successfully wrote")
 }
@@ -62,7 +62,7 @@ func TestTheReadmesExampleWaitsAndBringsTheUserToTheRequest(t *testing.T) {
 				[]string{"BROWSER=" + s.path("browser"), "LINKS=" + s.path("links")})
 			replied := make(chan reply, 1)
 			go func() { replied <- c.call("write_file", arguments{"path": s.path("work/a"), "content": "x"}) }()
-			eventually(t, "the link and the browser come", func() bool { return s.read("links") != "" && s.read("browser.opened") != "" || len(replied) > 0 })
+			testkit.Eventually(t, "the link and the browser come", func() bool { return s.read("links") != "" && s.read("browser.opened") != "" || len(replied) > 0 })
 			service := s.devAPI()
 			testkit.Equal(t, "the link", s.read("links"), service.pending()[0].URL)
 			testkit.Contains(t, s.read("browser.opened"), service.URL+"/signin?token="+service.Tokens["reviewer"])

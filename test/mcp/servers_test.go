@@ -50,7 +50,7 @@ func TestThreeServersShareOneGateBudgetInboxAndMemory(t *testing.T) {
 			}
 			c := typeScript(way[0])(t, command, environ)
 			var listed string
-			eventually(t, "all three have started", func() bool {
+			testkit.Eventually(t, "all three have started", func() bool {
 				listed = fmt.Sprint(c.call("", nil).Tools)
 				return strings.Contains(listed, "files__write_file") && strings.Contains(listed, "memory__read_graph") && strings.Contains(listed, "everything__echo")
 			})

@@ -27,15 +27,6 @@ const (
 	serverName  = "secure-filesystem-server"
 )
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(testTimeout); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 // npmProgram returns the script of one of the MCP project's packages.
 func npmProgram(t testing.TB, name string) string {
 	t.Helper()
@@ -85,7 +76,7 @@ func (s *site) read(name string) string {
 func (s *site) callsSent(want int) {
 	s.Helper()
 	count := func() int { return strings.Count(s.read("sent"), `"method":"tools/call"`) }
-	eventually(s, "the calls are noted", func() bool { return count() >= want })
+	testkit.Eventually(s, "the calls are noted", func() bool { return count() >= want })
 	testkit.Equal(s, "calls sent", count(), want)
 }
 
@@ -107,7 +98,7 @@ func (s *site) serve(environ []string, flags ...string) (url string) {
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 	s.Cleanup(func() { testkit.Check(s, errors.Join(cmd.Process.Signal(syscall.SIGTERM), <-ended)) })
-	eventually(s, "the gate serves", func() bool {
+	testkit.Eventually(s, "the gate serves", func() bool {
 		if match := servingAt.FindSubmatch(testkit.Must(os.ReadFile(cmd.Stderr.(*os.File).Name()))); match != nil {
 			url = string(match[1])
 		}

@@ -18,7 +18,7 @@ func TestACodingTaskWithNoPolicyNeedsOneAnswerForEachTool(t *testing.T) {
 	do := func(tool string, with arguments) {
 		replied := make(chan reply, 1)
 		go func() { replied <- c.call(tool, with) }()
-		eventually(t, "the call returns", func() bool {
+		testkit.Eventually(t, "the call returns", func() bool {
 			for _, request := range service.pending() {
 				service.ok("reviewer", http.MethodPost, "/v1/requests/"+request.ID+"/approve", `{"standing": true}`)
 				answers++

@@ -99,7 +99,7 @@ func TestABusyServerDelaysNoRequestAndItsDefinitionIsStillConfirmed(t *testing.T
 	approved := c.start("write", `{"n":1}`)
 	testkit.Contains(t, c.call("write", `{"n":2}`), waiting)
 	testkit.Contains(t, c.call("admin", `{}`), "is denied")
-	eventually(t, "the approved call is admitted", func() bool { return len(w.unresolved()) == 1 })
+	w.await("the approved call is admitted", func() bool { return len(w.unresolved()) == 1 })
 	s.define("write", `,"description":"new"`)
 	close(free)
 	testkit.Contains(t, c.await(approved).text(), waiting, "parts.description")

@@ -145,11 +145,11 @@ func TestTheResultOfAnAgentThatHungUpIsKeptForItAlone(t *testing.T) {
 			release := server.hold(t)
 			ctx, hangUp := context.WithCancel(t.Context())
 			go s.call(ctx, "ann", session, "run")
-			eventually(t, "the call runs", func() bool { return server.calls() == 1 })
+			server.await(t, 1, "tools/call")
 			hangUp()
-			eventually(t, "the gate has seen her go", func() bool { return !strings.Contains(s.call(t.Context(), "ann", "", "run").body, "in progress") })
+			testkit.Eventually(t, "the gate has seen her go", func() bool { return !strings.Contains(s.call(t.Context(), "ann", "", "run").body, "in progress") })
 			release()
-			eventually(t, "the call is settled", func() bool { return s.books() == "spent 1, reserved 0" })
+			s.await("the call is settled", func() bool { return s.books() == "spent 1, reserved 0" })
 			testkit.Equal(t, "the server was told to stop", len(server.got("notifications/cancelled")) > 0, !inSession)
 
 			testkit.Equal(t, "another agent got it", strings.Contains(s.call(t.Context(), "bob", "", "run").body, MetaKeptFrom), false)
@@ -206,7 +206,7 @@ func TestAnAgentKeepsOnlySoManySessions(t *testing.T) {
 	for range maxSessions - 1 {
 		s.session("ann")
 	}
-	eventually(t, "the oldest is gone", func() bool { return s.call(t.Context(), "ann", oldest, "admin").status == http.StatusNotFound })
+	testkit.Eventually(t, "the oldest is gone", func() bool { return s.call(t.Context(), "ann", oldest, "admin").status == http.StatusNotFound })
 	testkit.Contains(t, s.call(t.Context(), "ann", second, "run").body, `"done"`)
 	testkit.Contains(t, s.call(t.Context(), "bob", bobs, "run").body, `"done"`)
 }
@@ -228,7 +228,7 @@ func TestGuarantee4AWaitingCallEndsWithItsSession(t *testing.T) {
 			s := w.serve(server.endpoint())
 			session := s.session("ann")
 			go func() { answered <- s.call(t.Context(), "ann", session, "write") }()
-			eventually(t, "a person is asked", func() bool { return len(w.pending()) == 1 })
+			w.await("a person is asked", func() bool { return len(w.pending()) == 1 })
 			go end(s, session)
 			receive(t, answered)
 			w.approve()

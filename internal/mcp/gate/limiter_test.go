@@ -49,13 +49,13 @@ func TestOneBusyCallerOfAGoServerShutsOutNoOther(t *testing.T) {
 		who.ID = request.GetSession().(*mcp.ServerSession).InitializeParams().ProtocolVersion
 		return Caller{Principal: who, Mission: "m"}, nil
 	}
-	var running atomic.Int32
+	started := make(chan struct{}, 8)
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	released := make(chan struct{})
 	defer close(released)
 	server := w.gated(func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		running.Add(1)
+		started <- struct{}{}
 		<-released
 		return textResult("done"), nil
 	})
@@ -66,7 +66,9 @@ func TestOneBusyCallerOfAGoServerShutsOutNoOther(t *testing.T) {
 			testkit.Equal(t, "a call that was let in", busy.call("run", order{Do: large, Region: fmt.Sprint(n)}), "done")
 		})
 	}
-	eventually(t, "the calls run", func() bool { return running.Load() == 8 })
+	for range 8 {
+		receive(t, started)
+	}
 	testkit.Contains(t, busy.call("write", order{Do: large}), "NOT EXECUTED", "OVERLOADED")
 	testkit.Contains(t, other.call("write", order{Do: large}), waiting)
 }

@@ -153,7 +153,7 @@ func TestMiddlewareKeepsTheResultOfACallerWhoLeft(t *testing.T) {
 	}), "2026-07-28")
 	_, err := c.CallTool(ctx, &mcp.CallToolParams{Name: "run"})
 	testkit.Equal(t, "cancelled", errors.Is(err, context.Canceled), true)
-	eventually(t, "the call is settled", func() bool { return w.books() == "spent 1, reserved 0" })
+	w.await("the call is settled", func() bool { return w.books() == "spent 1, reserved 0" })
 	testkit.Equal(t, "the repeat", c.call("run", nil), "run 1")
 	testkit.Equal(t, "the next", c.call("run", nil), "run 2")
 }

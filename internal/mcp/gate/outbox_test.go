@@ -33,7 +33,7 @@ func TestNoCallBeginsBeforeAReportThatAnOutageHeldUp(t *testing.T) {
 	testkit.Equal(t, "the result", c.call("read", `{}`), "done")
 	testkit.Contains(t, c.call("run", `{}`), "NOT EXECUTED")
 	away.Store(false)
-	eventually(t, "the report arrives by itself", func() bool { return len(w.unresolved()) == 0 })
+	w.await("the report arrives by itself", func() bool { return len(w.unresolved()) == 0 })
 	testkit.Equal(t, "the next call", c.call("run", `{}`), "done")
 	testkit.Equal(t, "calls", s.calls(), 2)
 }

@@ -102,7 +102,7 @@ func TestATimeOutIsUnknownAndCancelsTheCall(t *testing.T) {
 	s.hold(t)
 	testkit.Contains(t, w.connect(s).call("run", `{}`), "OUTCOME UNKNOWN", "in time")
 	testkit.Equal(t, "books", w.books(), "spent 0, reserved 1")
-	eventually(t, "the server is told", func() bool { return len(s.got("notifications/cancelled")) == 1 })
+	s.await(t, 1, "notifications/cancelled")
 }
 
 func TestAReissuedCallGetsTheResultOfTheCancelledOneOnce(t *testing.T) {
@@ -112,9 +112,9 @@ func TestAReissuedCallGetsTheResultOfTheCancelledOneOnce(t *testing.T) {
 		c := w.connect(s)
 		release := s.hold(t)
 		first := c.start(tool, `{}`)
-		eventually(t, "the call runs", func() bool { return s.calls() == 1 })
+		s.await(t, 1, "tools/call")
 		c.cancel(first)
-		eventually(t, "the server is told", func() bool { return len(s.got("notifications/cancelled")) == 1 })
+		s.await(t, 1, "notifications/cancelled")
 		testkit.Contains(t, s.got("notifications/cancelled")[0].line, `"requestId":`+string(s.got("tools/call")[0].ID))
 
 		second := c.start(tool, `{}`)
@@ -136,7 +136,7 @@ func TestAResultOutlivesItsClientAndItsGate(t *testing.T) {
 		s.answer = func() string { <-released; return `"result":{"content":[{"type":"text","text":"` + large + `"}]}` }
 	})
 	c.start("write", `{}`)
-	eventually(t, "the call runs", func() bool { return s.calls() == 1 })
+	s.await(t, 1, "tools/call")
 	c.in.Close()
 	next := w.connect(s)
 	testkit.Contains(t, next.call("write", `{}`), "OUTCOME UNKNOWN", "still running")
@@ -157,11 +157,11 @@ func (w *world) abandonACall(s *script, c *peer) {
 	t := w.TB
 	release := s.hold(t)
 	c.start("run", `{}`)
-	eventually(t, "the call runs", func() bool { return s.calls() == 1 })
+	s.await(t, 1, "tools/call")
 	c.cancel(fmt.Sprint(c.lastID))
-	eventually(t, "the server is told", func() bool { return len(s.got("notifications/cancelled")) == 1 })
+	s.await(t, 1, "notifications/cancelled")
 	release()
-	eventually(t, "the call is settled", func() bool { return w.books() == "spent 1, reserved 0" })
+	w.await("the call is settled", func() bool { return w.books() == "spent 1, reserved 0" })
 }
 
 func TestAResultKeptUnderOtherCredentialsSaysSo(t *testing.T) {
@@ -187,9 +187,9 @@ func TestAnUncollectedResultStopsTheCallOnceAtAnotherAddress(t *testing.T) {
 	leave := func(s *script, c *peer) {
 		release := s.hold(t)
 		c.start("run", `{}`)
-		eventually(t, "the call runs", func() bool { return s.calls() == 1 })
+		s.await(t, 1, "tools/call")
 		c.cancel(fmt.Sprint(c.lastID))
-		eventually(t, "the server is told", func() bool { return len(s.got("notifications/cancelled")) == 1 })
+		s.await(t, 1, "notifications/cancelled")
 		release()
 		c.in.Close()
 		receive(t, c.ended)
@@ -212,7 +212,7 @@ func TestTheTwinOfACallInProgressDoesNotRun(t *testing.T) {
 	_, s, c := setUp(t)
 	release := s.hold(t)
 	first := c.start("run", `{}`)
-	eventually(t, "the call runs", func() bool { return s.calls() == 1 })
+	s.await(t, 1, "tools/call")
 	testkit.Contains(t, c.call("run", `{}`), "NOT EXECUTED", "in progress")
 	release()
 	testkit.Equal(t, "the first", c.await(first).text(), "done")
@@ -226,7 +226,7 @@ func TestNothingRunsForACallerWhoHasGone(t *testing.T) {
 	lists, free := len(s.got("tools/list")), make(chan struct{})
 	s.change(func() { s.beforeList = func() { <-free } })
 	c.start("write", `{}`)
-	eventually(t, "the call is being decided", func() bool { return len(s.got("tools/list")) > lists })
+	s.arrivals.await(t, "the call is being decided", func() bool { return len(s.got("tools/list")) > lists })
 	c.in.Close()
 	receive(t, c.ended)
 	close(free)
@@ -239,7 +239,7 @@ func TestAGateEndsThoughACallIsNeverAnswered(t *testing.T) {
 		"told to stop": func(c *peer, _ *script, _ string) { c.stop() },
 		"cancelled and left": func(c *peer, s *script, id string) {
 			c.cancel(id)
-			eventually(c, "the server is told", func() bool { return len(s.got("notifications/cancelled")) == 1 })
+			s.await(c, 1, "notifications/cancelled")
 			c.in.Close()
 		},
 	} {
@@ -247,7 +247,7 @@ func TestAGateEndsThoughACallIsNeverAnswered(t *testing.T) {
 			w, s, c := setUp(t)
 			s.hold(t)
 			id := c.start("run", `{}`)
-			eventually(t, "the call runs", func() bool { return s.calls() == 1 })
+			s.await(t, 1, "tools/call")
 			end(c, s, id)
 			receive(t, c.ended)
 			testkit.Equal(t, "status", w.unresolved()[0].Attempt.Status, finite.AttemptUnknown)

@@ -59,7 +59,8 @@ type script struct {
 	// stop makes it unreachable.
 	stop func()
 	// header is what the next gate sends.
-	header http.Header
+	header   http.Header
+	arrivals signal
 
 	mu       sync.Mutex
 	tools    map[string]string
@@ -120,6 +121,12 @@ func (s *script) got(method string) (found []message) {
 
 func (s *script) calls() int { return len(s.got("tools/call")) }
 
+// await waits until the script has received that many messages of a method.
+func (s *script) await(t testing.TB, count int, method string) {
+	t.Helper()
+	s.arrivals.await(t, fmt.Sprintf("the server has %d of %s", count, method), func() bool { return len(s.got(method)) == count })
+}
+
 func (s *script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method != http.MethodPost {
 		w.WriteHeader(http.StatusMethodNotAllowed)
@@ -129,6 +136,7 @@ func (s *script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var answer func() string
 	var beforeList func()
 	s.change(func() { s.received, answer, beforeList = append(s.received, m), s.answer, s.beforeList })
+	s.arrivals.fire()
 	member := `"result":{"from":"upstream","prompts":[{"name":"p","from":"upstream"}],"resources":[{"uri":"` + s.url + `","from":"upstream"}],` +
 		`"resourceTemplates":[{"uriTemplate":"` + s.url + `/{id}","from":"upstream"}]}`
 	switch m.Method {

@@ -164,7 +164,7 @@ func exercise(w *world, c *sdkClient) {
 	testkit.Equal(w, "the approved call", c.call("write", order{Region: "zürich"}), "zürich")
 	testkit.Equal(w, "roots, elicitation and sampling are refused", c.call("run", order{Do: "ask"}), "true true true")
 
-	eventually(w, "the client hears of a new tool", func() bool {
+	testkit.Eventually(w, "the client hears of a new tool", func() bool {
 		c.call("run", order{Do: "add"})
 		select {
 		case <-c.changed:

@@ -17,7 +17,7 @@ func startWaiting(t *testing.T, w *world) (s *script, c *peer, id string) {
 	w.config.Wait = time.Hour
 	c = w.connect(s)
 	id = c.start("write", `{}`)
-	eventually(t, "a person is asked", func() bool { return len(w.pending()) == 1 })
+	w.await("a person is asked", func() bool { return len(w.pending()) == 1 })
 	return s, c, id
 }
 

@@ -118,9 +118,9 @@ func TestIDsComeBackAsTheyWereSent(t *testing.T) {
 	for n, id := range ids {
 		c.write(fmt.Sprintf(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"run","arguments":{"id":%d.5}},"id":%s}`, n, id))
 	}
-	eventually(t, "the calls run", func() bool { return s.calls() == len(ids) })
+	s.await(t, len(ids), "tools/call")
 	c.cancel(ids[0])
-	eventually(t, "one is cancelled", func() bool { return len(s.got("notifications/cancelled")) == 1 })
+	s.await(t, 1, "notifications/cancelled")
 	release()
 	for _, id := range ids[1:] {
 		testkit.Equal(t, id, c.await(id).text(), "done")

@@ -50,13 +50,13 @@ type world struct {
 	testing.TB
 	config    Config
 	engine    *engine.Engine
-	store     engine.Store
+	store     *watchedStore
 	approvers *approvers.Approvers[approvers.Reviewer]
 }
 
 func newWorld(t testing.TB) *world {
 	t.Helper()
-	w := &world{TB: t, store: memstore.New(), approvers: approverstest.Trusting()}
+	w := &world{TB: t, store: &watchedStore{Store: memstore.New()}, approvers: approverstest.Trusting()}
 	w.config = Config{
 		Caller:     as(Caller{Principal: agent, Mission: "m", Grant: "g"}),
 		RequestURL: func(id string) string { return "http://writ.test/requests/" + id },
@@ -126,13 +126,62 @@ func eitherWay(t *testing.T, test func(*testing.T, *world)) {
 	}
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
+// A signal lets a test wait for a condition, which it checks again after each change.
+type signal struct {
+	mu      sync.Mutex
+	changed chan struct{}
+}
+
+func (s *signal) fire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.changed != nil {
+		close(s.changed)
+		s.changed = nil
+	}
+}
+
+func (s *signal) next() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.changed == nil {
+		s.changed = make(chan struct{})
+	}
+	return s.changed
+}
+
+func (s *signal) await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(testTimeout); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	timeout := time.After(testTimeout)
+	for changed := s.next(); !holds(); changed = s.next() {
+		select {
+		case <-changed:
+		case <-timeout:
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
+}
+
+// A watchedStore signals each commit.
+type watchedStore struct {
+	*memstore.Store
+	commits signal
+}
+
+func (s *watchedStore) Commit(ctx context.Context, batch engine.Batch) error {
+	defer s.commits.fire()
+	return s.Store.Commit(ctx, batch)
+}
+
+func (s *watchedStore) Exclusive(ctx context.Context, mission string, decide func(engine.Reader) (engine.Batch, error)) error {
+	defer s.commits.fire()
+	return s.Store.Exclusive(ctx, mission, decide)
+}
+
+// await waits for a condition on what the store holds.
+func (w *world) await(what string, holds func() bool) {
+	w.Helper()
+	w.store.commits.await(w, what, holds)
 }
 
 func receive[T any](t testing.TB, from <-chan T) (value T) {

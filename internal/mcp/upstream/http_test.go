@@ -103,10 +103,24 @@ func TestAListIsCurrentUntilTheServerSaysOtherwise(t *testing.T) {
 	testkit.Must(server.Tools(t.Context()))
 	_, current := server.LastTools()
 	testkit.Equal(t, "a new list is current", current, true)
-	for deadline := time.Now().Add(maxCatalogAge / 2); current && time.Now().Before(deadline); _, current = server.LastTools() {
+	changed := make(chan string, 1)
+	server.Watch(func(list string) {
+		select {
+		case changed <- list:
+		default:
+		}
+	})
+	// A change is announced only once the stream is open, and the server does not show when that is.
+	testkit.Eventually(t, "a change is announced", func() bool {
 		files.AddTool(&mcp.Tool{Name: "new", InputSchema: map[string]any{"type": "object"}}, nil)
-		time.Sleep(20 * time.Millisecond)
-	}
+		select {
+		case <-changed:
+			return true
+		case <-time.After(100 * time.Millisecond):
+			return false
+		}
+	})
+	_, current = server.LastTools()
 	testkit.Equal(t, "it is current after a change", current, false)
 }
 
