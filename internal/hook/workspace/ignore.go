@@ -28,7 +28,8 @@ func inRepository(folder string) bool {
 	return err == nil || folder != "/" && inRepository(path.Dir(folder))
 }
 
-// rulesAbove leaves out patterns for paths, which ripgrep does not always apply from above its start.
+// rulesAbove returns the rules of the project's folders above one. It leaves out patterns for paths, which ripgrep does
+// not always apply from above its start.
 func rulesAbove(folder, project string) (rules ignoreRules) {
 	if folder == project {
 		return rules
@@ -83,10 +84,11 @@ func (r *ignoreRules) read(folder, file string) {
 func (r ignoreRules) ignore(name string, folder bool) bool {
 	base := path.Base(name)
 	return slices.ContainsFunc(r.patterns, func(p ignorePattern) bool {
+		subject := base
 		if p.folder != "" {
-			return (folder || !p.foldersOnly) && matches(p.pattern, strings.TrimPrefix(name, p.folder))
+			subject = strings.TrimPrefix(name, p.folder)
 		}
-		return (folder || !p.foldersOnly) && matches(p.pattern, base)
+		return (folder || !p.foldersOnly) && matches(p.pattern, subject)
 	}) && !slices.ContainsFunc(r.exceptions, func(pattern string) bool { return matches(pattern, base) })
 }
 

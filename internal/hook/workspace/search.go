@@ -11,6 +11,7 @@ import (
 	"strings"
 )
 
+// maxSearched is how many files and folders are looked at for one search.
 const maxSearched = 100_000
 
 // A Search reads the files under a folder.
@@ -20,10 +21,10 @@ type Search struct {
 	Globs   []string
 }
 
-// Reach returns the first thing under a folder of the project that a search may read, and
+// FirstSensitive returns the first thing under a folder of the project that a search may read, and
 // that is secret, Writ's own, or beyond a link that leaves the project. It is nil if there is none.
 // Under any other folder it looks only for Writ's own.
-func (w *Workspace) Reach(folder Path, search Search) (*Path, error) {
+func (w *Workspace) FirstSensitive(folder Path, search Search) (*Path, error) {
 	if info, err := os.Stat(folder.Path); err != nil || !info.IsDir() {
 		return nil, nil //nolint:nilerr // What is not there is not read.
 	}
@@ -84,7 +85,7 @@ func (s *walk) entry(name string, entry fs.DirEntry, rules ignoreRules) (*Path, 
 		if s.ignores {
 			return nil, nil
 		}
-		target, err := s.Place(name)
+		target, err := s.Locate(name)
 		if err != nil || target.Kind.ordinary() {
 			return nil, err
 		}
@@ -114,7 +115,8 @@ func gitCredentials(folder string) *Path {
 
 var credentials = regexp.MustCompile(`(?i)https?://[^/\s]*@|://[^/\s]*:[^/\s]*@|authorization|bearer|(key|token|secret|password)"?\s*[:=]`)
 
-// withCredentials keeps the settings that nearly every project has from making each search ask.
+// withCredentials returns a file of settings as a secret only if it seems to hold a credential. Nearly every project has
+// such files, and each search would otherwise ask.
 func withCredentials(name string) *Path {
 	if credentials.MatchString(readSmall(name)) {
 		return &Path{name, Secret}
@@ -137,10 +139,5 @@ func endingsOf(globs []string) (endings []string, ok bool) {
 }
 
 func hasEnding(name string, endings []string) bool {
-	for _, ending := range endings {
-		if strings.EqualFold(path.Ext(name), "."+ending) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.EqualFold(path.Ext(name), "."+ending) })
 }

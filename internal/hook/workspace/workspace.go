@@ -5,7 +5,6 @@ package workspace
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -45,106 +44,93 @@ type Config struct {
 	Writ, Guarded []string
 }
 
-// A Workspace places paths. It is meant for one call, since links change.
+// A Workspace resolves paths and tells their kinds. It is meant for one call, since links change.
 type Workspace struct {
 	// project is empty where the agent has none.
 	project, home string
-	// pinned are folded, and writ has those of that kind as they are spelt.
-	pinned   []Path
-	writ     []string
-	surveyed map[string]bool
+	// marked are the files and folders whose kind does not depend on their names, as foldName gives them. writ has those of
+	// kind Writ as they are spelt.
+	marked  []Path
+	writ    []string
+	scanned map[string]bool
 }
 
-// New finds the project. A home folder, or one above it, is none: it holds what every shell runs.
+// New finds the project. A home folder, or one above it, is not taken for a project, since it holds what every shell
+// runs.
 func New(config Config) (*Workspace, error) {
 	project, _, err := resolve(config.Project)
 	home, _, homeErr := resolve(config.Home)
 	if err := errors.Join(err, homeErr); err != nil {
 		return nil, fmt.Errorf("finding the project: %w", err)
 	}
-	w := &Workspace{project: project, home: home, surveyed: map[string]bool{}}
-	if within(folded(home), folded(project)) {
+	w := &Workspace{project: project, home: home, scanned: map[string]bool{}}
+	if within(foldName(home), foldName(project)) {
 		w.project = ""
 	}
 	for _, name := range config.Writ {
-		err = errors.Join(err, w.pin(name, Writ))
+		err = errors.Join(err, w.mark(name, Writ))
 	}
 	for _, name := range config.Guarded {
-		err = errors.Join(err, w.pin(name, Guarded))
+		err = errors.Join(err, w.mark(name, Guarded))
 	}
-	w.surveyAbove(project)
+	w.scanAbove(project)
 	return w, err
 }
 
-func (w *Workspace) pin(name string, kind Kind) error {
+func (w *Workspace) mark(name string, kind Kind) error {
 	resolved, _, err := resolve(name)
 	if err != nil {
 		return err
 	}
-	if w.pinned = append(w.pinned, Path{folded(resolved), kind}); kind == Writ {
+	if w.marked = append(w.marked, Path{foldName(resolved), kind}); kind == Writ {
 		w.writ = append(w.writ, resolved)
 	}
 	return nil
 }
 
-// readSmall returns the start of a regular file, or nothing.
-func readSmall(name string) string {
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-		return ""
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, _ := io.ReadAll(io.LimitReader(file, maxSmallBytes))
-	return string(text)
-}
-
-const maxSmallBytes = 1 << 20
-
-// Place resolves an absolute path. A link in the project passes its own kind on to its target.
-func (w *Workspace) Place(name string) (Path, error) {
+// Locate resolves an absolute path. A link in the project passes its own kind on to its target.
+func (w *Workspace) Locate(name string) (Path, error) {
 	resolved, links, err := resolve(name)
 	if err != nil {
 		return Path{}, err
 	}
-	if w.Holds(resolved) {
-		w.surveyAbove(resolved)
+	if w.Contains(resolved) {
+		w.scanAbove(resolved)
 	}
 	info, err := os.Lstat(resolved)
 	kind := w.kindOf(resolved, err == nil && info.IsDir())
 	for _, link := range links {
-		if w.Holds(link) {
+		if w.Contains(link) {
 			kind = stricter(kind, w.kindOf(link, false))
 		}
 	}
 	return Path{resolved, kind}, nil
 }
 
-// Holds reports whether a resolved path is in the project, whatever its kind.
-func (w *Workspace) Holds(resolved string) bool {
+// Contains reports whether a resolved path is in the project, whatever its kind.
+func (w *Workspace) Contains(resolved string) bool {
 	return w.project != "" && within(resolved, w.project)
 }
 
-// Clients keep worktrees in their own folders, and each is the project once more.
+// worktrees matches where clients keep worktrees in their own folders. Each counts as the project, not as a client's
+// settings.
 var worktrees = regexp.MustCompile(`/\.(claude|codex|gemini)/worktrees/`)
 
 func (w *Workspace) kindOf(resolved string, folder bool) Kind {
 	kind, named := Outside, resolved
-	if w.Holds(resolved) {
+	inProject := w.Contains(resolved)
+	if inProject {
 		kind, named = Project, worktrees.ReplaceAllString(resolved, "/")
 	}
 	names := strings.Split(named, "/")
 	for i, name := range names {
 		kind = stricter(kind, kindOfName(name, folder || i < len(names)-1))
 	}
-	inProject := w.Holds(resolved)
-	resolved = folded(resolved)
-	for _, pinned := range w.pinned {
-		inWorktree := inProject && pinned.Kind == Guarded && strings.HasPrefix(resolved, pinned.Path+"/worktrees/")
-		if within(resolved, pinned.Path) && !inWorktree {
-			kind = stricter(kind, pinned.Kind)
+	resolved = foldName(resolved)
+	for _, marked := range w.marked {
+		inWorktree := inProject && marked.Kind == Guarded && strings.HasPrefix(resolved, marked.Path+"/worktrees/")
+		if within(resolved, marked.Path) && !inWorktree {
+			kind = stricter(kind, marked.Kind)
 		}
 	}
 	return kind

@@ -27,7 +27,7 @@ const (
 	metaServer = "writ/server"
 )
 
-var errRedefined = Refuse(finite.ErrApprovalInvalid, "the tool was redefined while the call was being decided")
+var errRedefined = refuse(finite.ErrApprovalInvalid, "the tool was redefined while the call was being decided")
 
 // A toolCall is one tools/call on its way through the gate.
 type toolCall struct {
@@ -38,7 +38,7 @@ type toolCall struct {
 	// tool is the server's own name for it.
 	tool    string
 	payload finite.Object
-	// key is the same for identical calls.
+	// key is the same for identical calls of one agent.
 	key        string
 	definition *definition
 	// lookup is nil while the call relies on an earlier list.
@@ -79,11 +79,11 @@ func (c *toolCall) answer(ctx context.Context) (result mcp.Result, err error) {
 	if c.caller, err = c.backend.caller(ctx, c.request); err != nil {
 		return nil, err
 	}
-	leave, err := c.load.enter(c.caller.Principal.ID, min(len(c.request.Params.Arguments), finite.MaxInputBytes))
+	release, err := c.limiter.acquire(c.caller.Principal.ID, min(len(c.request.Params.Arguments), finite.MaxInputBytes))
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
+	defer release()
 	if c.payload, err = payloadOf(c.request.Params); err != nil {
 		return nil, err
 	}
@@ -91,12 +91,14 @@ func (c *toolCall) answer(ctx context.Context) (result mcp.Result, err error) {
 		return nil, c.unknownTool()
 	}
 	c.key = Digest(c.caller.Principal.ID, c.caller.Mission, c.server.resource, c.tool, c.payload.String())
-	if _, err := c.flights.find(c.key).awaitIfAbandoned(ctx, 0); err != nil {
+	if _, err := c.running.find(c.key).awaitIfAbandoned(ctx, 0); err != nil {
 		return nil, err
 	}
 	result, err = c.attempt(ctx)
-	// What was decided was out of date, and nothing ran.
-	if failure, _ := errors.AsType[*upstream.Failure](err); failure != nil && failure.NotRun && failure.Outdated || errors.Is(err, errRedefined) && !c.waited {
+	// If nothing ran because the session or the tool's definition was out of date, a second attempt may pass.
+	failure, _ := errors.AsType[*upstream.Failure](err)
+	outdated := failure != nil && failure.NotRun && failure.Outdated
+	if outdated || errors.Is(err, errRedefined) && !c.waited {
 		return c.attempt(ctx)
 	}
 	return result, err
@@ -106,10 +108,11 @@ func (c *toolCall) unknownTool() error {
 	return serverError{&jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: fmt.Sprintf("unknown tool %.300q", c.request.Params.Name)}}
 }
 
+// payloadOf returns the arguments, or an empty object if there are none.
 func payloadOf(params *mcp.CallToolParamsRaw) (finite.Object, error) {
 	_, own := params.InputResponses[linkInput]
 	if len(params.InputResponses) > 1 || len(params.InputResponses) == 1 && !own || params.RequestState != "" {
-		return finite.Object{}, Refuse(finite.ErrInvalidRecord,
+		return finite.Object{}, refuse(finite.ErrInvalidRecord,
 			"inputResponses and requestState would steer the tool without being decided; put everything in the arguments")
 	}
 	if kind := jsontext.Value(params.Arguments).Kind(); len(params.Arguments) == 0 || kind == 'n' {
@@ -118,8 +121,9 @@ func payloadOf(params *mcp.CallToolParamsRaw) (finite.Object, error) {
 	return finite.ParseObject(params.Arguments)
 }
 
+// attempt decides the call once, and runs it if it may begin.
 func (c *toolCall) attempt(ctx context.Context) (mcp.Result, error) {
-	call, err := c.describe(ctx)
+	call, err := c.engineCall(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +132,7 @@ func (c *toolCall) attempt(ctx context.Context) (mcp.Result, error) {
 		call.OperationID = c.dispatch.OperationID
 	}
 	if err = c.begin(ctx, call); call.OperationID != "" && errors.Is(err, engine.ErrAlreadyApplied) {
-		// The first attempt was charged, for want of a host to say that it did not run.
+		// Without a host's token the first attempt was charged, though it did not run. So this is a new operation.
 		call.OperationID = ""
 		err = c.begin(ctx, call)
 	}
@@ -139,23 +143,24 @@ func (c *toolCall) attempt(ctx context.Context) (mcp.Result, error) {
 	case refusal != nil && refusal.Code == engine.ErrAlreadyApplied && refusal.Recorded != nil:
 		return c.deliverKept(ctx, refusal)
 	case refusal != nil && refusal.Code == engine.ErrApprovalRequired:
-		if c.server.free.Delete(c.tool); c.linksByRoundTrip() {
+		c.server.free.Delete(c.tool)
+		if c.mustReturnLink() {
 			return c.askToOpen(ctx, refusal.Requests), nil
 		}
 	}
 	return nil, err
 }
 
-// describe puts the call in the engine's terms.
-func (c *toolCall) describe(ctx context.Context) (call engine.Call, err error) {
-	if err := c.define(ctx); err != nil {
+// engineCall puts the call in the engine's terms.
+func (c *toolCall) engineCall(ctx context.Context) (call engine.Call, err error) {
+	if err := c.findDefinition(ctx); err != nil {
 		return call, err
 	}
 	if c.definition == nil {
 		return call, c.unknownTool()
 	}
 	call.Action = finite.Action{Capability: c.tool, Resource: c.server.resource, Payload: c.payload, Preconditions: c.definition.preconditions}
-	// A hidden tool is left for the engine to deny, on record. Given an amount, it works out no cost first.
+	// The engine denies a hidden tool, on record. The amount keeps it from working out the tool's cost first.
 	if _, free := c.server.free.Load(c.tool); !free && c.hidden(ctx) {
 		call.Amount = finite.Q(1)
 	}
@@ -184,24 +189,25 @@ func (c *toolCall) hidden(ctx context.Context) bool {
 	return err == nil && !listed
 }
 
-// begin tries a second time for a repeat that overtook the cancellation of the call that it replaces.
+// begin asks the engine to begin the call. A client may repeat a call before the gate has seen it cancel the first one,
+// so a call that is blocked by such a one waits for its result and asks again.
 func (c *toolCall) begin(ctx context.Context, call engine.Call) (err error) {
-	if !c.linksByRoundTrip() {
+	if !c.mustReturnLink() {
 		notifier := &notifier{call: c, stop: func() {}}
 		defer notifier.end()
 		call.Wait, call.OnWait = c.config.Wait, func(requests []engine.RequestRef) { notifier.start(ctx, requests) }
 	}
-	first := c.flights.find(c.key)
+	first := c.running.find(c.key)
 	if c.dispatch, err = c.config.Calls.Begin(ctx, c.caller, call); !errors.Is(err, engine.ErrOutcomeUnknown) {
 		return err
 	}
-	first = cmp.Or(c.flights.find(c.key), first)
-	switch landed, failure := first.awaitIfAbandoned(ctx, cancellationLag); {
+	first = cmp.Or(c.running.find(c.key), first)
+	switch finished, failure := first.awaitIfAbandoned(ctx, cancellationLag); {
 	case failure != nil:
 		return failure
-	case landed:
+	case finished:
 		c.dispatch, err = c.config.Calls.Begin(ctx, c.caller, call)
-	case first != nil && !closed(first.landed):
+	case first != nil && !closed(first.finished):
 		return errInProgress
 	}
 	return err

@@ -11,7 +11,7 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-// A Policy says which tools to list, which permits nothing.
+// A Policy says which tools to list. A listed tool's calls are still decided one by one.
 type Policy interface {
 	// MayCall reports whether some call of the capability could be allowed.
 	MayCall(ctx context.Context, principal engine.Principal, mission engine.QueryMission, capability, resource string) (bool, error)
@@ -97,7 +97,7 @@ func grantedTools(caller Caller, resource string, now finite.Quantity, grants it
 		}
 	}
 	if !found {
-		return nil, Refuse(finite.ErrNotFound, "mission %q has no grant %q; an owner must make it", caller.Mission, caller.Grant)
+		return nil, refuse(finite.ErrNotFound, "mission %q has no grant %q; an owner must make it", caller.Mission, caller.Grant)
 	}
 	return tools, nil
 }

@@ -33,9 +33,6 @@ const (
 	metadataPath = "/.well-known/oauth-protected-resource"
 	readTimeout  = 30 * time.Second
 	writeTimeout = time.Minute
-	// A session ends when it has been idle for sessionTimeout, or when its agent has opened maxSessions newer ones.
-	sessionTimeout = 8 * time.Hour
-	maxSessions    = 64
 )
 
 // HTTPConfig says how a proxy serves streamable HTTP. Issuers is optional.
@@ -54,7 +51,7 @@ type httpFront struct {
 	HTTPConfig
 	proxy               *Proxy
 	stateful, stateless http.Handler
-	load                load
+	limiter             limiter
 	// handling is held for reading by each request that the gate works on.
 	handling sync.RWMutex
 
@@ -62,18 +59,11 @@ type httpFront struct {
 	sessions map[string][]*httpSession
 }
 
-// An httpSession's life ends before the SDK closes it, which waits for its requests.
-type httpSession struct {
-	*mcp.ServerSession
-	life context.Context
-	end  context.CancelFunc
-}
-
 // ServeStreamable serves many agents until shortly after ctx ends. The gate's Caller learns who sent a request from [Bearer].
 func (p *Proxy) ServeStreamable(ctx context.Context, listener net.Listener, config HTTPConfig) (err error) {
 	f := &httpFront{HTTPConfig: config, proxy: p, sessions: map[string][]*httpSession{}}
 	front := p.newFront(f)
-	front.AddReceivingMiddleware(f.tie)
+	front.AddReceivingMiddleware(f.cancelWithClient)
 	handler := func(stateless bool) http.Handler {
 		// The SDK binds each session to the UserID that opened it, and takes that only from its own middleware.
 		return auth.RequireBearerToken(tokenInfoOf, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(
@@ -124,7 +114,8 @@ func (f *httpFront) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// isOwn stops a web page, also one whose own name has been made to point here.
+// isOwn reports whether a request's Host and Origin are the gate's. That keeps out other sites' pages, even after DNS
+// rebinding.
 func (f *httpFront) isOwn(r *http.Request) bool {
 	hosted := slices.ContainsFunc(f.Origins, func(origin string) bool {
 		own, err := url.Parse(origin)
@@ -134,13 +125,12 @@ func (f *httpFront) isOwn(r *http.Request) bool {
 }
 
 func refuseHTTP(w http.ResponseWriter, status int, text string) {
-	quoted, _ := jsontext.AppendQuote(nil, text) // Invalid UTF-8 is replaced.
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%s}}`, jsonrpc.CodeInvalidRequest, quoted)
+	_, _ = w.Write(errorWithoutID(jsonrpc.CodeInvalidRequest, text)) // The client may have left.
 }
 
-// authenticate answers the request itself, unless an agent sent it.
+// authenticate returns the exchange of a request that an agent sent. It refuses any other request, and returns nil.
 func (f *httpFront) authenticate(w http.ResponseWriter, r *http.Request) *httpExchange {
 	challenge := fmt.Sprintf("Bearer resource_metadata=%q", f.Origins[0]+metadataPath+HTTPPath)
 	words := strings.Fields(strings.Join(r.Header.Values("Authorization"), " "))
@@ -159,7 +149,7 @@ func (f *httpFront) authenticate(w http.ResponseWriter, r *http.Request) *httpEx
 	case who.Kind != engine.Agent:
 		refuseHTTP(w, http.StatusForbidden, fmt.Sprintf("the token stands for a %s, and the gate acts for agents", who.Kind))
 	default:
-		return &httpExchange{ResponseWriter: w, ctx: r.Context(), who: who, token: words[1], stateless: r.Header.Get("Mcp-Protocol-Version") >= newestRevision}
+		return &httpExchange{ResponseWriter: w, ctx: r.Context(), who: who, token: words[1], stateless: r.Header.Get("Mcp-Protocol-Version") >= wire.NewestRevision}
 	}
 	return nil
 }
@@ -169,13 +159,13 @@ func (f *httpFront) serve(x *httpExchange, r *http.Request) {
 	if r.ContentLength >= 0 {
 		size = int(min(r.ContentLength, maxRequestBytes))
 	}
-	leave, err := f.load.enter(x.who.ID, size)
+	release, err := f.limiter.acquire(x.who.ID, size)
 	if err != nil {
 		x.Header().Set("Retry-After", "1")
 		refuseHTTP(x, http.StatusTooManyRequests, publicText(err))
 		return
 	}
-	defer leave()
+	defer release()
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxRequestBytes+1))
 	switch {
 	case err != nil:
@@ -202,71 +192,12 @@ func (f *httpFront) serve(x *httpExchange, r *http.Request) {
 	}
 }
 
-// tie ends the work on a request with its session, or when its client hangs up, since no stream can be resumed.
-func (f *httpFront) tie(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		x := exchangeOf(request.GetExtra())
-		if x == nil || strings.HasPrefix(method, "notifications/") {
-			return next(ctx, method, request)
-		}
-		if session, ok := request.GetSession().(*mcp.ServerSession); ok && method == "initialize" && !x.stateless {
-			f.count(x.who.ID, session)
-		}
-		f.handling.RLock()
-		defer f.handling.RUnlock()
-		x.cancelled = ctx.Done()
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(x.ctx, cancel)()
-		if session := f.session(x.who.ID, request.GetSession().ID()); session != nil {
-			defer context.AfterFunc(session.life, cancel)()
-		}
-		return next(ctx, method, request)
-	}
-}
-
-func (f *httpFront) session(agent, id string) *httpSession {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, session := range f.sessions[agent] {
-		if session.ID() == id {
-			return session
-		}
-	}
-	return nil
-}
-
-// count notes an agent's session until it ends, and ends the oldest of too many. Clients often leave theirs open.
-func (f *httpFront) count(agent string, opened *mcp.ServerSession) {
-	if f.session(agent, opened.ID()) != nil {
-		return
-	}
-	session := &httpSession{ServerSession: opened}
-	session.life, session.end = context.WithCancel(context.Background())
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.sessions[agent] = append(f.sessions[agent], session)
-	if over := len(f.sessions[agent]) - maxSessions; over > 0 {
-		// Those before it are already closing.
-		f.sessions[agent][over-1].end()
-		go f.sessions[agent][over-1].Close()
-	}
-	go func() {
-		_ = session.Wait() // However it ends, it no longer counts.
-		session.end()
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if f.sessions[agent] = slices.DeleteFunc(f.sessions[agent], func(other *httpSession) bool { return other == session }); len(f.sessions[agent]) == 0 {
-			delete(f.sessions, agent)
-		}
-	}()
-}
-
 func (f *httpFront) ifUndelivered(request *mcp.RequestExtra, keep func()) {
 	exchangeOf(request).ifUndelivered(keep)
 }
 
-// cancels takes hanging up for a cancellation only in the newest revision. In the others a notification may follow it.
+// cancels implements transport. In the newest revision a client cancels by hanging up. In the others it sends a
+// notification, which may come after it has hung up.
 func (f *httpFront) cancels(request *mcp.RequestExtra, over <-chan struct{}) bool {
 	x := exchangeOf(request)
 	if x.stateless {

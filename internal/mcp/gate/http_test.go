@@ -15,6 +15,7 @@ import (
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/internal/mcp/upstream"
+	"github.com/writ/writ/internal/mcp/wire"
 	"github.com/writ/writ/internal/testkit"
 )
 
@@ -81,7 +82,7 @@ func (s site) session(token string) string {
 func (s site) call(ctx context.Context, token, session, tool string) reply {
 	headers, meta := []string{"Authorization", "Bearer " + token, "Mcp-Session-Id", session}, ""
 	if session == "" {
-		headers = append(headers[:2], "Mcp-Protocol-Version", newestRevision, "Mcp-Method", "tools/call", "Mcp-Name", tool)
+		headers = append(headers[:2], "Mcp-Protocol-Version", wire.NewestRevision, "Mcp-Method", "tools/call", "Mcp-Name", tool)
 		meta = `"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}`
 	}
 	return s.do(ctx, http.MethodPost, HTTPPath, fmt.Sprintf(`{"jsonrpc":"2.0","id":1.5,"method":"tools/call","params":{"name":%q,"_meta":{%s}}}`, tool, meta), headers...)
@@ -144,11 +145,11 @@ func TestTheResultOfAnAgentThatHungUpIsKeptForItAlone(t *testing.T) {
 			release := server.hold(t)
 			ctx, hangUp := context.WithCancel(t.Context())
 			go s.call(ctx, "ann", session, "run")
-			eventually(t, "the call runs", func() bool { return server.calls() == 1 })
+			server.await(t, 1, "tools/call")
 			hangUp()
-			eventually(t, "the gate has seen her go", func() bool { return !strings.Contains(s.call(t.Context(), "ann", "", "run").body, "in progress") })
+			testkit.Eventually(t, "the gate has seen her go", func() bool { return !strings.Contains(s.call(t.Context(), "ann", "", "run").body, "in progress") })
 			release()
-			eventually(t, "the call is settled", func() bool { return s.books() == "spent 1, reserved 0" })
+			s.await("the call is settled", func() bool { return s.books() == "spent 1, reserved 0" })
 			testkit.Equal(t, "the server was told to stop", len(server.got("notifications/cancelled")) > 0, !inSession)
 
 			testkit.Equal(t, "another agent got it", strings.Contains(s.call(t.Context(), "bob", "", "run").body, MetaKeptFrom), false)
@@ -205,7 +206,7 @@ func TestAnAgentKeepsOnlySoManySessions(t *testing.T) {
 	for range maxSessions - 1 {
 		s.session("ann")
 	}
-	eventually(t, "the oldest is gone", func() bool { return s.call(t.Context(), "ann", oldest, "admin").status == http.StatusNotFound })
+	testkit.Eventually(t, "the oldest is gone", func() bool { return s.call(t.Context(), "ann", oldest, "admin").status == http.StatusNotFound })
 	testkit.Contains(t, s.call(t.Context(), "ann", second, "run").body, `"done"`)
 	testkit.Contains(t, s.call(t.Context(), "bob", bobs, "run").body, `"done"`)
 }
@@ -227,7 +228,7 @@ func TestGuarantee4AWaitingCallEndsWithItsSession(t *testing.T) {
 			s := w.serve(server.endpoint())
 			session := s.session("ann")
 			go func() { answered <- s.call(t.Context(), "ann", session, "write") }()
-			eventually(t, "a person is asked", func() bool { return len(w.pending()) == 1 })
+			w.await("a person is asked", func() bool { return len(w.pending()) == 1 })
 			go end(s, session)
 			receive(t, answered)
 			w.approve()

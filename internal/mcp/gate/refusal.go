@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -14,18 +15,24 @@ import (
 	"github.com/writ/writ/internal/mcp/upstream"
 )
 
-// CodeServerRefused is the code of a call that the server turned away, or that could not be sent to it.
-const CodeServerRefused finite.Code = "SERVER_REFUSED"
+// codeServerRefused is the code of a call that the server turned away, or that could not be sent to it.
+const codeServerRefused finite.Code = "SERVER_REFUSED"
 
-// Refuse returns a refusal whose reason the agent may read.
-func Refuse(code finite.Code, format string, args ...any) *engine.Refusal {
+// refuse returns a refusal whose reason the agent may read.
+func refuse(code finite.Code, format string, args ...any) *engine.Refusal {
 	return &engine.Refusal{Code: code, Reasons: []string{fmt.Sprintf(format, args...)}}
 }
 
-// errorResult is raw because the SDK gives the result type, which the newest
-// revision requires, only to the typed results of its own tool handlers.
+// errorResult returns a tool's error result. It is raw because the newest revision requires a result type, which the SDK
+// adds only to the results of its own tool handlers.
 func errorResult(text string) *rawResult {
 	return &rawResult{body: fmt.Appendf(nil, `{"content":[%s],"isError":true}`, textContent(text))}
+}
+
+// errorWithoutID returns the JSON-RPC answer to a message whose id is not known.
+func errorWithoutID(code int, text string) []byte {
+	quoted, _ := jsontext.AppendQuote(nil, text) // Invalid UTF-8 is replaced.
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%s}}`, code, quoted)
 }
 
 // publicText is what the agent may know of an error. Causes can hold addresses and credentials.
@@ -89,7 +96,7 @@ func (c *toolCall) refusalResult(err error) mcp.Result {
 	switch {
 	case failure != nil && refusal == nil:
 		c.config.Logger.Warn().Err(err).Str("server", c.server.resource).Msg("a tool call did not reach its tool")
-		code, lines[0], next = CodeServerRefused, "NOT EXECUTED: the server did not take this call.", "Tell the user. Once that is dealt with, the same call may be made again."
+		code, lines[0], next = codeServerRefused, "NOT EXECUTED: the server did not take this call.", "Tell the user. Once that is dealt with, the same call may be made again."
 		for _, link := range failure.Links {
 			lines, next = append(lines, "Link: "+link), "Show the user the link, which is the server's own. Afterwards, make the same call again."
 		}
@@ -131,7 +138,7 @@ func (c *toolCall) refusalResult(err error) mcp.Result {
 	return refusalOf(code, links, append(lines, next)...)
 }
 
-// plainRefusal words the refusal of a call that was not looked at.
+// plainRefusal words the refusal of a call whose parameters were not parsed.
 func plainRefusal(err error) *rawResult {
 	headline, next := advice(engine.CodeOf(err))
 	return refusalOf(engine.CodeOf(err), nil, headline, publicText(err), next)

@@ -40,8 +40,8 @@ func bodyOf(result mcp.Result, err error) ([]byte, error) {
 	return raw.body, err
 }
 
-// private returns a result that depends on who asks, so that no cache may hold it.
-func private(body []byte) *rawResult {
+// privateResult returns a result that depends on who asks, so that no cache may hold it.
+func privateResult(body []byte) *rawResult {
 	return (&rawResult{body: body}).with("cacheScope", "private").with("ttlMs", 0)
 }
 
@@ -87,7 +87,7 @@ func (r *rawResult) MarshalJSON() ([]byte, error) {
 		}
 		members["_meta"] = meta
 	}
-	// The SDK names the server exactly to clients of the revision that needs a result type.
+	// The SDK sets the server's info only for clients of the newest revision, which also need a result type.
 	if r.Meta[mcp.MetaKeyServerInfo] != nil {
 		members["resultType"] = "complete"
 	}
@@ -134,9 +134,9 @@ func isError(result mcp.Result) bool {
 	return false
 }
 
-// observed returns a result as the policy's facts see it: its structured content, or
+// resultForFacts returns a result as the policy's facts see it: its structured content, or
 // else its text, parsed if that is JSON.
-func observed(result mcp.Result) jsontext.Value {
+func resultForFacts(result mcp.Result) jsontext.Value {
 	var written struct {
 		Structured jsontext.Value `json:"structuredContent"`
 		Content    []struct {

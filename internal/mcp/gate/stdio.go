@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -27,7 +26,7 @@ var errSkipped = errors.New("the message is not for the SDK")
 // answer is written, and passes on only the notifications that matter.
 type clientConn struct {
 	*wire.Conn
-	load        load
+	limiter     limiter
 	initialized bool
 
 	mu   sync.Mutex
@@ -38,7 +37,7 @@ type clientConn struct {
 type exchange struct {
 	// extra is what a handler knows its request by, since the SDK does not tell it the id.
 	extra       mcp.RequestExtra
-	leave       func()
+	release     func()
 	cancelled   bool
 	undelivered func()
 }
@@ -98,13 +97,13 @@ func (c *clientConn) decode(line []byte) (jsonrpc.Message, error) {
 	return nil, errSkipped
 }
 
-// refuseLong passes over the parameters to find the id, which may come last.
+// refuseLong refuses a request that is too long. It skips the parameters to find the id, which may come last.
 func (c *clientConn) refuseLong(line []byte) error {
 	var head struct {
-		ID     skimmed `json:"id"`
-		Method skimmed `json:"method"`
+		ID     shortValue `json:"id"`
+		Method shortValue `json:"method"`
 	}
-	tooLong := Refuse(finite.ErrInputLimit, "the request has %d bytes, and arguments may have %d", len(line), finite.MaxInputBytes)
+	tooLong := refuse(finite.ErrInputLimit, "the request has %d bytes, and arguments may have %d", len(line), finite.MaxInputBytes)
 	if json.Unmarshal(line, &head, wire.Verbatim) == nil {
 		method, _ := head.Method.value.(string)
 		if id, err := jsonrpc.MakeID(head.ID.value); err == nil && id.IsValid() {
@@ -114,20 +113,20 @@ func (c *clientConn) refuseLong(line []byte) error {
 	return c.refuseLine(jsonrpc.CodeInvalidRequest, publicText(tooLong))
 }
 
-// skimmed is a JSON value that is decoded only if it is short.
-type skimmed struct{ value any }
+// shortValue is a JSON value that is decoded only if it is short.
+type shortValue struct{ value any }
 
-func (s *skimmed) UnmarshalJSON(text []byte) error {
+func (s *shortValue) UnmarshalJSON(text []byte) error {
 	if len(text) > 1<<10 {
 		return nil
 	}
 	return json.Unmarshal(text, &s.value)
 }
 
-// refuseLine answers what has no id to answer to. Like refuseRequest, it stops the
-// reading while the client does not read, and returns an error in any case.
+// refuseLine answers a line that has no usable id. Like refuseRequest, it blocks the reader until the client takes the
+// answer, and always returns an error so that the line is skipped.
 func (c *clientConn) refuseLine(code int, text string) error {
-	return errors.Join(errSkipped, c.WriteLine(fmt.Appendf(nil, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":%q}}`, code, text), nil))
+	return errors.Join(errSkipped, c.WriteLine(errorWithoutID(code, text), nil))
 }
 
 func (c *clientConn) refuseRequest(request *jsonrpc.Request, why error) (err error) {
@@ -147,22 +146,22 @@ func (c *clientConn) begin(request *jsonrpc.Request, size int) error {
 	if taken {
 		return c.refuseLine(jsonrpc.CodeInvalidRequest, "the id belongs to a request that is still in progress")
 	}
-	leave, err := c.load.enter("", size)
+	release, err := c.limiter.acquire("", size)
 	if err != nil {
 		return c.refuseRequest(request, err)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	begun := &exchange{leave: leave}
+	begun := &exchange{release: release}
 	c.open[request.ID], request.Extra = begun, &begun.extra
 	return nil
 }
 
-// cancel returns the first cancellation of an open request, with nothing but the id.
-// It has the result kept before the next line, which may be the repeat, is read.
+// cancel passes on the first cancellation of an open request, with nothing but the id. A result that is ready is kept
+// before the next line is read, since that line may repeat the call.
 func (c *clientConn) cancel(notice *jsonrpc.Request) (_ jsonrpc.Message, err error) {
 	var params struct {
-		ID skimmed `json:"requestId"`
+		ID shortValue `json:"requestId"`
 	}
 	if err := json.Unmarshal(notice.Params, &params, wire.Verbatim); err != nil {
 		return nil, err
@@ -203,8 +202,8 @@ func (c *clientConn) ifUndelivered(request *mcp.RequestExtra, keep func()) {
 	}
 }
 
-// Write ends an exchange just before its answer is whole. A later cancellation proves
-// nothing, since clients also cancel calls whose results they have used.
+// Write counts an answer as delivered just before its last bytes are written. A later cancellation proves nothing, since
+// clients also cancel calls whose results they have used.
 func (c *clientConn) Write(_ context.Context, message jsonrpc.Message) error {
 	response, ok := message.(*jsonrpc.Response)
 	if !ok {
@@ -216,7 +215,7 @@ func (c *clientConn) Write(_ context.Context, message jsonrpc.Message) error {
 		defer c.mu.Unlock()
 		if open := c.open[response.ID]; open != nil {
 			undelivered = open.undelivered
-			open.leave()
+			open.release()
 			delete(c.open, response.ID)
 		}
 	})

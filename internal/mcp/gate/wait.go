@@ -8,6 +8,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/writ/writ/engine"
+	"github.com/writ/writ/internal/mcp/wire"
 )
 
 // This file gets a waiting call's link to the user. What the client answers to it is never
@@ -17,23 +18,23 @@ const (
 	// noticeInterval is short enough for the clients that let progress extend their time-out.
 	noticeInterval = 3 * time.Second
 	// linkInput names the gate's own input request.
-	linkInput      = "writ/approval"
-	newestRevision = "2026-07-28"
+	linkInput = "writ/approval"
 )
 
 // ownRequestKey marks the context of a request that the gate itself sends a client.
 type ownRequestKey struct{}
 
-func (c *toolCall) stateless() bool { return c.request.ProtocolVersion() >= newestRevision }
+func (c *toolCall) stateless() bool { return c.request.ProtocolVersion() >= wire.NewestRevision }
 
-func (c *toolCall) opensLinks() bool {
+func (c *toolCall) clientOpensLinks() bool {
 	capabilities := c.request.ClientCapabilities()
 	return capabilities != nil && capabilities.Elicitation != nil && capabilities.Elicitation.URL != nil
 }
 
-// linksByRoundTrip reports whether the call must return to give its link, and waits only when the client sends it again.
-func (c *toolCall) linksByRoundTrip() bool {
-	return c.config.Wait > 0 && c.config.RequestURL != nil && len(c.request.Params.InputResponses) == 0 && c.stateless() && c.opensLinks()
+// mustReturnLink reports whether the approval's link can only be given in a result, as in the newest revision. The call
+// then waits when the client sends it again.
+func (c *toolCall) mustReturnLink() bool {
+	return c.config.Wait > 0 && c.config.RequestURL != nil && len(c.request.Params.InputResponses) == 0 && c.stateless() && c.clientOpensLinks()
 }
 
 func (c *toolCall) elicitation(requestID string) *mcp.ElicitParams {
@@ -55,7 +56,7 @@ func (c *toolCall) show(ctx context.Context, requestID string) {
 	}
 }
 
-// A notifier keeps telling of the request that a call waits for.
+// A notifier tells the client and the user of the request that a call waits for.
 type notifier struct {
 	call      *toolCall
 	requestID string
@@ -71,7 +72,7 @@ func (n *notifier) start(ctx context.Context, requests []engine.RequestRef) {
 	n.requestID = requests[0].ID
 	waiting, stop := context.WithCancel(ctx)
 	n.stop = stop
-	n.telling.Go(func() { n.tell(ctx, waiting) })
+	n.telling.Go(func() { n.notify(ctx, waiting) })
 }
 
 // end returns once no more progress can follow.
@@ -80,12 +81,13 @@ func (n *notifier) end() {
 	n.telling.Wait()
 }
 
-// tell drops errors, since a client that cannot be written to has left, which ctx reports.
-func (n *notifier) tell(ctx, waiting context.Context) {
+// notify sends the link, and then progress until waiting ends. It drops errors, since a client that cannot be written to
+// has left, which ctx reports.
+func (n *notifier) notify(ctx, waiting context.Context) {
 	c, message := n.call, "Waiting for a person to approve request "+n.requestID
 	if c.config.RequestURL != nil {
 		link := c.elicitation(n.requestID)
-		if message = "Waiting for a person to approve this call at " + link.URL; c.opensLinks() && !c.stateless() {
+		if message = "Waiting for a person to approve this call at " + link.URL; c.clientOpensLinks() && !c.stateless() {
 			link.ElicitationID = n.requestID
 			go c.request.Session.Elicit(context.WithValue(waiting, ownRequestKey{}, true), link)                               //nolint:errcheck // As above.
 			defer c.request.Session.NotifyElicitationComplete(ctx, &mcp.ElicitationCompleteParams{ElicitationID: n.requestID}) //nolint:errcheck // As above.

@@ -31,7 +31,7 @@ type Dev struct {
 	PolicyDir string
 	// Budget is the most that the gate's calls may ever cost. Nil keeps the budget last given.
 	Budget *finite.Quantity
-	// Agents are the names of further agents, who get tokens for a gate over HTTP.
+	// Agents are the names of further agents for a gate over HTTP. Each one's token is written to Dir/NAME.token.
 	Agents []string
 	// Terminal, if set, is shown a sign-in link. It holds the reviewer's token, so it must not be a log.
 	Terminal io.Writer
@@ -41,7 +41,7 @@ func (d *Dev) local() local.Config {
 	return local.Config{Dir: d.Dir, Policy: d.PolicyDir, Listen: d.Listen}
 }
 
-func (c Config) startDev(ctx context.Context) (*host, error) {
+func (c Config) startDev(ctx context.Context) (*decider, error) {
 	d := c.Dev
 	if d.Budget != nil && c.Mission != "" {
 		return nil, errors.New("a budget is for the mission that the gate makes, so it does not go with a mission of your own")
@@ -72,7 +72,7 @@ func (c Config) startDev(ctx context.Context) (*host, error) {
 		return nil, errors.Join(err, embedded.Close())
 	}
 	secrets := append(slices.Collect(maps.Values(agents)), embedded.Tokens.Owner, embedded.Tokens.Reviewer, embedded.Tokens.Host)
-	return &host{
+	return &decider{
 		close: embedded.Close, embedded: embedded, environ: upstream.Environment(environ, secrets...),
 		calls: &gate.Embedded{Engine: embedded.Engine, Policy: policyInForce(embedded.Policy), Owned: c.Mission == ""},
 		agent: func(context.Context) (engine.Principal, error) { return embedded.Agent(devdir.Agent), nil },
@@ -104,7 +104,7 @@ func (d *Dev) agentTokens(tokens devdir.Tokens) (map[string]string, error) {
 	return agents, nil
 }
 
-// sharedMission is that of every gate on a file of servers. One that stands before a single server has that server's own.
+// sharedMission is the mission of every gate on a file of servers. A gate on a single server has the mission mcp:NAME.
 const sharedMission = "mcp"
 
 // A directory from store format 1 may have further missions for a server, named mcp.2:NAME and so on.

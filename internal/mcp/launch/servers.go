@@ -18,8 +18,8 @@ import (
 	"github.com/writ/writ/internal/mcp/upstream"
 )
 
-// startPatience is how long a client is kept waiting for the slowest of several servers.
-const startPatience = 15 * time.Second
+// startWait is how long a client is kept waiting for the slowest of several servers.
+const startWait = 15 * time.Second
 
 // Server says how to reach an MCP server: exactly one of Command and URL.
 type Server struct {
@@ -59,7 +59,8 @@ func (s Server) command(environ []string) upstream.Command {
 	return upstream.Command{Args: s.Command, Env: slices.Concat(environ, s.Env), Dir: s.Dir}
 }
 
-// checkReach keeps the servers' own file private too, since a new line in it is a command that runs.
+// checkReach returns an error if a server is given one of the private paths. The file of servers is private too, since a
+// new line in it is a command that runs.
 func (s Servers) checkReach(environ []string, private ...string) error {
 	if s.File != "" {
 		private = append(private, s.File)
@@ -70,21 +71,22 @@ func (s Servers) checkReach(environ []string, private ...string) error {
 func (s Servers) each(check func(Server) error) error {
 	for _, server := range s.List {
 		if err := check(server); err != nil {
-			return s.about(server, err)
+			return s.withServerName(server, err)
 		}
 	}
 	return nil
 }
 
-func (s Servers) about(server Server, err error) error {
+func (s Servers) withServerName(server Server, err error) error {
 	if s.File == "" {
 		return err
 	}
 	return fmt.Errorf("server %q: %w", server.Name, err)
 }
 
-// connect fails only if no server starts. Of several, one that is down or slow is tried again when it is next needed.
-func (s Servers) connect(ctx context.Context, environ []string, patience time.Duration, logger zerolog.Logger) (upstreams []gate.Upstream, err error) {
+// connect starts or dials the servers, and fails only if none starts. Of several, one that is down or slow is tried
+// again when it is next needed.
+func (s Servers) connect(ctx context.Context, environ []string, logger zerolog.Logger) (upstreams []gate.Upstream, err error) {
 	for _, server := range s.List {
 		command, u := server.command(environ), gate.Upstream{Resource: server.Name}
 		command.Stderr = s.Stderr
@@ -93,7 +95,7 @@ func (s Servers) connect(ctx context.Context, environ []string, patience time.Du
 			target = upstream.Endpoint{URL: server.URL, Header: server.Header}
 		}
 		if u.Server, err = upstream.New(target, new(logger.With().Str("server", server.Name).Logger())); err != nil {
-			return nil, s.about(server, err)
+			return nil, s.withServerName(server, err)
 		}
 		if u.Hides = server.hides; s.File != "" {
 			u.Prefix = prefixOf(server.Name)
@@ -101,9 +103,9 @@ func (s Servers) connect(ctx context.Context, environ []string, patience time.Du
 		upstreams = append(upstreams, u)
 	}
 	if s.File == "" {
-		err = connectSole(ctx, &upstreams[0])
+		err = connectSingle(ctx, &upstreams[0])
 	} else {
-		err = s.connectSeveral(ctx, upstreams, patience, logger)
+		err = s.connectSeveral(ctx, upstreams, logger)
 	}
 	if err != nil {
 		closeAll(upstreams, logger)
@@ -111,7 +113,7 @@ func (s Servers) connect(ctx context.Context, environ []string, patience time.Du
 	return upstreams, err
 }
 
-func connectSole(ctx context.Context, u *gate.Upstream) error {
+func connectSingle(ctx context.Context, u *gate.Upstream) error {
 	if err := u.Connect(ctx); err != nil {
 		return err
 	}
@@ -122,8 +124,8 @@ func connectSole(ctx context.Context, u *gate.Upstream) error {
 	return nil
 }
 
-func (s Servers) connectSeveral(ctx context.Context, upstreams []gate.Upstream, patience time.Duration, logger zerolog.Logger) error {
-	waiting, cancel := context.WithTimeout(ctx, patience)
+func (s Servers) connectSeveral(ctx context.Context, upstreams []gate.Upstream, logger zerolog.Logger) error {
+	waiting, cancel := context.WithTimeout(ctx, startWait)
 	defer cancel()
 	failures := make([]error, len(upstreams))
 	var connecting sync.WaitGroup
@@ -131,7 +133,7 @@ func (s Servers) connectSeveral(ctx context.Context, upstreams []gate.Upstream, 
 		connecting.Go(func() {
 			err := u.Connect(waiting)
 			if err != nil && waiting.Err() == nil {
-				failures[i] = s.about(s.List[i], err)
+				failures[i] = s.withServerName(s.List[i], err)
 			}
 			if err != nil {
 				logger.Warn().Err(err).Str("server", u.Resource).Msg("a server has not started; its tools are listed once it does")

@@ -51,7 +51,7 @@ func (d draft) scenario() (string, error) {
 	return strings.Join(cases, ""), nil
 }
 
-// tooManyCalls uses the tool that takes the fewest steps.
+// tooManyCalls returns the steps that reach the limit on calls, with the tool that takes the fewest.
 func (d draft) tooManyCalls() (steps []string, err error) {
 	if d.CallsPerHour > MaxCallsPerHour {
 		return nil, fmt.Errorf("--calls-per-hour can be at most %d", MaxCallsPerHour)
@@ -85,9 +85,9 @@ func (d draft) tooManyCalls() (steps []string, err error) {
 func (d draft) call(t tool, path, more string) string {
 	var payload []string
 	for _, name := range t.paths {
-		payload = append(payload, name+": "+quote(path))
+		payload = append(payload, name+": "+jsonString(path))
 	}
-	return fmt.Sprintf("{%scapability: %s, resource: %s, payload: {%s}}", more, quote(t.name), quote(t.server), strings.Join(payload, ", "))
+	return fmt.Sprintf("{%scapability: %s, resource: %s, payload: {%s}}", more, jsonString(t.name), jsonString(t.server), strings.Join(payload, ", "))
 }
 
 func step(call, refusal string) string {

@@ -14,17 +14,14 @@ import (
 	"github.com/writ/writ/internal/mcp/wire"
 )
 
-const (
-	// newestRevision has no sessions: every request says who the client is.
-	newestRevision      = "2026-07-28"
-	lastSessionRevision = "2025-11-25"
-)
+// lastSessionRevision is the newest revision that begins with initialize.
+const lastSessionRevision = "2025-11-25"
 
 func clientInfo() map[string]any { return map[string]any{"name": "writ", "version": "1"} }
 
 func statelessMeta() map[string]any {
 	return map[string]any{
-		mcp.MetaKeyProtocolVersion: newestRevision, mcp.MetaKeyClientInfo: clientInfo(), mcp.MetaKeyClientCapabilities: map[string]any{},
+		mcp.MetaKeyProtocolVersion: wire.NewestRevision, mcp.MetaKeyClientInfo: clientInfo(), mcp.MetaKeyClientCapabilities: map[string]any{},
 	}
 }
 
@@ -34,8 +31,8 @@ type implementation struct {
 	Version string `json:"version"`
 }
 
-// A greeting is the result of initialize or of server/discover.
-type greeting struct {
+// A handshakeResult is the result of initialize or of server/discover.
+type handshakeResult struct {
 	Revision     string             `json:"protocolVersion"`
 	Revisions    []string           `json:"supportedVersions"`
 	Server       implementation     `json:"serverInfo"`
@@ -84,7 +81,7 @@ func (s *Server) open(ctx context.Context) (_ *session, err error) {
 	return opened, nil
 }
 
-func (s *session) greet(ctx context.Context, out outgoing) (hello greeting, err error) {
+func (s *session) handshake(ctx context.Context, out outgoing) (hello handshakeResult, err error) {
 	result, err := s.request(ctx, out)
 	if err == nil {
 		err = json.Unmarshal(result, &hello, wire.Verbatim)
@@ -99,7 +96,7 @@ func (s *session) greet(ctx context.Context, out outgoing) (hello greeting, err 
 }
 
 func (s *session) initialize(ctx context.Context) error {
-	hello, err := s.greet(ctx, outgoing{method: "initialize", params: map[string]any{
+	hello, err := s.handshake(ctx, outgoing{method: "initialize", params: map[string]any{
 		"protocolVersion": lastSessionRevision, "capabilities": map[string]any{}, "clientInfo": clientInfo(),
 	}})
 	if err != nil {
@@ -117,14 +114,14 @@ func (s *session) initialize(ctx context.Context) error {
 }
 
 func (s *session) discover(ctx context.Context) error {
-	hello, err := s.greet(ctx, outgoing{method: "server/discover", meta: statelessMeta()})
+	hello, err := s.handshake(ctx, outgoing{method: "server/discover", meta: statelessMeta()})
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(hello.Revisions, newestRevision) {
+	if !slices.Contains(hello.Revisions, wire.NewestRevision) {
 		return fmt.Errorf("it speaks protocol revisions %.40q, and Writ speaks %v", hello.Revisions, mcp.SupportedProtocolVersions())
 	}
-	s.revision.Store(newestRevision)
+	s.revision.Store(wire.NewestRevision)
 	go s.keepListening(s.subscribe)
 	return nil
 }

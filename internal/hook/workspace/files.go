@@ -3,6 +3,7 @@ package workspace
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -54,7 +55,24 @@ func within(name, folder string) bool {
 	return ok && (rest == "" || rest[0] == '/' || folder == "/")
 }
 
-// Join leaves ".." in place, since its meaning depends on links.
+// maxSmallBytes is the most that is read of a file of settings or ignore rules.
+const maxSmallBytes = 1 << 20
+
+// readSmall returns the start of a regular file, or nothing.
+func readSmall(name string) string {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, maxSmallBytes))
+	return string(text)
+}
+
+// Join puts a relative name under a folder. It leaves ".." in place, since its meaning depends on links.
 func Join(folder, name string) string {
 	if path.IsAbs(name) {
 		return name
