@@ -28,6 +28,9 @@ func TestScript(t *testing.T) {
 	testscript.Run(t, scriptParams(t, filepath.Join("testdata", "script")))
 }
 
+// testKey finds a script's own test among its values.
+type testKey struct{}
+
 func scriptParams(t *testing.T, dir string) testscript.Params {
 	t.Helper()
 	repo, err := filepath.Abs(filepath.Join("..", ".."))
@@ -41,6 +44,7 @@ func scriptParams(t *testing.T, dir string) testscript.Params {
 		Condition:           installed,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("REPO", repo)
+			env.Values[testKey{}] = env.T()
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/writ/writ/engine/server/dev"
+	"github.com/writ/writ/internal/testkit"
 )
 
 // TestServiceScript runs testdata/service, whose scripts also have:
@@ -27,14 +27,13 @@ func TestServiceScript(t *testing.T) {
 			ts.Fatalf("usage: capture NAME FILE REGEXP")
 		}
 		pattern := regexp.MustCompile(args[2])
-		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		var match [][]byte
+		testkit.Eventually(ts.Value(testKey{}).(testing.TB), args[1]+" has a match for "+args[2], func() bool {
 			text, _ := os.ReadFile(ts.MkAbs(args[1]))
-			if match := pattern.FindSubmatch(text); match != nil {
-				ts.Setenv(args[0], string(match[1]))
-				return
-			}
-		}
-		ts.Fatalf("%s has no match for %s", args[1], args[2])
+			match = pattern.FindSubmatch(text)
+			return match != nil
+		})
+		ts.Setenv(args[0], string(match[1]))
 	}
 	params.Cmds["post"] = post
 	testscript.Run(t, params)

@@ -7,7 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"testing"
-	"time"
+
+	"github.com/writ/writ/internal/testkit"
 )
 
 // Start runs a program with the arguments that configure gives for an address, and
@@ -42,17 +43,14 @@ func Start(t testing.TB, program string, configure func(address string) (args []
 			t.Logf("log of %s:\n%s", program, log.Bytes()[max(0, log.Len()-4000):])
 		}
 	})
-	for deadline := time.After(time.Minute); ; {
-		if conn, err := net.Dial("tcp", address); err == nil {
-			conn.Close()
-			return address
-		}
+	testkit.Eventually(t, program+" listens on "+address, func() bool {
 		select {
 		case <-exited:
 			t.Fatalf("%s ended early", program)
-		case <-deadline:
-			t.Fatalf("%s does not listen on %s", program, address)
-		case <-time.After(20 * time.Millisecond):
+		default:
 		}
-	}
+		conn, err := net.Dial("tcp", address)
+		return err == nil && conn.Close() == nil
+	})
+	return address
 }
