@@ -74,7 +74,7 @@ func listAnswered(c remoteCall, mission string) error {
 		if r.Retractable {
 			retractable = "yes"
 		}
-		return requestRow(r, momentText(r.CreatedAt), statusWord(r.RequestDetails), retractable)
+		return requestRow(r, timeText(r.CreatedAt), statusWord(r.RequestDetails), retractable)
 	})
 }
 

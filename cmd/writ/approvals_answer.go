@@ -22,7 +22,7 @@ func answerEach(answer func(c remoteCall, id string) (client.Request, error)) fu
 		for _, id := range ids {
 			request, err := answer(c, id)
 			if err != nil {
-				status = max(status, report(c.Command, fmt.Errorf("%s: %w", shortID(id), c.explain(err))))
+				status = max(status, report(c.Command, fmt.Errorf("%s: %w", shortID(id), c.handleProblem(err))))
 				continue
 			}
 			if shown++; shown > 1 && !c.json {
@@ -77,7 +77,7 @@ func approve(c remoteCall, id string, terms engine.Terms, lifetime time.Duration
 			return client.Request{Request: r.Request, URL: r.URL}, err
 		}
 		if lifetime > 0 {
-			terms.ExpiresAt = after(r.Now, lifetime)
+			terms.ExpiresAt = timeAfter(r.Now, lifetime)
 		}
 	}
 	return c.service.Approve(c.Context(), id, terms)

@@ -29,7 +29,7 @@ func showRequest(c remoteCall) error {
 	rows = append(rows,
 		[]string{"mission", r.Mission},
 		[]string{"requester", fmt.Sprintf("%s %s", r.Requester.Kind, wholePersonText(nameOf(r.Requester), r.Requester.ID))},
-		[]string{"asked", momentText(r.CreatedAt)},
+		[]string{"asked", timeText(r.CreatedAt)},
 		[]string{"requirement", fmt.Sprintf("%q, version %d", r.Requirement.Name, r.Requirement.Version)},
 	)
 	for _, reason := range r.Reasons {
@@ -70,12 +70,12 @@ func (c remoteCall) printAction(r engine.RequestDetails) error {
 			}
 		}
 		twins = append(twins, []string{
-			cmp.Or(twin.RequestID, fmt.Sprintf("call %q", twin.CallID)), twin.State, momentText(twin.Time),
+			cmp.Or(twin.RequestID, fmt.Sprintf("call %q", twin.CallID)), twin.State, timeText(twin.Time),
 			twin.Requester, abridged(twin.RunID, nameWidth), twin.Amount.String(), difference,
 		})
 	}
 	for _, call := range slices.Backward(r.Before) {
-		before = append(before, append([]string{momentText(call.Time)}, callCells(call, call.Approvers)...))
+		before = append(before, append([]string{timeText(call.Time)}, callCells(call, call.Approvers)...))
 	}
 	return errors.Join(
 		c.printObject("payload", r.Action.Payload),
@@ -111,7 +111,7 @@ func askedRows(r engine.RequestDetails) [][]string {
 func historyText(r engine.RequestDetails) string {
 	text := "never"
 	if r.History.Applied > 0 {
-		text = fmt.Sprintf("%d×, last at %s", r.History.Applied, momentText(r.History.LastAppliedAt))
+		text = fmt.Sprintf("%d×, last at %s", r.History.Applied, timeText(r.History.LastAppliedAt))
 	}
 	if len(r.History.InFlight) > 0 {
 		text += "; a call with the same effect is now in flight, or of unknown outcome"
@@ -132,7 +132,7 @@ func proposedRows(command finite.Command) [][]string {
 			budget = "set to " + c.Budget.String()
 		}
 		if c.Deadline != nil {
-			deadline = "set to " + momentText(*c.Deadline)
+			deadline = "set to " + timeText(*c.Deadline)
 		}
 		return [][]string{
 			{"adds actions", cmp.Or(namesText(c.Actions), "none")},
@@ -150,7 +150,7 @@ func proposedRows(command finite.Command) [][]string {
 			{"actions", namesText(g.Actions)},
 			{"resources", namesText(g.Resources)},
 			{"limit", g.Limit.String()},
-			{"valid", fmt.Sprintf("from %s until %s", momentText(g.NotBefore), momentText(g.ExpiresAt))},
+			{"valid", fmt.Sprintf("from %s until %s", timeText(g.NotBefore), timeText(g.ExpiresAt))},
 			{"may delegate", delegation},
 		}
 	}
@@ -158,7 +158,7 @@ func proposedRows(command finite.Command) [][]string {
 }
 
 func answerRow(answer engine.Answer) []string {
-	verb, text := "rejected by", wholePersonText(answer.Name, answer.Reviewer)+" at "+momentText(answer.Time)
+	verb, text := "rejected by", wholePersonText(answer.Name, answer.Reviewer)+" at "+timeText(answer.Time)
 	if answer.Approved {
 		verb = "approved by"
 	}
@@ -169,7 +169,7 @@ func answerRow(answer engine.Answer) []string {
 		text += fmt.Sprintf(", for %s uses", answer.Uses)
 	}
 	if !answer.ExpiresAt.IsZero() {
-		text += ", until " + momentText(answer.ExpiresAt)
+		text += ", until " + timeText(answer.ExpiresAt)
 	}
 	if answer.Note != "" {
 		text += ": " + answer.Note

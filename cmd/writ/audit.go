@@ -69,7 +69,7 @@ func openToChange(ctx context.Context, db string, open func(context.Context, str
 
 func isFormat1(store stores.Store) bool { return store.(interface{ Format() int }).Format() == 1 }
 
-func faultIsNo(err error) error {
+func answerNoToFault(err error) error {
 	if _, ok := errors.AsType[*audit.Fault](err); ok {
 		return answerNo(err)
 	}

@@ -47,8 +47,8 @@ func (f *removalFlags) open(cmd *cobra.Command) (stores.Store, error) {
 	return openToRead(cmd.Context(), f.db)
 }
 
-// tellOfFiles says what may be left in the store's files.
-func (f *removalFlags) tellOfFiles(cmd *cobra.Command, store stores.Store, removed uint64) error {
+// warnOfDataInFiles says what may be left in the store's files.
+func (f *removalFlags) warnOfDataInFiles(cmd *cobra.Command, store stores.Store, removed uint64) error {
 	unscrubbed, err := store.NeedsScrub(cmd.Context())
 	if _, onServer := store.(*postgres.Store); onServer && f.yes && removed > 0 {
 		cmd.PrintErrln("No query or dump has it now. The server's files do until you run VACUUM FULL ANALYZE writ_entries, writ_state, and its log until that is recycled.")
@@ -126,7 +126,7 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 		totals, err = erasure.Plan(cmd.Context(), store)
 	}
 	if err != nil {
-		return faultIsNo(err)
+		return answerNoToFault(err)
 	}
 	switch {
 	case f.json:
@@ -140,7 +140,7 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 	if totals.Pruned > 0 && !f.json {
 		out.linef("the exports of %s were not searched; writ audit verify names those files", counted(totals.Pruned, "pruned mission", "pruned missions"))
 	}
-	if err := cmp.Or(out.Flush(), f.tellOfFiles(cmd, store, totals.Erased)); err != nil || totals.StillOpen+totals.InChain == 0 {
+	if err := cmp.Or(out.Flush(), f.warnOfDataInFiles(cmd, store, totals.Erased)); err != nil || totals.StillOpen+totals.InChain == 0 {
 		return err
 	}
 	return answerNo(fmt.Errorf("%s cannot be erased: %d still open, %d in the chain. What is in a mission's chain goes when the mission is pruned",

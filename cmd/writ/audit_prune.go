@@ -60,7 +60,7 @@ func (f *auditPruneFlags) prune(cmd *cobra.Command, _ []string) error {
 	}
 	switch {
 	case err != nil:
-		return faultIsNo(err)
+		return answerNoToFault(err)
 	case f.json:
 	case missions == 0:
 		out.linef("there is nothing to prune")
@@ -69,5 +69,5 @@ func (f *auditPruneFlags) prune(cmd *cobra.Command, _ []string) error {
 	default:
 		out.linef("this would prune %s; pass --yes to do it", counted(missions, "mission", "missions"))
 	}
-	return cmp.Or(out.Flush(), f.tellOfFiles(cmd, store, missions))
+	return cmp.Or(out.Flush(), f.warnOfDataInFiles(cmd, store, missions))
 }

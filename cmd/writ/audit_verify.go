@@ -77,7 +77,7 @@ func (f *auditVerifyFlags) verify(cmd *cobra.Command, args []string) error {
 	}
 	totals, err := f.check(cmd, args, verifier)
 	if progress.erase(); err != nil {
-		return faultIsNo(err)
+		return answerNoToFault(err)
 	}
 	if !f.json {
 		printVerified(out, totals)

@@ -22,12 +22,12 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-type noError struct{ error }
+type negativeAnswer struct{ error }
 
-func (e noError) Unwrap() error { return e.error }
+func (e negativeAnswer) Unwrap() error { return e.error }
 
 // answerNo marks err as a negative answer to a question that was well put.
-func answerNo(err error) error { return noError{err} }
+func answerNo(err error) error { return negativeAnswer{err} }
 
 // report prints the error that cmd ended with, and returns the program's exit status.
 func report(cmd *cobra.Command, err error) int {
@@ -44,7 +44,7 @@ func report(cmd *cobra.Command, err error) int {
 	if _, ok := errors.AsType[usageError](err); ok {
 		cmd.PrintErrf("See '%s --help'.\n", cmd.CommandPath())
 	}
-	if _, ok := errors.AsType[noError](err); ok {
+	if _, ok := errors.AsType[negativeAnswer](err); ok {
 		return exitNo
 	}
 	return exitBadInput

@@ -41,7 +41,7 @@ type hookFlags struct {
 	wait                                       time.Duration
 }
 
-func (f *hookFlags) add(cmd *cobra.Command) {
+func (f *hookFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.dir, "dir", "", "the `DIR` of a development service, which is started when needed")
 	flags.StringVar(&f.policy, "policy", "", "with --dir, an unsigned policy `DIR` (default: the starter, in DIR/policy)")
@@ -106,7 +106,7 @@ after any failure. It exits with 1 if a tool has run and its outcome could not b
 			return err
 		},
 	}
-	f.add(cmd)
+	f.addTo(cmd)
 	cmd.Flags().DurationVar(&timeout, "timeout", hook.DefaultTimeout, "the `DURATION` that the client's settings give the hook, which answers well before")
 	return cmd
 }

@@ -23,7 +23,7 @@ Everything else in the settings is kept. Run it again to change the flags.`,
 		Args: arguments("CLIENT"),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.install(cmd, args[0]) },
 	}
-	f.add(cmd)
+	f.addTo(cmd)
 	return cmd
 }
 

@@ -33,8 +33,8 @@ func newLogCommand() *cobra.Command {
 	cmd := r.withFlags(r.command("log [MISSION]", "Show what agents did and were refused, newest first, in one mission or in all", f.run), dev.Owner)
 	cmd.Example = "  writ log --since 24h --refused\n  writ log support --follow\n  writ log support --entry 12"
 	flags := cmd.Flags()
-	flags.Var(momentFlag{&f.filter.Since}, "since", "only calls from this time on: how long ago, such as 24h or 7d, a date in UTC, or an RFC 3339 time")
-	flags.Var(momentFlag{&f.filter.Until}, "until", "only calls before this time")
+	flags.Var(timeFlag{&f.filter.Since}, "since", "only calls from this time on: how long ago, such as 24h or 7d, a date in UTC, or an RFC 3339 time")
+	flags.Var(timeFlag{&f.filter.Until}, "until", "only calls before this time")
 	flags.StringVar(&f.filter.Requester, "requester", "", "only the calls of the principal with this `ID`")
 	flags.StringVar(&f.filter.Capability, "capability", "", "only the calls of this `CAPABILITY`")
 	flags.StringVar((*string)(&f.filter.Outcome), "outcome", "", "only calls with this `OUTCOME`: open, applied, not-applied, unknown or refused")
@@ -89,7 +89,7 @@ func (f *logFlags) run(c remoteCall) error {
 		return showCall(c, missions[0], f.entry)
 	}
 	layout := newLogLayout(c, len(missions) > 1)
-	return printPages(c, first(f.limit, newestFirst(c, missions, f.filter)), layout.headings(), layout.row)
+	return printPages(c, atMost(f.limit, newestFirst(c, missions, f.filter)), layout.headings(), layout.row)
 }
 
 // newestFirst merges the calls of missions, and holds one page of each.
@@ -127,8 +127,8 @@ func newestFirst(c remoteCall, missions []string, filter engine.CallFilter) iter
 	}
 }
 
-// first yields at most so many items.
-func first[T any](most uint, items iter.Seq2[T, error]) iter.Seq2[T, error] {
+// atMost yields at most so many items.
+func atMost[T any](most uint, items iter.Seq2[T, error]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		left := most
 		for item, err := range items {
@@ -179,7 +179,7 @@ func (l logLayout) headings() string {
 }
 
 func (l logLayout) row(call loggedCall) []string {
-	row := []string{momentText(call.Time)}
+	row := []string{timeText(call.Time)}
 	if l.withMission {
 		row = append(row, call.Mission)
 	}
@@ -243,7 +243,7 @@ func showCall(c remoteCall, mission string, entry uint64) error {
 	}
 	rows := [][]string{
 		{"call", call.ID},
-		{"time", momentText(call.Time)},
+		{"time", timeText(call.Time)},
 		{"requester", call.Requester},
 		{"action", fmt.Sprintf("%q on %q", call.Capability, call.Resource)},
 		{"run", cmp.Or(call.RunID, "-")},

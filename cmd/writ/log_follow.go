@@ -14,30 +14,30 @@ import (
 
 const followInterval = 500 * time.Millisecond
 
-// A follower finds, at each look, the calls that have begun or ended since the last.
+// A follower finds, at each poll, the calls that have begun or ended since the last.
 type follower struct {
 	remoteCall
 	filter engine.CallFilter
 	// outcome is not left to the service, since an open call may come to have it.
 	outcome engine.CallOutcome
-	places  map[string]place
-	// blind is set for a caller who may read their own calls, but not the length of the journal.
-	blind bool
+	cursors map[string]cursor
+	// ownCallsOnly is set for a caller who may read their own calls, but not the length of the journal.
+	ownCallsOnly bool
 }
 
-// A place is how far a mission has been followed.
-type place struct {
+// A cursor is how far a mission has been followed.
+type cursor struct {
 	seen uint64
 	// open has the entries of the calls that had not ended.
 	open []uint64
 }
 
 func follow(c remoteCall, filter engine.CallFilter, backlog uint) error {
-	f := &follower{remoteCall: c, filter: filter, outcome: filter.Outcome, places: map[string]place{}}
+	f := &follower{remoteCall: c, filter: filter, outcome: filter.Outcome, cursors: map[string]cursor{}}
 	if f.outcome.Effect() != "" {
 		f.filter.Outcome = ""
 	}
-	calls, err := f.look(backlog)
+	calls, err := f.poll(backlog)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func follow(c remoteCall, filter engine.CallFilter, backlog uint) error {
 			return nil
 		case <-time.After(followInterval):
 		}
-		calls, err = f.look(^uint(0))
+		calls, err = f.poll(^uint(0))
 		if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Status < http.StatusInternalServerError {
 			return err
 		}
@@ -74,18 +74,18 @@ func follow(c remoteCall, filter engine.CallFilter, backlog uint) error {
 	}
 }
 
-// look returns at most so many of the newest calls, oldest first. If it fails, the next look finds them.
-func (f *follower) look(most uint) (calls []loggedCall, err error) {
+// poll returns at most so many of the newest calls, oldest first. If it fails, the next poll finds them.
+func (f *follower) poll(most uint) (calls []loggedCall, err error) {
 	lengths, err := f.journalLengths()
 	if err != nil {
 		return nil, err
 	}
-	moved := map[string]place{}
+	moved := map[string]cursor{}
 	for _, mission := range slices.Sorted(maps.Keys(lengths)) {
-		if !f.blind && lengths[mission] == f.places[mission].seen {
+		if !f.ownCallsOnly && lengths[mission] == f.cursors[mission].seen {
 			continue
 		}
-		found, next, err := f.lookAt(mission, most)
+		found, next, err := f.pollMission(mission, most)
 		if err != nil {
 			return nil, err
 		}
@@ -93,13 +93,13 @@ func (f *follower) look(most uint) (calls []loggedCall, err error) {
 		next.seen = max(next.seen, lengths[mission])
 		calls, moved[mission] = append(calls, found...), next
 	}
-	maps.Copy(f.places, moved)
+	maps.Copy(f.cursors, moved)
 	slices.SortStableFunc(calls, func(a, b loggedCall) int { return a.Time.Compare(b.Time) })
 	return calls[uint(len(calls))-min(most, uint(len(calls))):], nil
 }
 
 func (f *follower) journalLengths() (map[string]uint64, error) {
-	if !f.blind {
+	if !f.ownCallsOnly {
 		missions, err := f.missions()
 		if problem, ok := errors.AsType[*client.Problem](err); !ok || problem.Status != http.StatusForbidden || len(f.args) == 0 {
 			lengths := map[string]uint64{}
@@ -108,13 +108,13 @@ func (f *follower) journalLengths() (map[string]uint64, error) {
 			}
 			return lengths, err
 		}
-		f.blind = true
+		f.ownCallsOnly = true
 	}
 	return map[string]uint64{f.args[0]: 0}, nil
 }
 
-func (f *follower) lookAt(mission string, most uint) (calls []loggedCall, next place, err error) {
-	last, filter := f.places[mission], f.filter
+func (f *follower) pollMission(mission string, most uint) (calls []loggedCall, next cursor, err error) {
+	last, filter := f.cursors[mission], f.filter
 	note := func(call engine.CallRecord) {
 		if f.outcome == "" || f.outcome == call.Outcome {
 			calls = append(calls, loggedCall{mission, call})

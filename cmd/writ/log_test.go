@@ -69,28 +69,28 @@ func TestTheLogMergesMissionsAcrossPages(t *testing.T) {
 	}
 }
 
-func TestAFollowerMissesAndRepeatsNothingWhenALookFails(t *testing.T) {
+func TestAFollowerMissesAndRepeatsNothingWhenAPollFails(t *testing.T) {
 	w := newTwoMissions(t)
-	f := &follower{remoteCall: w.remoteCall, places: map[string]place{}}
-	look := func(most uint) string {
+	f := &follower{remoteCall: w.remoteCall, cursors: map[string]cursor{}}
+	poll := func(most uint) string {
 		var seen []string
-		for _, call := range testkit.Must(f.look(most)) {
+		for _, call := range testkit.Must(f.poll(most)) {
 			seen = append(seen, call.ID+" "+string(call.Outcome))
 		}
 		return strings.Join(seen, ", ")
 	}
 	w.begin("a1")
 	w.begin("a2")
-	testkit.Equal(t, "the backlog", look(1), "a2 open")
+	testkit.Equal(t, "the backlog", poll(1), "a2 open")
 
 	testkit.Must(w.service.Finish(t.Context(), "a", "a2", client.Report{Outcome: engine.CallApplied}))
 	w.begin("a3")
 	w.begin("b1")
 	w.down = "/v1/missions/b/calls"
-	if _, err := f.look(10); err == nil {
-		t.Fatal("the look did not fail")
+	if _, err := f.poll(10); err == nil {
+		t.Fatal("the poll did not fail")
 	}
 	w.down = ""
-	testkit.Equal(t, "the next look", look(10), "a2 applied, a3 open, b1 open")
-	testkit.Equal(t, "the one after", look(10), "")
+	testkit.Equal(t, "the next poll", poll(10), "a2 applied, a3 open, b1 open")
+	testkit.Equal(t, "the one after", poll(10), "")
 }

@@ -75,7 +75,7 @@ request with --http. With --service, WRIT_HOST_TOKEN finishes the calls.`,
 	flags.DurationVar(&f.Wait, "wait", 0, "the `DURATION` that a call waits for approval, going on if it comes (default: refuse at once)")
 	flags.BoolVar(&f.Prompts, "prompts", false, "let prompts through, ungated")
 	flags.BoolVar(&f.Resources, "resources", false, "let resources through, ungated")
-	f.upstream.add(cmd)
+	f.upstream.addTo(cmd)
 	cmd.AddCommand(newMCPInitCommand())
 	return cmd
 }
@@ -136,7 +136,7 @@ type mcpUpstreamFlags struct {
 	headers         []string
 }
 
-func (f *mcpUpstreamFlags) add(cmd *cobra.Command) {
+func (f *mcpUpstreamFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.file, "servers", "", "take the servers from the mcpServers of a client's config `FILE`, in place of COMMAND")
 	cmd.Flags().StringVar(&f.name, "name", "", "the server's `NAME` in policies and grants (default: the one it claims)")
 	cmd.Flags().StringVar(&f.url, "url", "", "reach the server over streamable HTTP at `URL`, in place of COMMAND")

@@ -49,7 +49,7 @@ func newMCPInitCommand() *cobra.Command {
 	flags.StringArrayVar(&wishes.FreeWritesUnder, "free-writes-under", nil, "let plain file writes inside a `FOLDER` run with no approval (repeatable)")
 	flags.Uint64Var(&wishes.CallsPerHour, "calls-per-hour", 0, "allow at most `N` calls in any hour")
 	flags.Uint64Var(&wishes.SpendPerDay, "spend-per-day", 0, "let calls cost at most `N` in any 24 hours; one costs 1 unless it is free or you price it")
-	f.add(cmd)
+	f.addTo(cmd)
 	return cmd
 }
 

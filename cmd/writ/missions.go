@@ -39,7 +39,7 @@ func newMissionsCommand() *cobra.Command {
 
 func listMissions(c remoteCall) error {
 	return printPages(c, c.service.Missions(c.Context()), "MISSION STATE BUDGET SPENT RESERVED DEADLINE EXCESS", func(m client.Mission) []string {
-		return []string{m.ID, stateText(m.Mission), m.Contract.Budget.String(), m.Spent.String(), m.Reserved.String(), momentText(m.Contract.Deadline), m.Excess.String()}
+		return []string{m.ID, stateText(m.Mission), m.Contract.Budget.String(), m.Spent.String(), m.Reserved.String(), timeText(m.Contract.Deadline), m.Excess.String()}
 	})
 }
 
@@ -56,7 +56,7 @@ func (c remoteCall) printMission(m client.Mission, err error) error {
 		[]string{"state", stateText(m.Mission)},
 		[]string{"revision", strconv.FormatUint(m.Revision, 10)},
 		[]string{"budget", budgetText(m.Mission)},
-		[]string{"deadline", momentText(m.Contract.Deadline)},
+		[]string{"deadline", timeText(m.Contract.Deadline)},
 		[]string{"actions", namesText(m.Contract.Actions)},
 		[]string{"resources", namesText(m.Contract.Resources)},
 		[]string{"journal", fmt.Sprintf("%d entries, head %s", m.Entries, m.Head)},
@@ -120,7 +120,7 @@ func expiryText(g engine.Grant) string {
 	if g.Revoked {
 		return "revoked"
 	}
-	return momentText(g.ExpiresAt)
+	return timeText(g.ExpiresAt)
 }
 
 func listOperations(c remoteCall) error {
@@ -158,6 +158,6 @@ func listJournal(c remoteCall) error {
 		if e.Refusal != nil {
 			refusal = e.Refusal.Error()
 		}
-		return []string{strconv.FormatUint(e.Seq, 10), momentText(e.Time), string(e.Kind), what, principalText(e.Principal), refusal}
+		return []string{strconv.FormatUint(e.Seq, 10), timeText(e.Time), string(e.Kind), what, principalText(e.Principal), refusal}
 	})
 }

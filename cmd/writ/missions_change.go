@@ -71,7 +71,7 @@ func newMissionAmendCommand(r *remote) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			amend.Deadline = new(after(mission.Now, lifetime))
+			amend.Deadline = new(timeAfter(mission.Now, lifetime))
 		}
 		return c.applyCommand(&amend)
 	})
@@ -108,7 +108,7 @@ func newMissionGrantCommand(r *remote) *cobra.Command {
 			grant.Resources = resources
 		}
 		if given("for") {
-			grant.ExpiresAt = after(mission.Now, lifetime)
+			grant.ExpiresAt = timeAfter(mission.Now, lifetime)
 		}
 		return c.applyCommand(&finite.IssueGrant{Grant: grant})
 	})
@@ -226,7 +226,7 @@ func (c remoteCall) applyJSON(command []byte, options client.ApplyOptions) error
 	}
 	rows := [][]string{{outcome, fmt.Sprintf("revision %d, %s spent, %s reserved", receipt.Revision, receipt.Spent, receipt.Reserved)}}
 	if receipt.IdempotencyKey != "" {
-		rows = append(rows, []string{"deadline", momentText(receipt.Deadline)}, []string{"idempotency key", receipt.IdempotencyKey})
+		rows = append(rows, []string{"deadline", timeText(receipt.Deadline)}, []string{"idempotency key", receipt.IdempotencyKey})
 	}
 	return c.printResult(receipt, rows...)
 }

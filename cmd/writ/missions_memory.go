@@ -36,7 +36,7 @@ func newMissionMemoryCommand(r *remote) *cobra.Command {
 const countHeadings = "LIMIT PER USED MAX ROOM WITHIN FREES-AT"
 
 func countRow(n engine.Count) []string {
-	return []string{n.Limit, abridged(cmp.Or(n.Per, "-"), textWidth), n.Used.String(), n.Max.String(), n.Left.String(), n.Within.String(), momentText(n.FreesAt)}
+	return []string{n.Limit, abridged(cmp.Or(n.Per, "-"), textWidth), n.Used.String(), n.Max.String(), n.Left.String(), n.Within.String(), timeText(n.FreesAt)}
 }
 
 func showMemory(c remoteCall) error {
@@ -50,7 +50,7 @@ func showMemory(c remoteCall) error {
 	return printPages(c, c.service.Facts(c.Context(), c.args[0]), "FACT SCOPE OF KEY UNTIL VALUE", func(f engine.KnownFact) []string {
 		until, value := "-", abridged(cmp.Or(string(f.Value), "erased"), textWidth)
 		if !f.Until.IsZero() {
-			until = momentText(f.Until)
+			until = timeText(f.Until)
 		}
 		if f.Spoilt != "" {
 			value = "spoilt: " + f.Spoilt

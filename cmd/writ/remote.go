@@ -63,7 +63,7 @@ func (r *remote) command(use, short string, run func(remoteCall) error) *cobra.C
 				return err
 			}
 			call := remoteCall{Command: cmd, service: service, args: args, json: r.json}
-			return call.explain(run(call))
+			return call.handleProblem(run(call))
 		},
 	}
 }
@@ -119,8 +119,8 @@ func readToSend(cmd *cobra.Command, name string) ([]byte, error) {
 	return textfile.Decode(data)
 }
 
-// explain makes a refusal the answer no, unless the input or the service is at fault.
-func (c remoteCall) explain(err error) error {
+// handleProblem gives a refusal the exit status 1, unless the input or the service is at fault. With --json it also prints the refusal.
+func (c remoteCall) handleProblem(err error) error {
 	problem, ok := errors.AsType[*client.Problem](err)
 	if !ok {
 		return err

@@ -122,8 +122,8 @@ func printPages[T any](c remoteCall, items iter.Seq2[T, error], headings string,
 	return columns.print(c.OutOrStdout(), rows)
 }
 
-// momentText shows Unix milliseconds in UTC.
-func momentText(millis finite.Quantity) string {
+// timeText shows Unix milliseconds in UTC.
+func timeText(millis finite.Quantity) string {
 	const year10000 = 253402300800000
 	if n, fits := millis.Uint64(); fits && n < year10000 {
 		return time.UnixMilli(int64(n)).UTC().Format(time.RFC3339)
@@ -164,7 +164,7 @@ func timeLeftText(now, until finite.Quantity) string {
 	left, fits := until.Sub(now).Uint64()
 	switch {
 	case !fits:
-		return momentText(until)
+		return timeText(until)
 	case left < minute:
 		return fmt.Sprintf("in %ds", left/second)
 	}
@@ -173,7 +173,7 @@ func timeLeftText(now, until finite.Quantity) string {
 
 // deadlineText shows a time, and how long it is until then.
 func deadlineText(now, until finite.Quantity) string {
-	return fmt.Sprintf("%s (%s)", momentText(until), timeLeftText(now, until))
+	return fmt.Sprintf("%s (%s)", timeText(until), timeLeftText(now, until))
 }
 
 // nameOf is empty unless the principal is a person with a name.

@@ -70,7 +70,7 @@ func (f *replayFlags) replay(cmd *cobra.Command, _ []string) error {
 	}.Run(cmd.Context(), store)
 	progress.erase()
 	if err != nil {
-		return faultIsNo(err)
+		return answerNoToFault(err)
 	}
 	if f.json {
 		out = newPrinter(cmd.ErrOrStderr())

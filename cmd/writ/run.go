@@ -76,7 +76,7 @@ func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
 		player.Store = store
 	}
 
-	story := &account{out: newPrinter(cmd.OutOrStdout()), log: newPrinter(cmd.ErrOrStderr()), json: f.json, explain: f.explain, dir: f.policy.sourceDir()}
+	story := &narrator{out: newPrinter(cmd.OutOrStdout()), log: newPrinter(cmd.ErrOrStderr()), json: f.json, explain: f.explain, dir: f.policy.sourceDir()}
 	for _, c := range cases {
 		if err := player.Play(cmd.Context(), c, story.tell); err != nil {
 			return err

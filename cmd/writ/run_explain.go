@@ -37,7 +37,7 @@ func (p explanationPrinter) explanation(e *policy.Explanation) {
 	for i, evaluation := range e.Evaluations {
 		heading := fmt.Sprintf("Rego, asked about %s: %s", evaluation.Command, cmp.Or(string(evaluation.Policy), "an error"))
 		if i > 0 {
-			evaluation.Rules = newsIn(evaluation, e.Evaluations[0])
+			evaluation.Rules = newFindings(evaluation, e.Evaluations[0])
 		}
 		same := i > 0 && evaluation.Policy == e.Evaluations[0].Policy && len(evaluation.Rules) == 0
 		if same {
@@ -57,7 +57,7 @@ func (p explanationPrinter) explanation(e *policy.Explanation) {
 			p.linef("%s  this is incomplete: %s", p.margin, evaluation.Incomplete)
 		}
 		if !same {
-			fmt.Fprintf(p, "%s  %-8s %s\n", p.margin, "input", inertJSON(evaluation.Input))
+			fmt.Fprintf(p, "%s  %-8s %s\n", p.margin, "input", visibleJSON(evaluation.Input))
 		}
 	}
 	if len(e.Checks) > 0 {
@@ -71,10 +71,10 @@ func (p explanationPrinter) explanation(e *policy.Explanation) {
 	}
 }
 
-func inertJSON(compact []byte) string { return escapeLookalikes(escapeHidden(string(compact))) }
+func visibleJSON(compact []byte) string { return escapeLookalikes(escapeHidden(string(compact))) }
 
-// newsIn returns the rules that fired or failed in an evaluation, and did not in the one before.
-func newsIn(evaluation, before policy.Evaluation) []policy.Finding {
+// newFindings returns the rules that fired or failed in an evaluation, and did not in the one before.
+func newFindings(evaluation, before policy.Evaluation) []policy.Finding {
 	return slices.DeleteFunc(slices.Clone(evaluation.Rules), func(f policy.Finding) bool {
 		return f.Outcome == "stopped" || slices.ContainsFunc(before.Rules, func(old policy.Finding) bool { return old.Rule == f.Rule && old.Outcome == f.Outcome })
 	})
@@ -130,7 +130,7 @@ func (p explanationPrinter) prints(explanations []*policy.Explanation) {
 // step explains the decisions of a step that matter, or all of them, and has the prints of the others.
 func (p explanationPrinter) step(result scenario.Result, all bool) {
 	for i, e := range result.Explanations {
-		if all || matters(result, i) {
+		if all || worthExplaining(result, i) {
 			p.explanation(e)
 		} else {
 			p.prints(result.Explanations[i : i+1])
@@ -148,8 +148,8 @@ func (p explanationPrinter) step(result scenario.Result, all bool) {
 	}
 }
 
-// matters reports whether a decision of a step is about a call, or is the last before a refusal.
-func matters(result scenario.Result, index int) bool {
+// worthExplaining reports whether a decision of a step is about a call, or is the last before a refusal.
+func worthExplaining(result scenario.Result, index int) bool {
 	e := result.Explanations[index]
 	return result.Code != "" && index == len(result.Explanations)-1 || len(e.Evaluations) > 0 && beginsCall(e.Evaluations[0].Command)
 }

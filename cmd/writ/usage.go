@@ -50,7 +50,7 @@ func newUsageCommand() *cobra.Command {
 		return nil
 	})
 	cmd.Example = "  writ usage\n  writ usage support --since 7d"
-	cmd.Flags().Var(momentFlag{&since}, "since", "list spending from the day, in UTC, of this time on: how long ago, such as 7d, or a date")
+	cmd.Flags().Var(timeFlag{&since}, "since", "list spending from the day, in UTC, of this time on: how long ago, such as 7d, or a date")
 	return r.withFlags(cmd, dev.Owner)
 }
 

@@ -82,7 +82,7 @@ func (f *whyFlags) why(cmd *cobra.Command, args []string) error {
 		err = f.chooseMission(cmd.Context(), store)
 	}
 	if err != nil {
-		return faultIsNo(err)
+		return answerNoToFault(err)
 	}
 	var explanations []*policy.Explanation
 	revisit, err := audit.RevisitEntry(cmd.Context(), store, f.mission, f.entry, engine.AuthorizerFunc(
@@ -92,7 +92,7 @@ func (f *whyFlags) why(cmd *cobra.Command, args []string) error {
 			return e.Decision, e.Err
 		}))
 	if err != nil {
-		return faultIsNo(err)
+		return answerNoToFault(err)
 	}
 
 	out := explanationPrinter{printer: newPrinter(cmd.OutOrStdout()), dir: f.policy.sourceDir()}
@@ -159,7 +159,7 @@ func printInput(out printer, revisit *audit.Revisit, explanations []*policy.Expl
 		return fmt.Errorf("entry %d has no input: %s", revisit.Entry.Seq, whyNoQuery(revisit.Entry))
 	}
 	refused := slices.IndexFunc(all, func(e policy.Evaluation) bool { return e.Policy != finite.Allow })
-	fmt.Fprintln(out, inertJSON(all[max(refused, 0)].Input))
+	fmt.Fprintln(out, visibleJSON(all[max(refused, 0)].Input))
 	return out.Flush()
 }
 
@@ -179,7 +179,7 @@ const maxOtherEntries = 10
 func printRecord(out printer, revisit *audit.Revisit, others []audit.CallEntry) {
 	entry := revisit.Entry
 	row := func(name, format string, args ...any) { out.linef("%-9s %s", name, fmt.Sprintf(format, args...)) }
-	row("entry", "%d of mission %q, at %s", entry.Seq, entry.Mission, momentText(entry.Time))
+	row("entry", "%d of mission %q, at %s", entry.Seq, entry.Mission, timeText(entry.Time))
 	row("who", "%q, %s, with the roles %q", entry.Principal.ID, entry.Principal.Kind, entry.Principal.Roles)
 	switch {
 	case revisit.Command != nil && !entry.Erased:

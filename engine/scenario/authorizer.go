@@ -9,15 +9,15 @@ import (
 	"github.com/writ/writ/engine/policy"
 )
 
-type backstageKey struct{}
+type withoutPolicyKey struct{}
 
-// backstage marks what the player does for itself, which is kept from the policy under test.
-func backstage(ctx context.Context) context.Context {
-	return context.WithValue(ctx, backstageKey{}, true)
+// withoutPolicy marks what the player does for itself, which is kept from the policy under test.
+func withoutPolicy(ctx context.Context) context.Context {
+	return context.WithValue(ctx, withoutPolicyKey{}, true)
 }
 
-// underTest is the authorizer that a case is played against.
-type underTest struct {
+// testedAuthorizer is the authorizer that a case is played against.
+type testedAuthorizer struct {
 	authorizer engine.Authorizer
 	// explainer, if set, decides instead, and its explanations go to the log.
 	explainer explainer
@@ -47,9 +47,9 @@ func (l *explanationLog) take() (taken []*policy.Explanation) {
 	return taken
 }
 
-func (u underTest) Authorize(ctx context.Context, query *engine.Query) (engine.Decision, error) {
+func (u testedAuthorizer) Authorize(ctx context.Context, query *engine.Query) (engine.Decision, error) {
 	switch {
-	case ctx.Value(backstageKey{}) != nil:
+	case ctx.Value(withoutPolicyKey{}) != nil:
 	case u.explainer == nil:
 		return u.authorizer.Authorize(ctx, query)
 	default:
@@ -59,11 +59,11 @@ func (u underTest) Authorize(ctx context.Context, query *engine.Query) (engine.D
 	}
 	return engine.Decision{
 		Allowed: true, Policy: finite.Allow, MandatoryChecksOK: true,
-		Context: finite.Context{Actor: stagehand.ID, PolicyRevision: "scenario"},
+		Context: finite.Context{Actor: playerHost.ID, PolicyRevision: "scenario"},
 	}, nil
 }
 
-func (u underTest) Cost(ctx context.Context, query *engine.Query) (finite.Quantity, error) {
+func (u testedAuthorizer) Cost(ctx context.Context, query *engine.Query) (finite.Quantity, error) {
 	if pricer, ok := u.authorizer.(engine.Pricer); ok {
 		return pricer.Cost(ctx, query)
 	}

@@ -30,7 +30,7 @@ var endingKeys = []string{"outcome", "cost", "result", "failed"}
 
 func (r *reader) call() *call {
 	at := r.here()
-	c := &call{text: r.sent()}
+	c := &call{text: r.rawInput()}
 	if parsed, err := finite.ParseCall(c.text); err == nil {
 		if c.parsed = &parsed; !parsed.WaitSeconds.IsZero() {
 			r.fail(at, "nobody could answer while this call waits; leave out waitSeconds, and repeat the call after the answer")
@@ -46,7 +46,7 @@ func (r *reader) endingMember(key string, e *ending) {
 		e.outcome = engine.CallOutcome(r.oneOf(key,
 			string(engine.CallApplied), string(engine.CallNotApplied), string(engine.CallUnknown), string(engine.CallOpen)))
 	case "cost":
-		e.report.Cost = new(r.whole(key))
+		e.report.Cost = new(r.wholeNumber(key))
 	case "result":
 		result := r.value().Clone()
 		if r.err == nil && !result.IsValid() {
@@ -67,8 +67,8 @@ func (r *reader) boolean(what string) bool {
 	return value.Kind() == 't'
 }
 
-// whole reads a quantity that may also be written as a number.
-func (r *reader) whole(what string) finite.Quantity {
+// wholeNumber reads a quantity that may also be written as a number.
+func (r *reader) wholeNumber(what string) finite.Quantity {
 	at, digits := r.here(), r.value()
 	if digits.Kind() == '"' {
 		digits, _ = jsontext.AppendUnquote(nil, digits)
@@ -93,28 +93,28 @@ func (r *reader) completeEnding(e ending, seen map[string]Position) *ending {
 	return &e
 }
 
-func (s *engineStage) call(ctx context.Context, who actor, c *call, e *ending, result *Result) error {
-	dispatch, err := s.engine.BeginJSON(ctx, who.Principal, s.mission, c.text)
+func (b *engineBackend) call(ctx context.Context, who actor, c *call, e *ending, result *Result) error {
+	dispatch, err := b.engine.BeginJSON(ctx, who.Principal, b.mission, c.text)
 	if err != nil {
 		if c.parsed != nil && c.parsed.ID != "" {
-			s.noteRequests(c.parsed.ID, err)
+			b.noteRequests(c.parsed.ID, err)
 		}
 		return err
 	}
-	s.tickets[dispatch.OperationID], result.began = dispatch.Ticket, true
+	b.tickets[dispatch.OperationID], result.began = dispatch.Ticket, true
 	if e.outcome == engine.CallOpen {
 		result.operationID, result.Outcome = dispatch.OperationID, fmt.Sprintf("open, with %s reserved", dispatch.Amount)
 		return nil
 	}
 	result.Outcome = "the call had begun, and it is its finish that was refused" // unless finish says otherwise
-	return s.finish(ctx, stagehand, dispatch.OperationID, e.report, result)
+	return b.finish(ctx, playerHost, dispatch.OperationID, e.report, result)
 }
 
-func (s *engineStage) finish(ctx context.Context, who engine.Principal, id string, report engine.Report, result *Result) error {
-	report.Ticket, result.operationID = s.tickets[id], id
-	outcome, err := s.engine.Finish(ctx, who, s.mission, id, report)
+func (b *engineBackend) finish(ctx context.Context, who engine.Principal, id string, report engine.Report, result *Result) error {
+	report.Ticket, result.operationID = b.tickets[id], id
+	outcome, err := b.engine.Finish(ctx, who, b.mission, id, report)
 	if err == nil {
-		result.Outcome = describeOutcome(outcome)
+		result.Outcome = outcomeText(outcome)
 	}
 	return err
 }

@@ -48,7 +48,7 @@ func (r *reader) readCase() *Case {
 		case "name":
 			c.Name = r.string(key)
 		case "contract":
-			c.contract = r.sent()
+			c.contract = r.rawInput()
 		case "error":
 			c.wantCode = r.code()
 		case "principals":

@@ -9,8 +9,8 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-// describe says what a step does. The command is nil if the step has none, or it is malformed.
-func describe(s *step, command finite.Command) string {
+// stepText says what a step does. The command is nil if the step has none, or it is malformed.
+func stepText(s *step, command finite.Command) string {
 	switch {
 	case s.call != nil:
 		return s.call.String()
@@ -44,7 +44,7 @@ func (c *call) String() string {
 	return text
 }
 
-func describeOutcome(outcome engine.Outcome) string {
+func outcomeText(outcome engine.Outcome) string {
 	if outcome.Effect == finite.Unknown {
 		return "its outcome is unknown, so its amount stays reserved"
 	}
@@ -88,7 +88,7 @@ func Describe(command finite.Command) string {
 	case *finite.SetMissionState:
 		return fmt.Sprintf("makes the mission %s", c.State)
 	case *finite.IssueGrant:
-		return describeGrant(c.Grant)
+		return grantText(c.Grant)
 	case *finite.RevokeGrant:
 		return "revokes grant " + word(c.GrantID)
 	case *finite.Approve:
@@ -122,13 +122,13 @@ func Describe(command finite.Command) string {
 	case *finite.Invalidate:
 		return "invalidates the assessment of run " + word(c.RunID)
 	case *finite.AmendMission:
-		return describeAmendment(c)
+		return amendmentText(c)
 	default:
 		return "sends " + command.Type()
 	}
 }
 
-func describeAmendment(a *finite.AmendMission) string {
+func amendmentText(a *finite.AmendMission) string {
 	var changes []string
 	if len(a.Actions) > 0 {
 		changes = append(changes, "adds the actions "+words(a.Actions))
@@ -145,7 +145,7 @@ func describeAmendment(a *finite.AmendMission) string {
 	return "amends the mission: " + strings.Join(changes, "; ")
 }
 
-func describeGrant(g finite.Grant) string {
+func grantText(g finite.Grant) string {
 	text := fmt.Sprintf("grants %s up to %s for %s on %s (grant %s", word(g.Subject), g.Limit, words(g.Actions), words(g.Resources), word(g.ID))
 	if g.ParentID != "" {
 		text += ", under " + word(g.ParentID)

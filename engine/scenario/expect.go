@@ -29,7 +29,7 @@ func (r *reader) expectation(pointer string, at Position) expectation {
 	e.path = slices.Collect(jsontext.Pointer(pointer).Tokens())
 	// The state has numbers only inside an action.
 	if e.want.Kind() == '0' && (len(e.path) < 5 || e.path[2] != "action") {
-		r.fail(at, "%s", unquoted(pointer, e.want))
+		r.fail(at, "%s", needsQuotesText(pointer, e.want))
 	}
 	if err := checkExact(e.want); err != nil {
 		r.fail(at, "the state can never hold this value: %s", reasonOf(err))
@@ -58,7 +58,7 @@ func checkExact(value jsontext.Value) error {
 
 // check says how the state differs from what is expected, or returns "".
 func (e expectation) check(m *mirror) (string, error) {
-	found, err := m.around(e.path).MarshalJSON()
+	found, err := m.partAt(e.path).MarshalJSON()
 	if err != nil {
 		return "", err
 	}

@@ -80,8 +80,8 @@ func (m *mirror) index(command finite.Command) {
 	}
 }
 
-// around returns a state that agrees with the whole one at a path, and holds little else.
-func (m *mirror) around(path []string) *finite.State {
+// partAt returns a state that agrees with the whole one at a path, and holds little else.
+func (m *mirror) partAt(path []string) *finite.State {
 	if len(path) == 0 {
 		return m.State
 	}

@@ -24,12 +24,12 @@ type Player struct {
 	Explain bool
 }
 
-// A stage is where a case is played: on the core alone, or on an engine.
-type stage interface {
+// A backend is where a case is played: on the core alone, or on an engine.
+type backend interface {
 	// open creates the mission, and perform takes a step in it. Their error is usually a refusal.
 	open(ctx context.Context, c *Case) (finite.Contract, error)
 	perform(ctx context.Context, s *step, now finite.Quantity, result *Result) error
-	// parseOptions says how the stage reads a command under a contract.
+	// parseOptions says how the backend reads a command under a contract.
 	parseOptions(contract finite.Contract) finite.ParseOption
 	// current follows the mission cheaply; stored reads all of it from where it is kept.
 	current(ctx context.Context) (*mirror, error)
@@ -40,7 +40,7 @@ type stage interface {
 // step. It goes on past a mismatch, and stops if report fails or ctx ends.
 func (p Player) Play(ctx context.Context, c *Case, report func(Result) error) error {
 	if len(c.principals) == 0 {
-		return p.play(ctx, c, &coreStage{}, report)
+		return p.play(ctx, c, &coreBackend{}, report)
 	}
 	if p.Store == nil {
 		own, err := sqlite.Open(ctx, ":memory:")
@@ -50,14 +50,14 @@ func (p Player) Play(ctx context.Context, c *Case, report func(Result) error) er
 		defer own.Close()
 		p.Store = own
 	}
-	on, err := newEngineStage(p, c)
+	on, err := newEngineBackend(p, c)
 	if err != nil {
 		return err
 	}
 	return p.play(ctx, c, on, report)
 }
 
-func (p Player) play(ctx context.Context, c *Case, on stage, report func(Result) error) error {
+func (p Player) play(ctx context.Context, c *Case, on backend, report func(Result) error) error {
 	opening := Result{Case: c, Step: ContractStep, Position: c.Position, What: "the contract"}
 	contract, refusal := on.open(ctx, c)
 	switch {
@@ -68,7 +68,7 @@ func (p Player) play(ctx context.Context, c *Case, on stage, report func(Result)
 		opening.What = fmt.Sprintf("mission %s, with a budget of %s", word(contract.MissionID), contract.Budget)
 		opening.Budgets = []Budget{{Left: contract.Budget, Limit: contract.Budget}}
 	}
-	if err := opening.judge(refusal, c.wantCode, c.Position); err != nil {
+	if err := opening.checkRefusal(refusal, c.wantCode, c.Position); err != nil {
 		return err
 	}
 	if refusal != nil && p.WithState {
@@ -85,7 +85,7 @@ func (p Player) play(ctx context.Context, c *Case, on stage, report func(Result)
 			now = *s.now
 		}
 		result := Result{Case: c, Step: i, Position: s.position, Who: s.as}
-		if err := p.take(ctx, on, s, on.parseOptions(contract), now, &result); err != nil {
+		if err := p.playStep(ctx, on, s, on.parseOptions(contract), now, &result); err != nil {
 			return err
 		}
 		if err := report(result); err != nil {
@@ -95,7 +95,7 @@ func (p Player) play(ctx context.Context, c *Case, on stage, report func(Result)
 	return nil
 }
 
-func (p Player) take(ctx context.Context, on stage, s *step, options finite.ParseOption, now finite.Quantity, result *Result) error {
+func (p Player) playStep(ctx context.Context, on backend, s *step, options finite.ParseOption, now finite.Quantity, result *Result) error {
 	var command finite.Command
 	var malformed error
 	if s.proposal != nil {
@@ -111,7 +111,7 @@ func (p Player) take(ctx context.Context, on stage, s *step, options finite.Pars
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := result.judge(outcome, s.wantCode, s.position); err != nil {
+	if err := result.checkRefusal(outcome, s.wantCode, s.position); err != nil {
 		return err
 	}
 
@@ -119,7 +119,7 @@ func (p Player) take(ctx context.Context, on stage, s *step, options finite.Pars
 	if err != nil {
 		return err
 	}
-	result.What = describe(s, command)
+	result.What = stepText(s, command)
 	result.noteState(m.State, command)
 	for _, e := range s.expect {
 		difference, err := e.check(m)
@@ -140,10 +140,10 @@ func (p Player) take(ctx context.Context, on stage, s *step, options finite.Pars
 	return err
 }
 
-// A coreStage believes each command's verdict, and uses no policy and no store.
-type coreStage struct{ mirror *mirror }
+// A coreBackend believes each command's verdict, and uses no policy and no store.
+type coreBackend struct{ mirror *mirror }
 
-func (c *coreStage) open(_ context.Context, played *Case) (finite.Contract, error) {
+func (c *coreBackend) open(_ context.Context, played *Case) (finite.Contract, error) {
 	contract, err := finite.ParseContract(played.contract)
 	if err != nil {
 		return finite.Contract{}, err
@@ -155,13 +155,13 @@ func (c *coreStage) open(_ context.Context, played *Case) (finite.Contract, erro
 	return contract, err
 }
 
-func (c *coreStage) perform(_ context.Context, s *step, now finite.Quantity, _ *Result) error {
+func (c *coreBackend) perform(_ context.Context, s *step, now finite.Quantity, _ *Result) error {
 	return c.mirror.apply(s.command, now)
 }
 
-func (*coreStage) parseOptions(contract finite.Contract) finite.ParseOption {
+func (*coreBackend) parseOptions(contract finite.Contract) finite.ParseOption {
 	return contract.ParseOptions()
 }
 
-func (c *coreStage) current(context.Context) (*mirror, error)      { return c.mirror, nil }
-func (c *coreStage) stored(context.Context) (*finite.State, error) { return c.mirror.State, nil }
+func (c *coreBackend) current(context.Context) (*mirror, error)      { return c.mirror, nil }
+func (c *coreBackend) stored(context.Context) (*finite.State, error) { return c.mirror.State, nil }

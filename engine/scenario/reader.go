@@ -158,7 +158,7 @@ func (r *reader) oneOf(what string, allowed ...string) string {
 func (r *reader) quantity(what string) finite.Quantity {
 	at := r.here()
 	if r.decoder.PeekKind() == '0' {
-		r.fail(at, "%s", unquoted(what, r.value()))
+		r.fail(at, "%s", needsQuotesText(what, r.value()))
 	}
 	quantity, err := finite.ParseQuantity(r.string(what))
 	if err != nil {
@@ -167,8 +167,8 @@ func (r *reader) quantity(what string) finite.Quantity {
 	return quantity
 }
 
-// sent reads what is to be sent to the core: a string of JSON text, or any other value as it was typed.
-func (r *reader) sent() []byte {
+// rawInput reads what is to be sent to the core: a string of JSON text, or any other value as it was typed.
+func (r *reader) rawInput() []byte {
 	value := r.value()
 	if value.Kind() != '"' {
 		compact, err := jsontext.AppendFormat(nil, value, asTyped)
@@ -183,7 +183,7 @@ func (r *reader) sent() []byte {
 	return text
 }
 
-func unquoted(what string, number jsontext.Value) string {
+func needsQuotesText(what string, number jsontext.Value) string {
 	return what + ` is a quantity, so it is written in quotes: "` + brief(number) + `", not ` + brief(number)
 }
 

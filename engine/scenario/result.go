@@ -76,8 +76,8 @@ func (r Result) MarshalJSON() ([]byte, error) {
 	return json.Marshal(line, jsontext.AllowInvalidUTF8(true))
 }
 
-// judge notes a refusal, and whether the step expected it. It returns any other error.
-func (r *Result) judge(outcome error, want finite.Code, at Position) error {
+// checkRefusal notes a refusal, and whether the step expected it. It returns any other error.
+func (r *Result) checkRefusal(outcome error, want finite.Code, at Position) error {
 	if refusal, ok := errors.AsType[*engine.Refusal](outcome); ok {
 		r.Code, r.Reasons = refusal.Code, refusal.Reasons
 		if r.Code == engine.ErrAuthorization || r.Code == engine.ErrStoreUnavailable {

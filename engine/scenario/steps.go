@@ -55,11 +55,11 @@ func (r *reader) step() (step, Position) {
 		case "outcome", "cost", "result", "failed":
 			r.endingMember(key, &ended)
 		case "command":
-			kind, s.command = key, r.sent()
+			kind, s.command = key, r.rawInput()
 		case "propose":
-			kind, proposed.command = key, r.sent()
+			kind, proposed.command = key, r.rawInput()
 		case "document":
-			proposed.document = r.sent()
+			proposed.document = r.rawInput()
 		case "answer":
 			kind = r.oneOf(key, "approve", "reject")
 		default:
@@ -102,16 +102,16 @@ func (r *reader) answerMember(key string, a *answer) {
 	case "reason":
 		a.terms.Note = r.string(key)
 	case "uses":
-		a.terms.Uses = r.term(key)
+		a.terms.Uses = r.positiveQuantity(key)
 	case "expiresAt":
-		a.terms.ExpiresAt = r.term(key)
+		a.terms.ExpiresAt = r.positiveQuantity(key)
 	case "standing":
 		a.terms.Standing = r.boolean(key)
 	}
 }
 
-// term refuses "0", which the engine would take for the default.
-func (r *reader) term(key string) finite.Quantity {
+// positiveQuantity refuses "0", which the engine would take for the default.
+func (r *reader) positiveQuantity(key string) finite.Quantity {
 	at := r.here()
 	quantity := r.quantity(key)
 	if quantity.IsZero() {
@@ -144,7 +144,7 @@ func (r *reader) setClock(s *step, now jsontext.Value, at Position) {
 		s.now, s.badNow = parseNow(string(text))
 		return
 	case '0':
-		fault = unquoted("now", now)
+		fault = needsQuotesText("now", now)
 	default:
 		fault = "now must be " + timeForms + ", not " + brief(now)
 	}

@@ -70,7 +70,7 @@ func convertData(name string, text []byte, dialect Dialect) (*Conversion, error)
 // an ordinary YAML parser would round.
 func CheckUnrounded(name string, text []byte) error {
 	dialect := bundleData
-	dialect.floats = true
+	dialect.refuseRounded = true
 	_, err := convertData(name, text, dialect)
 	return err
 }

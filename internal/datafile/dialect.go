@@ -4,12 +4,12 @@ package datafile
 type Dialect struct {
 	// asTyped keeps what the core is to refuse: repeated keys, lone surrogates and numbers of any size.
 	asTyped bool
-	// floats refuses even a number in JSON's syntax if a float64 would round it.
-	floats bool
+	// refuseRounded refuses even a number in JSON's syntax if a float64 would round it.
+	refuseRounded bool
 	// config expands ${NAME}, and keeps values, which may be secrets, out of errors.
 	config bool
-	// alone refuses even an empty second document.
-	alone bool
+	// oneDocument refuses even an empty second document.
+	oneDocument bool
 
 	// Aliases may make a file growth times longer, plus allowance bytes.
 	growth, allowance int
@@ -28,7 +28,7 @@ const (
 
 var (
 	bundleData = Dialect{
-		alone: true, maxDepth: MaxDepth, locatedDepth: MaxDepth,
+		oneDocument: true, maxDepth: MaxDepth, locatedDepth: MaxDepth,
 		allowance: maxYAML, tooLarge: "YAML data is limited to 2 MiB, with aliases expanded; use data.json",
 	}
 	// Scenario keeps values as they were typed. Below its located depth are commands and expected values.

@@ -57,7 +57,7 @@ func (c *Conversion) writeNumber(node *yaml.Node, value any) error {
 		return c.errorAt(node, "%s is ambiguous; drop the leading zeros, or quote it to make it text", c.show(node))
 	case !jsonNumber.MatchString(fmt.Sprint(value)):
 		return c.errorAt(node, "%s is not a number that JSON can hold", c.show(node))
-	case rounded && (c.dialect.floats || !asWritten):
+	case rounded && (c.dialect.refuseRounded || !asWritten):
 		return c.cannotHold(node)
 	case asWritten:
 		c.JSON = append(c.JSON, node.Value...)

@@ -84,7 +84,7 @@ func (c *Conversion) parse(text []byte) (root *yaml.Node, _ error) {
 			return root, nil
 		case err != nil:
 			return nil, c.syntaxError(text, err)
-		case document.Content[0].ShortTag() == "!!null" && !c.dialect.alone:
+		case document.Content[0].ShortTag() == "!!null" && !c.dialect.oneDocument:
 		case root != nil:
 			return nil, c.errorAt(document.Content[0], "this is a second YAML document, and a file holds only one")
 		default:

@@ -19,7 +19,7 @@ func tinyPlan(t *testing.T) plan {
 }
 
 func TestPeersAgree(t *testing.T) {
-	requests := examination(10)
+	requests := probeRequests(10)
 	wanted := map[outcome]bool{}
 	for _, r := range requests {
 		wanted[r.want] = true

@@ -15,14 +15,14 @@ func (p plan) inMemory() plan {
 	return p
 }
 
-// entrants loads and examines peers, and keeps the first failure.
-type entrants struct {
+// peerSet loads peers and checks their answers, and keeps the first failure.
+type peerSet struct {
 	requests int
 	all      []*candidate
 	err      error
 }
 
-func (e *entrants) enter(ctx context.Context, load func(resources int) (peer, error), resources int) (c *candidate) {
+func (e *peerSet) add(ctx context.Context, load func(resources int) (peer, error), resources int) (c *candidate) {
 	if e.err != nil {
 		return nil
 	}
@@ -38,27 +38,27 @@ func (e *entrants) enter(ctx context.Context, load func(resources int) (peer, er
 }
 
 func measureDecisions(ctx context.Context, p plan, r *report) error {
-	field := entrants{requests: p.fewResources * agentCount}
-	enter := func(load func(int) (peer, error)) *candidate { return field.enter(ctx, load, p.fewResources) }
-	warm, cold := enter(writWarm), enter(writCold)
-	enter(writWarmWithFullChecks)
-	bestCedar, documentedCedar := enter(cedarBest), enter(cedarDocumented)
-	enter(casbinPeer)
-	enter(opaTuned)
-	opa := enter(opaDocumented)
-	if field.err != nil {
-		return field.err
+	peers := peerSet{requests: p.fewResources * agentCount}
+	add := func(load func(int) (peer, error)) *candidate { return peers.add(ctx, load, p.fewResources) }
+	warm, cold := add(writWarm), add(writCold)
+	add(writWarmWithFullChecks)
+	bestCedar, documentedCedar := add(cedarBest), add(cedarDocumented)
+	add(casbinPeer)
+	add(opaTuned)
+	opa := add(opaDocumented)
+	if peers.err != nil {
+		return peers.err
 	}
-	r.printf("        all agree on %d allowed, denied and needs-approval requests\n", len(examination(p.fewResources)))
+	r.printf("        all agree on %d allowed, denied and needs-approval requests\n", len(probeRequests(p.fewResources)))
 	call, err := callInMemory(p)
 	if err != nil {
 		return err
 	}
-	field.all = append(field.all, call)
-	if err := interleave(ctx, p.inMemory(), field.all...); err != nil {
+	peers.all = append(peers.all, call)
+	if err := interleave(ctx, p.inMemory(), peers.all...); err != nil {
 		return err
 	}
-	r.figures(field.all...)
+	r.figures(peers.all...)
 	r.judge(target{"warm decision: speed against cedar-go's best form", atLeast, 3, "×"}, min(warm.timesFaster(bestCedar), warm.timesFaster(documentedCedar)))
 	r.judge(target{"warm decision: speed against OPA as documented", atLeast, 30, "×"}, warm.timesFaster(opa))
 	r.judge(target{"cold decision: speed against OPA as documented", atLeast, 1.25, "×"}, cold.timesFaster(opa))
@@ -78,23 +78,23 @@ func callInMemory(p plan) (*candidate, error) {
 }
 
 func measureResources(ctx context.Context, p plan, r *report) error {
-	field := entrants{requests: p.manyResources}
-	enter := func(load func(int) (peer, error), resources int) *candidate {
-		c := field.enter(ctx, load, resources)
+	peers := peerSet{requests: p.manyResources}
+	add := func(load func(int) (peer, error), resources int) *candidate {
+		c := peers.add(ctx, load, resources)
 		if c != nil {
 			c.name += fmt.Sprintf(", %d resources", resources)
 		}
 		return c
 	}
-	warmFew, warmMany := enter(writWarm, p.fewResources), enter(writWarm, p.manyResources)
-	coldFew, coldMany := enter(writCold, p.fewResources), enter(writCold, p.manyResources)
-	if field.err != nil {
-		return field.err
+	warmFew, warmMany := add(writWarm, p.fewResources), add(writWarm, p.manyResources)
+	coldFew, coldMany := add(writCold, p.fewResources), add(writCold, p.manyResources)
+	if peers.err != nil {
+		return peers.err
 	}
-	if err := interleave(ctx, p.inMemory(), field.all...); err != nil {
+	if err := interleave(ctx, p.inMemory(), peers.all...); err != nil {
 		return err
 	}
-	r.figures(field.all...)
+	r.figures(peers.all...)
 	sizes := fmt.Sprintf("time with %d resources against %d", p.manyResources, p.fewResources)
 	r.judge(target{"warm decision: " + sizes, atMost, 1.25, "×"}, warmFew.timesFaster(warmMany))
 	r.judge(target{"cold decision: " + sizes, atMost, 1.25, "×"}, coldFew.timesFaster(coldMany))

@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	owner   = engine.Principal{ID: "ann", Kind: engine.Human, Roles: []string{"finance"}}
-	settler = engine.Principal{ID: "host", Kind: engine.Host}
+	owner    = engine.Principal{ID: "ann", Kind: engine.Human, Roles: []string{"finance"}}
+	finisher = engine.Principal{ID: "host", Kind: engine.Host}
 )
 
 func contractOf(mission string, resources []string) finite.Contract {
@@ -94,7 +94,7 @@ func (h *host) call(ctx context.Context, agent engine.Principal) error {
 	action := finite.Action{Capability: "refund", Resource: resourceName(0), Payload: payload}
 	begun, err := h.Begin(ctx, agent, engine.Call{Mission: agent.Missions[0], Action: action})
 	if err == nil {
-		_, err = h.Finish(ctx, settler, begun.Mission, begun.OperationID, engine.Report{Ticket: begun.Ticket, Effect: finite.Applied})
+		_, err = h.Finish(ctx, finisher, begun.Mission, begun.OperationID, engine.Report{Ticket: begun.Ticket, Effect: finite.Applied})
 	}
 	return err
 }

@@ -80,7 +80,7 @@ type api struct {
 func serve(ctx context.Context, store engine.Store, rules engine.Authorizer, agents []engine.Principal, undo *closer) (*api, error) {
 	a := &api{tokens: map[string]string{}, client: &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: len(agents)}}}
 	var known identity.Config
-	for _, agent := range append(agents, settler) {
+	for _, agent := range append(agents, finisher) {
 		token := identity.NewToken()
 		a.tokens[agent.ID] = token
 		known.Tokens = append(known.Tokens, identity.StaticToken{Hash: identity.Hash(token), Subject: agent.ID, Kind: agent.Kind, Roles: agent.Roles, Missions: agent.Missions})
@@ -122,7 +122,7 @@ func (a *api) call(ctx context.Context, agent engine.Principal) (time.Duration, 
 		err = json.Unmarshal(reply, &begun)
 	}
 	if err == nil {
-		_, err = a.post(ctx, settler, calls+"/"+begun.ID+"/finish", fmt.Appendf(nil, `{"ticket":%q,"outcome":"applied"}`, begun.Ticket))
+		_, err = a.post(ctx, finisher, calls+"/"+begun.ID+"/finish", fmt.Appendf(nil, `{"ticket":%q,"outcome":"applied"}`, begun.Ticket))
 	}
 	return time.Since(started), err
 }

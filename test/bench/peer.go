@@ -45,10 +45,10 @@ func (p peer) agrees(ctx context.Context, requests []request) error {
 	return nil
 }
 
-// candidate examines the peer, and returns it ready to be timed on a number of
+// candidate checks the peer's answers, and returns it ready to be timed on a number of
 // different requests, over and over.
 func (p peer) candidate(ctx context.Context, resources, requests int) (*candidate, error) {
-	if err := p.agrees(ctx, examination(resources)); err != nil {
+	if err := p.agrees(ctx, probeRequests(resources)); err != nil {
 		return nil, err
 	}
 	decide, err := p.ready(traffic(resources, requests))

@@ -21,59 +21,59 @@ var rememberingChecks = strings.Replace(fullChecks, `"rules": [`, `
 	"rules": [{"name": "once", "require": "!seen('refunded', payload.customer) || payload.amount > 0"},`, 1)
 
 const (
-	// pastSpan is nearly all of the limits' span, so that a count is as large as it ever gets.
-	pastSpan = 23 * time.Hour
+	// historySpan is nearly all of the limits' span, so that a count is as large as it ever gets.
+	historySpan = 23 * time.Hour
 	// fewRemembered is the small number of calls or of keys.
 	fewRemembered = 100
 )
 
-// A past is the calls that a mission has behind it, dealt out among customers.
-type past struct {
+// A history is the calls that a mission has behind it, dealt out among customers.
+type history struct {
 	rules            engine.Authorizer
 	calls, customers int
 }
 
 // host returns one in a new SQLite file, whose further calls are for any of the same customers.
-func (was past) host(ctx context.Context, p plan, undo *closer) (*host, error) {
+func (past history) host(ctx context.Context, p plan, undo *closer) (*host, error) {
 	store, err := sqliteDatabase.open(ctx, p, undo)
 	if err != nil {
 		return nil, err
 	}
-	h, err := newHost(ctx, store, was.rules, 1, 1)
+	h, err := newHost(ctx, store, past.rules, 1, 1)
 	if err != nil {
 		return nil, err
 	}
 	var made atomic.Int64
-	h.customer = func() int { return int(made.Add(1)) % was.customers }
+	h.customer = func() int { return int(made.Add(1)) % past.customers }
 	var ahead time.Duration
 	advance := func(store engine.Store, callers, calls int) (err error) {
 		clock := func() finite.Quantity { return finite.Millis(time.Now().Add(ahead)) }
-		h.Engine, err = engine.New(engine.Config{Store: store, Authorizer: was.rules, Clock: clock})
-		for step := max(was.calls/fewRemembered, 1); calls > 0 && err == nil; calls -= step {
-			ahead += pastSpan / time.Duration(was.calls) * time.Duration(min(step, calls))
+		h.Engine, err = engine.New(engine.Config{Store: store, Authorizer: past.rules, Clock: clock})
+		for step := max(past.calls/fewRemembered, 1); calls > 0 && err == nil; calls -= step {
+			ahead += historySpan / time.Duration(past.calls) * time.Duration(min(step, calls))
 			_, err = timedTogether(callers, min(step, calls), func(int) error { return h.call(ctx, h.agents[0]) })
 		}
 		return err
 	}
 	// The last calls are made one by one, which leaves the log and the caches as a running host has them.
-	bulk, singly := &bulkStore{Store: store}, min(was.calls, 500)
-	err = cmp.Or(advance(bulk, manyCallers, was.calls-singly), bulk.flush(ctx), advance(store, 1, singly))
-	h.customer = func() int { return rand.IntN(was.customers) }
+	bulk, singly := &bulkStore{Store: store}, min(past.calls, 500)
+	err = cmp.Or(advance(bulk, manyCallers, past.calls-singly), bulk.flush(ctx), advance(store, 1, singly))
+	h.customer = func() int { return rand.IntN(past.customers) }
 	return h, err
 }
 
-// kept measures one host, which goes on growing.
-func (was past) kept(ctx context.Context, name string, p plan, undo *closer) (*candidate, error) {
-	h, err := was.host(ctx, p, undo)
+// growing measures one host, which goes on growing.
+func (past history) growing(ctx context.Context, name string, p plan, undo *closer) (*candidate, error) {
+	h, err := past.host(ctx, p, undo)
 	return &candidate{name: name, round: h.callInTurn}, err
 }
 
-// anew makes the mission again for each round, or it would not stay small.
-func (was past) anew(name string, p plan) *candidate {
-	return &candidate{name: name, calls: was.calls, round: func(ctx context.Context, calls int) (_ time.Duration, err error) {
+// fresh makes the mission again for each round, or it would not stay small.
+func (past history) fresh(name string, p plan) *candidate {
+	return &candidate{name: name, calls: past.calls, round: func(ctx context.Context, calls int) (_ time.Duration, err error) {
 		var undo closer
 		defer undo.close(&err)
-		h, err := was.host(ctx, p, &undo)
+		h, err := past.host(ctx, p, &undo)
 		if err != nil {
 			return 0, err
 		}
@@ -92,8 +92,8 @@ func measureRemembering(ctx context.Context, p plan, r *report) (err error) {
 	if err != nil {
 		return err
 	}
-	compare := func(t target, base *candidate, name string, other past) error {
-		c, err := other.kept(ctx, name, p, &undo)
+	compare := func(t target, base *candidate, name string, other history) error {
+		c, err := other.growing(ctx, name, p, &undo)
 		if err == nil {
 			err = interleave(ctx, p, base, c)
 		}
@@ -104,26 +104,26 @@ func measureRemembering(ctx context.Context, p plan, r *report) (err error) {
 		return err
 	}
 
-	plain, err := past{plainRules, p.fewEntries, fewRemembered}.kept(ctx, "a plain call", p, &undo)
+	plain, err := history{plainRules, p.fewEntries, fewRemembered}.growing(ctx, "a plain call", p, &undo)
 	if err != nil {
 		return err
 	}
 	err = compare(target{"a call: time with two limits and a fact against none", atMost, 1.3, "×"},
-		plain, "a call with two limits and a fact", past{rules, p.fewEntries, fewRemembered})
+		plain, "a call with two limits and a fact", history{rules, p.fewEntries, fewRemembered})
 	if err != nil {
 		return err
 	}
 	many := p.manyRemembered
 	for _, size := range []struct {
 		of        string
-		few, many past
+		few, many history
 	}{
-		{"calls in the span", past{rules, fewRemembered, 1}, past{rules, many, 1}},
-		{"keys", past{rules, fewRemembered, fewRemembered}, past{rules, many, many}},
+		{"calls in the span", history{rules, fewRemembered, 1}, history{rules, many, 1}},
+		{"keys", history{rules, fewRemembered, fewRemembered}, history{rules, many, many}},
 	} {
 		name := func(n int) string { return fmt.Sprintf("a call with %d %s", n, size.of) }
 		t := target{fmt.Sprintf("a call: time at %d %s against %d", many, size.of, fewRemembered), atMost, 1.25, "×"}
-		if err := compare(t, size.few.anew(name(fewRemembered), p), name(many), size.many); err != nil {
+		if err := compare(t, size.few.fresh(name(fewRemembered), p), name(many), size.many); err != nil {
 			return err
 		}
 	}

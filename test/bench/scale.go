@@ -109,7 +109,7 @@ func measureScale(ctx context.Context, p plan, r *report) error {
 	}
 	r.figures(openFew, openMany)
 	r.judge(target{"open and first call: " + sizes, under, 2, "×"}, openFew.timesFaster(openMany))
-	return measureMemory(ctx, large.path, p, r)
+	return measureProcesses(ctx, large.path, p, r)
 }
 
 // reopening leaves out loading the policy, which would hide the store's share.

@@ -102,8 +102,8 @@ func traffic(resources, size int) []request {
 	return requests
 }
 
-// examination returns requests that reach each rule from both sides.
-func examination(resources int) (requests []request) {
+// probeRequests returns requests that reach each rule from both sides.
+func probeRequests(resources int) (requests []request) {
 	variants := []struct {
 		want   outcome
 		change func(*request)

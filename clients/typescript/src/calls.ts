@@ -58,7 +58,7 @@ export class Calls {
         if (error instanceof ApprovalRequired && performance.now() < giveUp) {
           await onWait?.(error);
           await this.#awaitAnswers(error, giveUp, signal);
-        } else if (error instanceof OutcomeUnknown && call.fresh && error.id === call.id) {
+        } else if (error instanceof OutcomeUnknown && call.idIsGenerated && error.id === call.id) {
           if (reclaimed || !(await this.#reclaim(call.id, signal))) {
             throw new Unavailable("PERMIT_LOST", `Call "${call.id}" was permitted, but the reply was lost. The action did not run. ` +
               "The call holds its budget, and calls like it are refused, until a host or an owner settles it as not applied.");

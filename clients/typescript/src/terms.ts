@@ -39,7 +39,7 @@ export interface CallOptions {
 export interface Call {
   id: string;
   /** The id was made here, so nobody else can be running this call. */
-  fresh: boolean;
+  idIsGenerated: boolean;
   body: string;
 }
 
@@ -62,5 +62,5 @@ export function callOf<P>(terms: Terms<P>, input: P, options: CallOptions): Call
     preconditions: copyObject(valueOf(terms.preconditions, payload) ?? {}, "preconditions"),
     payload,
   });
-  return { id, fresh: id !== given, body };
+  return { id, idIsGenerated: id !== given, body };
 }

@@ -27,11 +27,11 @@ class Call:
     """A call as it is sent. Its body is text, so that nothing can change it between tries."""
 
     id: str
-    fresh: bool
+    id_is_generated: bool
     """The id was made here, so nobody else can be running this call."""
     body: bytes
     wait_seconds: float
-    left: threading.Event = field(default_factory=threading.Event)
+    abandoned: threading.Event = field(default_factory=threading.Event)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Calls:
         while True:
             try:
                 read = partial(self._take, call.id, time.time())
-                begun = self._service.send(self._token, self._path, call.body, read, call.left.is_set)
+                begun = self._service.send(self._token, self._path, call.body, read, call.abandoned.is_set)
                 break
             except ApprovalRequired as pending:
                 if not (pending.requests and time.monotonic() < give_up):
@@ -82,7 +82,7 @@ class Calls:
                 if not (yield from self._await_answers(call, pending, give_up)):
                     raise
             except OutcomeUnknown as error:
-                if not call.fresh or error.id != call.id:
+                if not call.id_is_generated or error.id != call.id:
                     raise
                 if reclaimed or not (yield from self._reclaim(call.id)):
                     raise Unavailable(
@@ -130,7 +130,7 @@ class Calls:
                 yield max(0.0, min(pause, give_up - time.monotonic()))
                 pause = min(pause * 2, _LONGEST_POLL)
                 with suppress(Unavailable):  # A wait outlasts a restart of the service.
-                    status = self._service.send(self._token, path, None, _status_of, call.left.is_set)
+                    status = self._service.send(self._token, path, None, _status_of, call.abandoned.is_set)
                 if status == "pending" and time.monotonic() >= give_up:
                     return False
         return True
@@ -177,7 +177,7 @@ class Calls:
             self._service.send(self._host_token or self._token, f"{self._path}/{segment(call_id)}/finish", body, read)
 
         cost = None if report.cost is None else str(report.cost)
-        fields = given(ticket=ticket, outcome=report.outcome, cost=cost, failed=bool(report.failed))
+        fields = without_none(ticket=ticket, outcome=report.outcome, cost=cost, failed=bool(report.failed))
         # A result that cannot be sent must not keep the outcome off the record.
         whole = None
         if report.result is not None:
@@ -193,7 +193,7 @@ class Calls:
         send(encode(fields))
 
 
-def given(**fields: object) -> dict[str, object]:
+def without_none(**fields: object) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
 
 

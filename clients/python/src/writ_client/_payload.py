@@ -36,7 +36,7 @@ def copy_json(value: Any, path: str, depth: int = 0) -> Any:
     raise invalid(f"{path} is of type {kind.__name__}, which JSON cannot hold; pass a string, number, list or dict")
 
 
-def detach(bound: BoundArguments, ignore: Collection[str]) -> Payload:
+def copy_arguments(bound: BoundArguments, ignore: Collection[str]) -> Payload:
     """Replaces the arguments, defaults included, with copies that the caller cannot reach, and returns them by name."""
     bound.apply_defaults()
     payload: Payload = {}

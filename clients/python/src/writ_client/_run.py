@@ -35,7 +35,7 @@ class Runner:
             raise expired
         outer = running.set(step.permit)
         try:
-            result = _done(action())
+            result = _require_finished(action())
         except BaseException as error:
             report = _report_of(step, error)
             self.calls.finish(step, report)
@@ -54,7 +54,7 @@ class Runner:
         outer = running.set(begun.permit)
         try:
             async with asyncio.timeout(begun.permit.seconds_left()):
-                result = _done(await action())
+                result = _require_finished(await action())
         except BaseException as error:
             report = _report_of(begun, error)
             finishing = _in_thread(lambda: self.calls.finish(begun, report))
@@ -74,7 +74,7 @@ class Runner:
         def advance() -> Step:
             nonlocal last
             with stepping:
-                if not call.left.is_set():
+                if not call.abandoned.is_set():
                     last = next(steps)
                 return last
 
@@ -91,7 +91,7 @@ class Runner:
                     await told
         except asyncio.CancelledError:
             # A permit may still be on its way to a caller who has left.
-            call.left.set()
+            call.abandoned.set()
             _in_thread(give_back)
             raise
         return step
@@ -115,7 +115,7 @@ def _expiry_of(begun: Begun) -> Unavailable | None:
     )
 
 
-def _done(result: R) -> R:
+def _require_finished(result: R) -> R:
     if inspect.iscoroutine(result):
         result.close()
     if inspect.isawaitable(result) or inspect.isgenerator(result) or inspect.isasyncgen(result):

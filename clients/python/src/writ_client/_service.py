@@ -39,7 +39,9 @@ class Service:
         if not local:
             self._opener.add_handler(ProxyHandler())
 
-    def send(self, token: Token, path: str, body: bytes | None, read: Reader[T], left: Callable[[], bool] = lambda: False) -> T:
+    def send(
+        self, token: Token, path: str, body: bytes | None, read: Reader[T], abandoned: Callable[[], bool] = lambda: False
+    ) -> T:
         """Sends a request that is safe to repeat, and repeats it while no answer comes and the caller has not left.
 
         `read` returns None for a 200 that is not the answer to this request.
@@ -49,7 +51,7 @@ class Service:
                 return self._send_once(token, path, body, read)
             except Unavailable:
                 time.sleep(pause)
-                if left():
+                if abandoned():
                     raise
         return self._send_once(token, path, body, read)
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeAlias, TypeVar, cast
 
-from ._calls import Call, Calls, encode, given
+from ._calls import Call, Calls, encode, without_none
 from ._errors import ApprovalRequired
-from ._payload import Payload, copy_json, detach, invalid
+from ._payload import Payload, copy_arguments, copy_json, invalid
 from ._run import Runner
 from ._service import Service, Token, check_token
 
@@ -81,7 +81,7 @@ class Writ:
             named, reserved = value_of(id), value_of(amount)
             # The time comes first, so that new records lie together in the store.
             call_id = f"{time.time_ns() // 10**6:x}-{uuid.uuid4()}" if named is None else named
-            body = given(
+            body = without_none(
                 id=call_id,
                 capability=capability,
                 resource=value_of(resource),
@@ -107,7 +107,7 @@ class Writ:
 
             def prepare(*args: P.args, **kwargs: P.kwargs) -> tuple[Call, Callable[[], Any]]:
                 bound = signature.bind(*args, **kwargs)
-                return call_of(detach(bound, ignored)), lambda: function(*bound.args, **bound.kwargs)
+                return call_of(copy_arguments(bound, ignored)), lambda: function(*bound.args, **bound.kwargs)
 
             @functools.wraps(function)
             def protected(*args: P.args, **kwargs: P.kwargs) -> Any:

@@ -71,7 +71,7 @@ func (c *lineCounter) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func measureMemory(ctx context.Context, path string, p plan, r *report) error {
+func measureProcesses(ctx context.Context, path string, p plan, r *report) error {
 	peakOf := func(name string) target { return target{"peak resident memory: " + name, under, 256, " MB"} }
 	verifyCPU, verifyCores := target{"verify: CPU time for a call", atMost, 57, " µs"}, target{"verify: cores in use", atLeast, 1.5, ""}
 	if _, err := peakResident(); err != nil {

@@ -13,8 +13,8 @@ import (
 	"github.com/writ/writ/internal/visible"
 )
 
-// An account tells what happens in scenarios, as prose or as JSON.
-type account struct {
+// A narrator tells what happens in scenarios, as prose or as JSON.
+type narrator struct {
 	out, log printer
 	json     bool
 	// explain is the value of --explain, and dir the policy's directory.
@@ -34,119 +34,119 @@ const (
 	maxWhoWidth  = 24
 )
 
-func (a *account) tell(result scenario.Result) error {
-	a.count(result)
+func (n *narrator) tell(result scenario.Result) error {
+	n.count(result)
 	switch {
-	case a.json:
-		if err := a.tellJSON(result); err != nil {
+	case n.json:
+		if err := n.tellJSON(result); err != nil {
 			return err
 		}
 	case result.Step == scenario.ContractStep:
-		a.tellOpening(result)
+		n.tellOpening(result)
 	default:
-		a.tellLine(strconv.Itoa(result.Step), result.Code, result.Who, result.What)
-		a.tellDetails(result)
+		n.tellLine(strconv.Itoa(result.Step), result.Code, result.Who, result.What)
+		n.tellDetails(result)
 	}
 	// A line that has been printed stands for a step that is durable, so none is held back.
-	return a.out.Flush()
+	return n.out.Flush()
 }
 
-func (a *account) count(result scenario.Result) {
+func (n *narrator) count(result scenario.Result) {
 	if result.Step == scenario.ContractStep {
-		a.cases++
-	} else if a.steps++; result.Code != "" {
-		a.refused++
+		n.cases++
+	} else if n.steps++; result.Code != "" {
+		n.refused++
 	}
 	for _, mismatch := range result.Mismatches {
-		a.failures = append(a.failures, mismatch.Position)
+		n.failures = append(n.failures, mismatch.Position)
 	}
 }
 
-func (a *account) tellJSON(result scenario.Result) error {
+func (n *narrator) tellJSON(result scenario.Result) error {
 	if len(result.Mismatches) > 0 || result.Cause != nil {
-		printMismatches(a.log, result)
+		printMismatches(n.log, result)
 	}
 	var shown []*policy.Explanation
 	for i, e := range result.Explanations {
-		if a.explain == explainAll || a.explain != "" && matters(result, i) {
+		if n.explain == explainAll || n.explain != "" && worthExplaining(result, i) {
 			shown = append(shown, e)
 		} else {
-			explanationPrinter{printer: a.log, dir: a.dir}.prints(result.Explanations[i : i+1])
+			explanationPrinter{printer: n.log, dir: n.dir}.prints(result.Explanations[i : i+1])
 		}
 	}
 	result.Explanations = shown
-	a.log.Flush()
+	n.log.Flush()
 	if result.Step == scenario.ContractStep && result.Code == "" {
 		return nil
 	}
-	return a.out.jsonLine(result)
+	return n.out.jsonLine(result)
 }
 
-func (a *account) tellOpening(result scenario.Result) {
+func (n *narrator) tellOpening(result scenario.Result) {
 	c := result.Case
-	a.stepWidth, a.whoWidth = len(strconv.Itoa(c.Steps()-1))+2, 0
+	n.stepWidth, n.whoWidth = len(strconv.Itoa(c.Steps()-1))+2, 0
 	for _, id := range c.Senders() {
-		a.whoWidth = max(a.whoWidth, min(maxWhoWidth, utf8.RuneCountInString(visible.Text(id))))
+		n.whoWidth = max(n.whoWidth, min(maxWhoWidth, utf8.RuneCountInString(visible.Text(id))))
 	}
-	if a.cases > 1 {
-		fmt.Fprintln(a.out)
+	if n.cases > 1 {
+		fmt.Fprintln(n.out)
 	}
-	fmt.Fprintf(a.out, "%s  %s\n", a.out.paint(bold, c.Name), a.out.paint(faint, fmt.Sprintf("%s:%d", c.Position.File, c.Position.Line)))
+	fmt.Fprintf(n.out, "%s  %s\n", n.out.paint(bold, c.Name), n.out.paint(faint, fmt.Sprintf("%s:%d", c.Position.File, c.Position.Line)))
 	if result.Code != "" {
 		result.Budgets = nil
-		a.tellLine("", result.Code, "", result.What)
-		a.tellDetails(result)
+		n.tellLine("", result.Code, "", result.What)
+		n.tellDetails(result)
 		return
 	}
 	if len(result.Budgets) > 0 {
-		a.left = result.Budgets[0].Left
+		n.left = result.Budgets[0].Left
 	}
-	if a.whoWidth == 0 {
+	if n.whoWidth == 0 {
 		result.What += ", on the core alone: no policy is asked"
 	}
-	fmt.Fprintf(a.out, "%s\n\n", a.out.paint(faint, result.What))
-	a.tellDetails(result)
+	fmt.Fprintf(n.out, "%s\n\n", n.out.paint(faint, result.What))
+	n.tellDetails(result)
 }
 
-func (a *account) tellLine(step string, code finite.Code, who, what string) {
-	verdict := a.out.paint(red, "refused")
+func (n *narrator) tellLine(step string, code finite.Code, who, what string) {
+	verdict := n.out.paint(red, "refused")
 	switch code {
 	case "":
-		verdict = a.out.paint(green, "allowed")
+		verdict = n.out.paint(green, "allowed")
 	case engine.ErrApprovalRequired:
-		verdict = a.out.paint(yellow, "waiting")
+		verdict = n.out.paint(yellow, "waiting")
 	default:
 	}
-	if a.whoWidth > 0 {
-		who = a.out.paint(bold, fmt.Sprintf("%-*s", a.whoWidth, visible.Text(who))) + "  "
+	if n.whoWidth > 0 {
+		who = n.out.paint(bold, fmt.Sprintf("%-*s", n.whoWidth, visible.Text(who))) + "  "
 	}
-	fmt.Fprintf(a.out, "%*s  %s  %s%s\n", a.stepWidth, step, verdict, who, visible.Text(what))
+	fmt.Fprintf(n.out, "%*s  %s  %s%s\n", n.stepWidth, step, verdict, who, visible.Text(what))
 }
 
-func (a *account) tellDetails(result scenario.Result) {
-	margin := strings.Repeat(" ", a.stepWidth+2+verdictWidth+2)
-	if a.whoWidth > 0 {
-		margin += strings.Repeat(" ", a.whoWidth+2)
+func (n *narrator) tellDetails(result scenario.Result) {
+	margin := strings.Repeat(" ", n.stepWidth+2+verdictWidth+2)
+	if n.whoWidth > 0 {
+		margin += strings.Repeat(" ", n.whoWidth+2)
 	}
 	for _, line := range detailsOf(result) {
-		a.out.linef("%s%s", margin, line)
+		n.out.linef("%s%s", margin, line)
 	}
 	exhausted := result.Code == finite.ErrBudgetExhausted || result.Code == finite.ErrGrantBudgetExhausted
-	if len(result.Budgets) > 0 && (exhausted || result.Budgets[0].Left != a.left) {
-		a.left = result.Budgets[0].Left
-		fmt.Fprintf(a.out, "%s%s\n", margin, a.out.paint(faint, describeBudgets(result.Budgets)))
+	if len(result.Budgets) > 0 && (exhausted || result.Budgets[0].Left != n.left) {
+		n.left = result.Budgets[0].Left
+		fmt.Fprintf(n.out, "%s%s\n", margin, n.out.paint(faint, budgetsText(result.Budgets)))
 	}
-	if why := (explanationPrinter{a.out, a.dir, strings.Repeat(" ", a.stepWidth+4)}); a.explain != "" && a.whoWidth > 0 {
-		why.step(result, a.explain == explainAll)
+	if why := (explanationPrinter{n.out, n.dir, strings.Repeat(" ", n.stepWidth+4)}); n.explain != "" && n.whoWidth > 0 {
+		why.step(result, n.explain == explainAll)
 	} else {
 		why.margin = margin
 		why.prints(result.Explanations)
 	}
 	if result.State != nil && result.Step != scenario.ContractStep {
-		fmt.Fprintf(a.out, "%sstate: %s\n", margin, escapeHidden(string(result.State)))
+		fmt.Fprintf(n.out, "%sstate: %s\n", margin, escapeHidden(string(result.State)))
 	}
 	for _, mismatch := range result.Mismatches {
-		fmt.Fprintf(a.out, "%*s  %s     %s\n", a.stepWidth, "", a.out.paint(alarm, "FAIL"), visible.Text(mismatch.Error()))
+		fmt.Fprintf(n.out, "%*s  %s     %s\n", n.stepWidth, "", n.out.paint(alarm, "FAIL"), visible.Text(mismatch.Error()))
 	}
 }
 
@@ -169,7 +169,7 @@ func detailsOf(result scenario.Result) (lines []string) {
 	return lines
 }
 
-func describeBudgets(budgets []scenario.Budget) string {
+func budgetsText(budgets []scenario.Budget) string {
 	text := fmt.Sprintf("budget left: %s of %s", budgets[0].Left, budgets[0].Limit)
 	for _, grant := range budgets[1:] {
 		text += fmt.Sprintf("; grant %s has %s of %s", grant.Grant, grant.Left, grant.Limit)
@@ -192,17 +192,17 @@ func printMismatches(out printer, result scenario.Result) {
 	}
 }
 
-func (a *account) conclude() error {
-	if !a.json {
-		played := fmt.Sprintf("%s in %s, %d allowed and %d refused", counted(a.steps, "step", "steps"), counted(a.cases, "case", "cases"), a.steps-a.refused, a.refused)
-		if len(a.failures) == 0 {
-			fmt.Fprintf(a.out, "\n%s: %s, all as expected\n", a.out.paint(green, "PASS"), played)
+func (n *narrator) conclude() error {
+	if !n.json {
+		played := fmt.Sprintf("%s in %s, %d allowed and %d refused", counted(n.steps, "step", "steps"), counted(n.cases, "case", "cases"), n.steps-n.refused, n.refused)
+		if len(n.failures) == 0 {
+			fmt.Fprintf(n.out, "\n%s: %s, all as expected\n", n.out.paint(green, "PASS"), played)
 		} else {
-			fmt.Fprintf(a.out, "\n%s: %s; %s, the first at %s\n", a.out.paint(alarm, "FAIL"), played,
-				counted(len(a.failures), "mismatch", "mismatches"), visible.Text(a.failures[0].String()))
+			fmt.Fprintf(n.out, "\n%s: %s; %s, the first at %s\n", n.out.paint(alarm, "FAIL"), played,
+				counted(len(n.failures), "mismatch", "mismatches"), visible.Text(n.failures[0].String()))
 		}
 	}
-	if err := a.out.Flush(); err != nil || len(a.failures) == 0 {
+	if err := n.out.Flush(); err != nil || len(n.failures) == 0 {
 		return err
 	}
 	return exitStatus(exitNo)

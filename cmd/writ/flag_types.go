@@ -42,17 +42,17 @@ func (d durationFlag) Set(text string) error {
 	return nil
 }
 
-// after takes the service's time as now, since that is the clock that things expire by.
-func after(now finite.Quantity, length time.Duration) finite.Quantity {
+// timeAfter takes the service's time as now, since that is the clock that things expire by.
+func timeAfter(now finite.Quantity, length time.Duration) finite.Quantity {
 	return engine.Span(length.Milliseconds()).After(now)
 }
 
-// momentFlag is a flag that holds a time in Unix milliseconds.
-type momentFlag struct{ *finite.Quantity }
+// timeFlag is a flag that holds a time in Unix milliseconds.
+type timeFlag struct{ *finite.Quantity }
 
-func (momentFlag) Type() string { return "TIME" }
+func (timeFlag) Type() string { return "TIME" }
 
-func (m momentFlag) Set(text string) error {
+func (m timeFlag) Set(text string) error {
 	moment, err := time.Parse(time.RFC3339, text)
 	if err != nil {
 		moment, err = time.Parse(time.DateOnly, text)
