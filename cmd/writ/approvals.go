@@ -57,7 +57,7 @@ func listPending(c remoteCall, mission string) error {
 	for _, line := range lines {
 		rows = append(rows, line.cells)
 	}
-	// The total is no row, so it stays out of a pipe.
+	// The total goes to stderr, so that a pipe gets only the rows.
 	defer c.PrintErrln(counted(len(lines), "request is", "requests are"), "pending.")
 	return c.printRows(rows...)
 }

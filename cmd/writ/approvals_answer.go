@@ -72,7 +72,7 @@ func newApproveCommand(r *remote) *cobra.Command {
 func approve(c remoteCall, id string, terms engine.Terms, lifetime time.Duration) (client.Request, error) {
 	if lifetime > 0 || terms.Standing {
 		r, err := c.service.Request(c.Context(), id)
-		// An earlier one on the same command line may stand for it by now.
+		// A standing approval given earlier on this command line may cover the request by now.
 		if err != nil || terms.Standing && r.Status == engine.Covered {
 			return client.Request{Request: r.Request, URL: r.URL}, err
 		}
@@ -104,9 +104,6 @@ func endApproval(c remoteCall, id string) (client.Request, error) {
 	if r.ApprovalID == "" {
 		return client.Request{}, answerNo(fmt.Errorf("the request is %s, and has no approval of its own to end", r.Status))
 	}
-	command, err := finite.MarshalCommand(&finite.WithdrawApproval{ApprovalID: r.ApprovalID})
-	if err == nil {
-		_, err = c.service.Apply(c.Context(), r.Mission, command, client.ApplyOptions{})
-	}
+	err = c.applyQuietly(r.Mission, &finite.WithdrawApproval{ApprovalID: r.ApprovalID}, client.ApplyOptions{})
 	return client.Request{Request: r.Request, URL: r.URL}, err
 }

@@ -11,10 +11,9 @@ import (
 	"github.com/writ/writ/engine/server/client"
 )
 
-// shortIDLength is how many hex digits of a request's key name it, and no fewer are taken. The engine
-// derives a key from the mission's nonce and the length of its journal, so an agent cannot choose one, and
-// each try at matching these 48 bits costs it an entry. So a short id does not come to name another
-// request, even once its own is closed.
+// shortIDLength is the least number of hex digits that name a request. An agent cannot choose a
+// request's key, and each try at a new one costs it a journal entry, so 48 bits are too many for
+// it to make a request with the short id of one that a reviewer has seen.
 const shortIDLength = 12
 
 var hexDigits = regexp.MustCompile(`^[0-9a-f]+$`)

@@ -57,7 +57,7 @@ func openToChange(ctx context.Context, db string, open func(context.Context, str
 	if err != nil {
 		return nil, err
 	}
-	old := isFormat1(existing)
+	old := existing.(interface{ Format() int }).Format() == 1
 	if err := existing.Close(); err != nil {
 		return nil, err
 	}
@@ -67,8 +67,7 @@ func openToChange(ctx context.Context, db string, open func(context.Context, str
 	return open(ctx, db)
 }
 
-func isFormat1(store stores.Store) bool { return store.(interface{ Format() int }).Format() == 1 }
-
+// answerNoToFault gives a fault in the record the exit status 1.
 func answerNoToFault(err error) error {
 	if _, ok := errors.AsType[*audit.Fault](err); ok {
 		return answerNo(err)

@@ -3,7 +3,6 @@ package main
 import (
 	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"os/user"
 	"slices"
@@ -15,19 +14,18 @@ import (
 	"github.com/writ/writ/engine/audit"
 	"github.com/writ/writ/engine/postgres"
 	"github.com/writ/writ/internal/stores"
-	"github.com/writ/writ/internal/typed"
 )
 
 // removalFlags are those that erase and prune share.
 type removalFlags struct {
 	db, by    string
-	age       ageFlag
+	age       time.Duration
 	yes, json bool
 }
 
 func (f *removalFlags) addTo(cmd *cobra.Command, ageUsage string) {
 	cmd.Flags().StringVar(&f.db, "db", "", writeDBUsage)
-	cmd.Flags().Var(&f.age, "older-than", ageUsage)
+	cmd.Flags().Var(durationFlag{&f.age}, "older-than", ageUsage)
 	cmd.Flags().StringVar(&f.by, "by", "", "the `NAME` that goes on record (default: your login)")
 	cmd.Flags().BoolVar(&f.yes, "yes", false, "do it, and do not only show it")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print lines of JSON")
@@ -56,21 +54,6 @@ func (f *removalFlags) warnOfDataInFiles(cmd *cobra.Command, store stores.Store,
 		cmd.PrintErrln("An earlier run was cut short, so what it removed may still be in the store's files. Run this with --yes.")
 	}
 	return err
-}
-
-// An ageFlag is a duration that may have days.
-type ageFlag time.Duration
-
-func (a *ageFlag) Type() string   { return "DURATION" }
-func (a *ageFlag) String() string { return strings.TrimPrefix(time.Duration(*a).String(), "0s") }
-
-func (a *ageFlag) Set(text string) error {
-	age, ok := typed.Duration(text)
-	if !ok {
-		return errors.New("it must be a duration above zero, such as 36h or 90d")
-	}
-	*a = ageFlag(age)
-	return nil
 }
 
 type auditEraseFlags struct {
@@ -118,7 +101,7 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 	defer store.Close()
 	out := newPrinter(cmd.OutOrStdout())
 	defer out.Flush()
-	erasure := audit.Erasure{Containing: f.containing, OlderThan: time.Duration(f.age), By: f.who(), OnFinding: func(found audit.Finding) { f.print(out, found) }}
+	erasure := audit.Erasure{Containing: f.containing, OlderThan: f.age, By: f.who(), OnFinding: func(found audit.Finding) { f.print(out, found) }}
 	var totals audit.ErasureTotals
 	if f.yes {
 		totals, err = erasure.Run(cmd.Context(), store)

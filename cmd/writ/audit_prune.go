@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -42,7 +41,7 @@ func (f *auditPruneFlags) prune(cmd *cobra.Command, _ []string) error {
 	defer store.Close()
 	out := newPrinter(cmd.OutOrStdout())
 	defer out.Flush()
-	pruning := audit.Pruning{Dir: f.to, OlderThan: time.Duration(f.age), By: f.who(), OnMission: func(p audit.Pruned) {
+	pruning := audit.Pruning{Dir: f.to, OlderThan: f.age, By: f.who(), OnMission: func(p audit.Pruned) {
 		switch {
 		case f.json:
 			_ = out.jsonLine(p) // the last Flush reports a failure to write

@@ -28,9 +28,7 @@ func newAuditRestoredCommand() *cobra.Command {
 			if err := audit.Hold(cmd.Context(), store); err != nil {
 				return err
 			}
-			out := newPrinter(cmd.OutOrStdout())
-			out.linef("every mission is held until an owner resumes it, and every approval is void")
-			return out.Flush()
+			return printLinef(cmd, "every mission is held until an owner resumes it, and every approval is void")
 		},
 	}
 	cmd.Flags().StringVar(&db, "db", "", writeDBUsage)
@@ -56,9 +54,7 @@ func newAuditMovedCommand() *cobra.Command {
 				return err
 			}
 			defer store.Close()
-			out := newPrinter(cmd.OutOrStdout())
-			out.linef("the move is on record, and holds nothing")
-			return out.Flush()
+			return printLinef(cmd, "the move is on record, and holds nothing")
 		},
 	}
 	cmd.Flags().StringVar(&db, "db", "", writeDBUsage)

@@ -91,8 +91,6 @@ func (f *auditVerifyFlags) verify(cmd *cobra.Command, args []string) error {
 	return out.Flush()
 }
 
-func entriesText(n uint64) string { return counted(n, "entry", "entries") }
-
 func printVerified(out printer, totals audit.Totals) {
 	out.linef("verified %s in %s", entriesText(totals.Entries), counted(totals.Missions, "mission", "missions"))
 	if totals.Erased > 0 {

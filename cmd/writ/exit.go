@@ -22,11 +22,12 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
+// A negativeAnswer is reported like any error, but ends the program with exitNo.
 type negativeAnswer struct{ error }
 
 func (e negativeAnswer) Unwrap() error { return e.error }
 
-// answerNo marks err as a negative answer to a question that was well put.
+// answerNo marks err as a refusal or a failed check, as opposed to bad input.
 func answerNo(err error) error { return negativeAnswer{err} }
 
 // report prints the error that cmd ended with, and returns the program's exit status.

@@ -88,7 +88,7 @@ func (f *hookFlags) runCommand(clientName string, timeout time.Duration) ([]stri
 			command = append(command, flag...)
 		}
 	}
-	// With the policy named, its loss blocks every tool, and does not bring the starter back.
+	// Naming the policy makes a hook block every tool if it goes missing, rather than write the starter again.
 	if f.dir != "" {
 		command = append(command, "--policy", f.policyDir())
 	}
@@ -127,13 +127,10 @@ func newHookUninstallCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			out := newPrinter(cmd.OutOrStdout())
 			if changed {
-				out.linef("Took Writ's hooks out of %s.", file)
-			} else {
-				out.linef("%s has none of Writ's hooks.", file)
+				return printLinef(cmd, "Took Writ's hooks out of %s.", file)
 			}
-			return out.Flush()
+			return printLinef(cmd, "%s has none of Writ's hooks.", file)
 		},
 	}
 	cmd.Flags().StringVar(&settings, "settings", "", "the client's settings `FILE` (default: the user's own)")

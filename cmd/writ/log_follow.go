@@ -18,7 +18,7 @@ const followInterval = 500 * time.Millisecond
 type follower struct {
 	remoteCall
 	filter engine.CallFilter
-	// outcome is not left to the service, since an open call may come to have it.
+	// outcome is filtered here and not by the service, since a call that is open may end with it.
 	outcome engine.CallOutcome
 	cursors map[string]cursor
 	// ownCallsOnly is set for a caller who may read their own calls, but not the length of the journal.

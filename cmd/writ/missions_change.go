@@ -167,26 +167,20 @@ func setMissionState(state finite.MissionState) func(remoteCall) error {
 
 // closeMission ends no run unless the caller may close the mission, and every call in it is settled.
 func closeMission(c remoteCall) error {
-	send := func(command finite.Command, options client.ApplyOptions) error {
-		text, err := finite.MarshalCommand(command)
-		if err == nil {
-			_, err = c.service.Apply(c.Context(), c.args[0], text, options)
-		}
-		return err
-	}
+	mission := c.args[0]
 	closing := &finite.SetMissionState{State: finite.Closed}
-	if !errors.Is(send(closing, client.ApplyOptions{DryRun: true}), finite.ErrUnsettledWork) {
+	if !errors.Is(c.applyQuietly(mission, closing, client.ApplyOptions{DryRun: true}), finite.ErrUnsettledWork) {
 		return c.applyCommand(closing)
 	}
-	for _, err := range c.service.Unresolved(c.Context(), c.args[0]) {
+	for _, err := range c.service.Unresolved(c.Context(), mission) {
 		return cmp.Or(err, answerNo(fmt.Errorf("%w: some calls are not settled; writ missions unresolved lists them", finite.ErrUnsettledWork)))
 	}
-	for run, err := range c.service.Runs(c.Context(), c.args[0]) {
+	for run, err := range c.service.Runs(c.Context(), mission) {
 		if err == nil && slices.Contains([]finite.RunState{finite.RunRunning, finite.RunWaiting, finite.RunPaused}, run.State) {
-			err = send(&finite.Transition{RunID: run.ID, To: finite.RunCanceling}, client.ApplyOptions{})
+			err = c.applyQuietly(mission, &finite.Transition{RunID: run.ID, To: finite.RunCanceling}, client.ApplyOptions{})
 		}
 		if err == nil && !run.State.Ended() {
-			err = send(&finite.Transition{RunID: run.ID, To: finite.RunCanceled}, client.ApplyOptions{})
+			err = c.applyQuietly(mission, &finite.Transition{RunID: run.ID, To: finite.RunCanceled}, client.ApplyOptions{})
 		}
 		if err != nil {
 			return err
@@ -207,6 +201,15 @@ func proposeFile(c remoteCall) error {
 	return c.printChanged(request)
 }
 
+func (c remoteCall) applyQuietly(mission string, command finite.Command, options client.ApplyOptions) error {
+	text, err := finite.MarshalCommand(command)
+	if err == nil {
+		_, err = c.service.Apply(c.Context(), mission, text, options)
+	}
+	return err
+}
+
+// applyCommand sends a command to the mission of the first argument, and prints the receipt.
 func (c remoteCall) applyCommand(command finite.Command) error {
 	text, err := finite.MarshalCommand(command)
 	if err != nil {

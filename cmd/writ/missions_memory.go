@@ -12,10 +12,8 @@ import (
 func newMissionMemoryCommand(r *remote) *cobra.Command {
 	var filter engine.FactFilter
 	cmd := r.command("memory MISSION", "Show a mission's counts, their room and its facts, or clear a fact", func(c remoteCall) error {
-		for flag, value := range map[string]string{"clear": filter.Name, "key": filter.Key, "of": filter.Of} {
-			if c.Flags().Changed(flag) && value == "" {
-				return usagef("--%s is empty", flag)
-			}
+		if err := refuseEmpty(c.Command, "clear", "key", "of"); err != nil {
+			return err
 		}
 		switch {
 		case filter.Name != "":

@@ -7,9 +7,11 @@ import (
 	"os"
 	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
 
 	"github.com/writ/writ/internal/visible"
 )
@@ -38,6 +40,13 @@ func (p printer) linef(format string, args ...any) {
 	fmt.Fprintln(p, visible.Text(fmt.Sprintf(format, args...)))
 }
 
+// printLinef prints a command's only line.
+func printLinef(cmd *cobra.Command, format string, args ...any) error {
+	out := newPrinter(cmd.OutOrStdout())
+	out.linef(format, args...)
+	return out.Flush()
+}
+
 // jsonLine prints a value as one line of JSON, with hidden characters as escapes.
 func (p printer) jsonLine(value any) error {
 	line, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
@@ -48,21 +57,37 @@ func (p printer) jsonLine(value any) error {
 	return err
 }
 
+// visibleJSON writes look-alikes and hidden characters as JSON's own escapes, so that the value stays the same.
+func visibleJSON(compact []byte) string {
+	var escaped strings.Builder
+	text, done := string(compact), 0
+	for at, r := range visible.Lookalikes(text) {
+		escaped.WriteString(text[done:at])
+		writeJSONEscape(&escaped, r)
+		done = at + utf8.RuneLen(r)
+	}
+	return escapeHidden(escaped.String() + text[done:])
+}
+
 func escapeHidden(compactJSON string) string {
 	if !strings.ContainsFunc(compactJSON, visible.Hidden) {
 		return compactJSON
 	}
 	var escaped strings.Builder
 	for _, r := range compactJSON {
-		if !visible.Hidden(r) {
+		if visible.Hidden(r) {
+			writeJSONEscape(&escaped, r)
+		} else {
 			escaped.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
 		}
 	}
 	return escaped.String()
+}
+
+func writeJSONEscape(out *strings.Builder, r rune) {
+	for _, unit := range utf16.AppendRune(nil, r) {
+		fmt.Fprintf(out, `\u%04x`, unit)
+	}
 }
 
 // A color is an ANSI graphic rendition.
@@ -83,12 +108,4 @@ func (p printer) paint(c color, text string) string {
 		return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 	}
 	return text
-}
-
-// counted returns "1 case" or "2 cases".
-func counted[N int | uint64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -24,13 +25,10 @@ func (f *policyFlags) open(ctx context.Context) (*live.Authorizer, error) {
 	return live.OpenPath(ctx, live.PathConfig{Path: f.path, KeyFiles: f.keys, AllowUnsigned: true})
 }
 
-// refuseEmpty refuses a flag given an empty value, as from an unset shell
-// variable, which would otherwise fall back on the default unnoticed.
-func refuseEmpty(cmd *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return usagef("--%s is empty", name)
-		}
+// sourceDir returns the policy's directory, or "" if it has none.
+func (f *policyFlags) sourceDir() string {
+	if info, err := os.Stat(f.path); err != nil || !info.IsDir() {
+		return ""
 	}
-	return nil
+	return f.path
 }

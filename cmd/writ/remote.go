@@ -30,7 +30,7 @@ type remote struct {
 	json                    bool
 }
 
-// A remoteCall is one run of such a command.
+// A remoteCall is one run of such a command, with its client and arguments.
 type remoteCall struct {
 	*cobra.Command
 	service *client.Client

@@ -24,7 +24,7 @@ type field struct {
 
 var plainKey = regexp.MustCompile(`^[\w-]+$`)
 
-// fieldsOf goes by the order of keys. It abridges paths on the way down, so a long key is not copied for all that is under it.
+// fieldsOf lists fields in the order of their keys. It abridges paths on the way down, so a long key is not copied for all that is under it.
 func fieldsOf(payload finite.Object) (fields []field) {
 	var walk func(path string, value any)
 	walk = func(path string, value any) {
@@ -54,7 +54,7 @@ func jsonText(value any) string {
 	return string(text)
 }
 
-// A string is cut before it is quoted, so that no part of it can pass for another field.
+// String cuts a string before it quotes it, so that no part of it can pass for another field.
 func (f field) String() string {
 	if text, ok := f.value.(string); ok {
 		return f.path + "=" + jsonText(abridged(text, nameWidth))
@@ -62,7 +62,7 @@ func (f field) String() string {
 	return f.path + "=" + jsonText(f.value)
 }
 
-// fieldsText shows as many fields as fit on a line. Short ones have the first claim, since they name what a call acts on.
+// fieldsText shows as many fields as fit on a line. It prefers short ones, since they name what a call acts on.
 func fieldsText(fields []field) string {
 	texts, order := make([]string, len(fields)), make([]int, len(fields))
 	for i, f := range fields {
@@ -83,7 +83,7 @@ func fieldsText(fields []field) string {
 	return strings.Join(shown, " ")
 }
 
-// payloadText shows a payload on one line. One that is not shown whole gets a mark of all of it, to tell it from others.
+// payloadText shows a payload on one line. One that is not shown whole ends with a digest, to tell it from others.
 func payloadText(payload finite.Object) string {
 	text := fieldsText(fieldsOf(payload))
 	if strings.Contains(text, "…") {

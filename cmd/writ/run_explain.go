@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,14 +18,6 @@ type explanationPrinter struct {
 	printer
 	// dir goes before the names of the policy's files, and margin before each line.
 	dir, margin string
-}
-
-// sourceDir returns the policy's directory, or "" if it has none.
-func (f *policyFlags) sourceDir() string {
-	if info, err := os.Stat(f.path); err != nil || !info.IsDir() {
-		return ""
-	}
-	return f.path
 }
 
 func (p explanationPrinter) place(file string, line int) string {
@@ -70,8 +61,6 @@ func (p explanationPrinter) explanation(e *policy.Explanation) {
 		p.linef("%sThe policy failed, which refuses: %v", p.margin, e.Err)
 	}
 }
-
-func visibleJSON(compact []byte) string { return escapeLookalikes(escapeHidden(string(compact))) }
 
 // newFindings returns the rules that fired or failed in an evaluation, and did not in the one before.
 func newFindings(evaluation, before policy.Evaluation) []policy.Finding {

@@ -12,7 +12,8 @@ import (
 var errStoreInUse = errors.New("--db names a store that a host uses, where real agents could spend a scenario's grants and real reviewers would get its requests; " +
 	"name a new store, or try the policy on this one's history with writ replay")
 
-// openForScenarios looks before it opens to write, which would migrate a host's store.
+// openForScenarios refuses a store that a host uses. It checks read-only first, since opening
+// to write would migrate that store.
 func openForScenarios(ctx context.Context, name string) (stores.Store, error) {
 	if existing, err := stores.OpenReadOnly(ctx, name); err == nil {
 		names, err := existing.Journals(ctx, "", 1)

@@ -23,13 +23,10 @@ Pending requests are kept. The service starts again, at the same address, when i
 			if err != nil {
 				return err
 			}
-			out := newPrinter(cmd.OutOrStdout())
 			if ran {
-				out.linef("Stopped the service of %s.", dir)
-			} else {
-				out.linef("No background service runs for %s.", dir)
+				return printLinef(cmd, "Stopped the service of %s.", dir)
 			}
-			return out.Flush()
+			return printLinef(cmd, "No background service runs for %s.", dir)
 		},
 	}
 	cmd.Flags().StringVar(&dir, "dir", "", "the development `DIR`")

@@ -117,7 +117,7 @@ func fullestRows(counts []engine.Count) (rows [][]string) {
 	}
 	for _, limit := range slices.Sorted(maps.Keys(byLimit)) {
 		counts := byLimit[limit]
-		slices.SortStableFunc(counts, byUse)
+		slices.SortStableFunc(counts, func(a, b engine.Count) int { return b.Used.Compare(a.Used) })
 		for _, count := range counts[:min(len(counts), most)] {
 			rows = append(rows, countRow(count))
 		}
@@ -126,14 +126,4 @@ func fullestRows(counts []engine.Count) (rows [][]string) {
 		}
 	}
 	return rows
-}
-
-func byUse(a, b engine.Count) int {
-	switch {
-	case b.Used.Less(a.Used):
-		return -1
-	case a.Used.Less(b.Used):
-		return 1
-	}
-	return 0
 }

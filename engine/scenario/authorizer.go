@@ -11,7 +11,7 @@ import (
 
 type withoutPolicyKey struct{}
 
-// withoutPolicy marks what the player does for itself, which is kept from the policy under test.
+// withoutPolicy marks the player's own commands and reads, which are allowed without asking the policy.
 func withoutPolicy(ctx context.Context) context.Context {
 	return context.WithValue(ctx, withoutPolicyKey{}, true)
 }

@@ -41,7 +41,7 @@ type engineBackend struct {
 	now finite.Quantity
 	// mirror is nil when it has lost track of the journal.
 	mirror *mirror
-	// settleRefused are the attempts with a refused settlement, which may have counted an overrun.
+	// settleRefused has the attempts with a refused settlement, which may have counted an overrun.
 	settleRefused map[string]bool
 }
 
@@ -93,8 +93,8 @@ func (b *engineBackend) clock() finite.Quantity {
 	return b.now
 }
 
-// follow keeps the mirror level with the journal. It loses track if another process writes
-// to the mission, or the engine does what the core alone does not: an amendment or an overrun.
+// follow applies each new entry to the mirror. It drops the mirror, to be read from the store again,
+// if another process writes to the mission or the engine does more than the core: an amendment or an overrun.
 func (b *engineBackend) follow(entry *engine.Entry) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -170,6 +170,32 @@ func (b *engineBackend) perform(ctx context.Context, step *step, now finite.Quan
 		result.Reasons, err = b.send(ctx, who, step.command)
 	}
 	result.Explanations = b.explained.take()
+	return err
+}
+
+func (b *engineBackend) call(ctx context.Context, who actor, c *call, e *ending, result *Result) error {
+	dispatch, err := b.engine.BeginJSON(ctx, who.Principal, b.mission, c.text)
+	if err != nil {
+		if c.parsed != nil && c.parsed.ID != "" {
+			b.noteRequests(c.parsed.ID, err)
+		}
+		return err
+	}
+	b.tickets[dispatch.OperationID], result.began = dispatch.Ticket, true
+	if e.outcome == engine.CallOpen {
+		result.operationID, result.Outcome = dispatch.OperationID, fmt.Sprintf("open, with %s reserved", dispatch.Amount)
+		return nil
+	}
+	result.Outcome = "the call had begun, and it is its finish that was refused" // unless finish says otherwise
+	return b.finish(ctx, playerHost, dispatch.OperationID, e.report, result)
+}
+
+func (b *engineBackend) finish(ctx context.Context, who engine.Principal, id string, report engine.Report, result *Result) error {
+	report.Ticket, result.operationID = b.tickets[id], id
+	outcome, err := b.engine.Finish(ctx, who, b.mission, id, report)
+	if err == nil {
+		result.Outcome = outcomeText(outcome)
+	}
 	return err
 }
 

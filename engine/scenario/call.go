@@ -2,19 +2,15 @@ package scenario
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
 )
 
-// A call is a step that begins one.
+// A call is what a "call" step sends.
 type call struct {
 	text []byte
-	// parsed is nil if the text is malformed, which is the engine's to say.
+	// parsed is nil if the text is malformed, which is left to the engine to refuse.
 	parsed *finite.Call
 }
 
@@ -59,27 +55,6 @@ func (r *reader) endingMember(key string, e *ending) {
 	}
 }
 
-func (r *reader) boolean(what string) bool {
-	at, value := r.here(), r.value()
-	if value.Kind() != 't' && value.Kind() != 'f' {
-		r.fail(at, "%s must be true or false, not %s", what, brief(value))
-	}
-	return value.Kind() == 't'
-}
-
-// wholeNumber reads a quantity that may also be written as a number.
-func (r *reader) wholeNumber(what string) finite.Quantity {
-	at, digits := r.here(), r.value()
-	if digits.Kind() == '"' {
-		digits, _ = jsontext.AppendUnquote(nil, digits)
-	}
-	quantity, err := finite.ParseQuantity(string(digits))
-	if err != nil {
-		r.fail(at, "%s: %s", what, reasonOf(err))
-	}
-	return quantity
-}
-
 func (r *reader) completeEnding(e ending, seen map[string]Position) *ending {
 	e.outcome = cmp.Or(e.outcome, engine.CallApplied)
 	if e.report.Effect = e.outcome.Effect(); e.outcome != engine.CallOpen {
@@ -91,30 +66,4 @@ func (r *reader) completeEnding(e ending, seen map[string]Position) *ending {
 		}
 	}
 	return &e
-}
-
-func (b *engineBackend) call(ctx context.Context, who actor, c *call, e *ending, result *Result) error {
-	dispatch, err := b.engine.BeginJSON(ctx, who.Principal, b.mission, c.text)
-	if err != nil {
-		if c.parsed != nil && c.parsed.ID != "" {
-			b.noteRequests(c.parsed.ID, err)
-		}
-		return err
-	}
-	b.tickets[dispatch.OperationID], result.began = dispatch.Ticket, true
-	if e.outcome == engine.CallOpen {
-		result.operationID, result.Outcome = dispatch.OperationID, fmt.Sprintf("open, with %s reserved", dispatch.Amount)
-		return nil
-	}
-	result.Outcome = "the call had begun, and it is its finish that was refused" // unless finish says otherwise
-	return b.finish(ctx, playerHost, dispatch.OperationID, e.report, result)
-}
-
-func (b *engineBackend) finish(ctx context.Context, who engine.Principal, id string, report engine.Report, result *Result) error {
-	report.Ticket, result.operationID = b.tickets[id], id
-	outcome, err := b.engine.Finish(ctx, who, b.mission, id, report)
-	if err == nil {
-		result.Outcome = outcomeText(outcome)
-	}
-	return err
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-// asTyped lets through the faults that are the core's to refuse.
+// asTyped lets duplicate keys and bad Unicode through, so that the core refuses them with its own codes.
 var asTyped = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
 
 // A reader walks JSON text. After its first mistake, every read gives a zero value.
@@ -161,6 +161,27 @@ func (r *reader) quantity(what string) finite.Quantity {
 		r.fail(at, "%s", needsQuotesText(what, r.value()))
 	}
 	quantity, err := finite.ParseQuantity(r.string(what))
+	if err != nil {
+		r.fail(at, "%s: %s", what, reasonOf(err))
+	}
+	return quantity
+}
+
+func (r *reader) boolean(what string) bool {
+	at, value := r.here(), r.value()
+	if value.Kind() != 't' && value.Kind() != 'f' {
+		r.fail(at, "%s must be true or false, not %s", what, brief(value))
+	}
+	return value.Kind() == 't'
+}
+
+// wholeNumber reads a quantity that may also be written as a number.
+func (r *reader) wholeNumber(what string) finite.Quantity {
+	at, digits := r.here(), r.value()
+	if digits.Kind() == '"' {
+		digits, _ = jsontext.AppendUnquote(nil, digits)
+	}
+	quantity, err := finite.ParseQuantity(string(digits))
 	if err != nil {
 		r.fail(at, "%s: %s", what, reasonOf(err))
 	}

@@ -35,7 +35,7 @@ type Result struct {
 
 	Revision uint64
 	// Budgets are the mission's, then that of any grant that the step drew on.
-	// A case without a contract has none to speak of.
+	// They are left out for a case without a contract.
 	Budgets []Budget
 	// State is the whole mission, if [Player.WithState] is set.
 	State jsontext.Value

@@ -27,7 +27,7 @@ func (c *Conversion) writeAsTyped(node *yaml.Node) error {
 		c.JSON = append(c.JSON, "null"...)
 	case tag == "!!bool" && (strings.EqualFold(node.Value, "true") || strings.EqualFold(node.Value, "false")):
 		c.JSON = append(c.JSON, strings.ToLower(node.Value)...)
-	case tag == "!!str" || tag == "!!timestamp" || tag == "!!merge":
+	case isText(node):
 		c.JSON = c.escapes.appendString(c.JSON, node)
 	default:
 		return c.errorAt(node, "%s %.80q has no meaning in a scenario; quote it to make it text", tag, node.Value)

@@ -47,6 +47,9 @@ func IsYAML(name string, text []byte) bool {
 }
 
 // Parse returns the value in a file's UTF-8 text. Its error is an [*Error].
+//
+// YAML may have 2 MiB, with 5,000 keys in one mapping. A number with a leading zero (0100) is
+// refused, and so is an unquoted key that OPA would respell (0x10, 1.10, True).
 func Parse(name string, text []byte) (any, error) {
 	if IsYAML(name, text) {
 		converted, err := convertData(name, text, bundleData)

@@ -2,7 +2,7 @@ package datafile
 
 // A Dialect is the way to read YAML that suits one kind of file.
 type Dialect struct {
-	// asTyped keeps what the core is to refuse: repeated keys, lone surrogates and numbers of any size.
+	// asTyped keeps repeated keys, lone surrogates and numbers of any size, for the core to refuse.
 	asTyped bool
 	// refuseRounded refuses even a number in JSON's syntax if a float64 would round it.
 	refuseRounded bool
@@ -31,7 +31,7 @@ var (
 		oneDocument: true, maxDepth: MaxDepth, locatedDepth: MaxDepth,
 		allowance: maxYAML, tooLarge: "YAML data is limited to 2 MiB, with aliases expanded; use data.json",
 	}
-	// Scenario keeps values as they were typed. Below its located depth are commands and expected values.
+	// Scenario keeps values as they were typed. It keeps no positions inside commands and expected values.
 	Scenario = Dialect{
 		asTyped: true, maxDepth: 10_000, locatedDepth: 5,
 		growth: 32, allowance: 16 << 20, tooLarge: "aliases make the scenario too large; they may expand it 32 times, plus 16 MiB",

@@ -29,7 +29,7 @@ const (
 	maxFolderDepth = 32
 )
 
-// Package bundle has these reasons for refusal under the same names.
+// Package bundle exports these errors under the same names.
 var (
 	ErrTooLarge    = errors.New("bundle is too large")
 	ErrUnsupported = errors.New("bundle is of an unsupported kind")

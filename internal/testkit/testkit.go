@@ -1,5 +1,5 @@
-// Package testkit holds what Writ's test suites share: principals, a clock, the shipped
-// policy's files, and an engine with a mission that is ready for calls.
+// Package testkit holds what Writ's test suites share: assertions, a way to poll, principals, a
+// clock, the shipped policy's files, and an engine with a mission that is ready for calls.
 package testkit
 
 import (

@@ -24,7 +24,7 @@ func Number(text string) (finite.Quantity, error) {
 	return finite.ParseQuantity(text)
 }
 
-// Duration reads one of Go's, after any number of days. It must be above zero.
+// Duration reads a length of time above zero. It is written as in Go, and may start with days, as in 7d or 1d12h.
 func Duration(text string) (total time.Duration, ok bool) {
 	if found := inDays.FindStringSubmatch(text); found != nil {
 		hours, err := time.ParseDuration(found[1] + "h")

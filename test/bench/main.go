@@ -1,5 +1,11 @@
 // Command bench measures Writ beside its peers, and prints each ratio beside its
 // target. docs/performance.md describes the method.
+//
+//	WRIT_TEST_POSTGRES=postgres://… go run .
+//	go run . -only decisions,sqlite
+//
+// A whole run takes about nine minutes. Without WRIT_TEST_POSTGRES the PostgreSQL
+// targets count as missed. Resident memory is measured only on Linux.
 package main
 
 import (
@@ -56,8 +62,8 @@ func main() {
 	p := plan{fewResources: 10, manyResources: 10_000, fewEntries: 1000, manyRemembered: 100_000, storedCalls: 5000, postgresURL: os.Getenv(postgresVariable)}
 	only := flag.String("only", strings.Join(groupNames(), ","), "the `groups` of targets to measure")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`")
-	flag.IntVar(&p.rounds, "rounds", 11, "how often each candidate is measured")
-	flag.DurationVar(&p.roundTime, "time", 250*time.Millisecond, "how long a candidate runs in each round")
+	flag.IntVar(&p.rounds, "rounds", 11, "how often each candidate is measured; in memory, five times as often")
+	flag.DurationVar(&p.roundTime, "time", 250*time.Millisecond, "how long a candidate runs in each round; most rounds on a disk take twice that, and those in memory an eighth")
 	flag.IntVar(&p.manyEntries, "entries", 1_000_000, "the length of the large mission")
 	flag.StringVar(&p.dir, "dir", "/var/tmp", "a `directory` on the disk to measure, with 4 GB free")
 	flag.Parse()

@@ -33,7 +33,7 @@ type history struct {
 	calls, customers int
 }
 
-// host returns one in a new SQLite file, whose further calls are for any of the same customers.
+// host returns a host with this history in a new SQLite file. Its further calls are for the same customers.
 func (past history) host(ctx context.Context, p plan, undo *closer) (*host, error) {
 	store, err := sqliteDatabase.open(ctx, p, undo)
 	if err != nil {
