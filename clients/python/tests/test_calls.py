@@ -154,6 +154,19 @@ class Calls(unittest.TestCase):
             self.assertIs(echo(i), result)
         self.assertEqual(self.mission.outcomes(), ["applied"] * len(results))
 
+    def test_a_result_that_cannot_be_sent_does_not_slip_past_a_fact_that_restricts(self):
+        def check(text):
+            protect = Mission(self.site, self).protect
+            deploy = protect("deploy", "orders")(lambda: "deployed")
+            protect("test", "orders")(lambda: {"passed": True})()
+            protect("echo", "orders")(lambda: None)()
+            self.assertEqual(deploy(), "deployed")
+            protect("echo", "orders")(lambda: {"secret": True, "text": text})()
+            self.assertRaisesRegex(Refused, "saw-secret", deploy)
+
+        for text in (object(), "x" * (2 << 20), {1: 1, "1": 2}):
+            check(text)
+
     def test_nothing_gets_to_act_after_its_call(self):
         def stream():
             yield never()

@@ -148,8 +148,9 @@ export class Calls {
         body,
         read: (reply) => (reply.id === id && reply.outcome === report.outcome ? true : undefined),
       });
-    // A result that cannot be sent must not keep the outcome off the record.
-    const bare = JSON.stringify({ ticket, ...report, result: undefined, observed: undefined });
+    // A result that cannot be sent must not keep the outcome off the record. With tooLong, facts do not take it for null.
+    const tooLong = report.result !== undefined || report.observed !== undefined || undefined;
+    const bare = JSON.stringify({ ticket, ...report, result: undefined, observed: undefined, tooLong });
     const whole = encode({ ticket, ...report }) ?? bare;
     await send(whole).catch(async (error: unknown) => {
       if (whole === bare || !(error instanceof Refused) || !/^(INVALID_|DUPLICATE_KEY|INPUT_LIMIT)/.test(error.code)) throw error;

@@ -122,6 +122,18 @@ test("a result that cannot be sent is still returned, and the call finished", as
   assert.deepEqual(await outcomes(), results.map(() => "applied"));
 });
 
+test("a result that cannot be sent does not slip past a fact that restricts", async (t) => {
+  for (const text of [1n, "x".repeat(2 << 20), "\ud800"]) {
+    const { writ } = await site.mission(t);
+    const deploy = () => writ.protect(on("deploy"), () => "deployed")({});
+    await writ.protect(on("test"), () => ({ passed: true }))({});
+    await writ.protect(on("echo"), () => undefined)({});
+    assert.equal(await deploy(), "deployed");
+    await writ.protect(on("echo"), () => ({ secret: true, text }))({});
+    await assert.rejects(deploy(), { code: "AUTHORITY_DENIED", message: /saw-secret/ });
+  }
+});
+
 test("a generator does not get to act after its call", async (t) => {
   const { writ } = await site.mission(t);
   await assert.rejects(writ.protect(on("echo"), async function* () { yield never(); })({}), /a generator/);

@@ -178,11 +178,12 @@ class Calls:
 
         cost = None if report.cost is None else str(report.cost)
         fields = without_none(ticket=ticket, outcome=report.outcome, cost=cost, failed=bool(report.failed))
-        # A result that cannot be sent must not keep the outcome off the record.
+        if report.result is None:
+            send(encode(fields))
+            return
         whole = None
-        if report.result is not None:
-            with suppress(TypeError, ValueError, RuntimeError):
-                whole = encode(fields | {"result" if report.keep_result else "observed": report.result})
+        with suppress(TypeError, ValueError, RuntimeError):
+            whole = encode(fields | {"result" if report.keep_result else "observed": report.result})
         if whole and len(whole) <= _MAX_BODY_BYTES:
             try:
                 send(whole)
@@ -190,7 +191,8 @@ class Calls:
             except Refused as refusal:
                 if not refusal.code.startswith(("INVALID_", "DUPLICATE_KEY", "INPUT_LIMIT")):
                     raise
-        send(encode(fields))
+        # A result that cannot be sent must not keep the outcome off the record. With tooLong, facts do not take it for null.
+        send(encode(fields | {"tooLong": True}))
 
 
 def without_none(**fields: object) -> dict[str, object]:
