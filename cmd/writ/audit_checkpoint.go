@@ -48,6 +48,9 @@ func newAuditCheckpointCommand() *cobra.Command {
 		Example: "  writ audit checkpoint --db writ.db --key checkpoint.key --copy /mnt/evidence/last.note",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := refuseEmpty(cmd, "copy"); err != nil {
+				return err
+			}
 			if keyFile == "" {
 				return usagef("name the private key from writ audit keygen with --key")
 			}

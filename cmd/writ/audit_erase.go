@@ -1,9 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
+	"io"
 	"os/user"
 	"slices"
 	"strings"
@@ -14,6 +14,7 @@ import (
 	"github.com/writ/writ/engine/audit"
 	"github.com/writ/writ/engine/postgres"
 	"github.com/writ/writ/internal/stores"
+	"github.com/writ/writ/internal/textfile"
 )
 
 // removalFlags are those that erase and prune share.
@@ -82,17 +83,8 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 	if (len(f.containing) == 0) == (f.age == 0) {
 		return usagef("give either --containing TEXT or --older-than DURATION")
 	}
-	if at := slices.Index(f.containing, "-"); at >= 0 {
-		f.containing = slices.Delete(f.containing, at, at+1)
-		lines := bufio.NewScanner(cmd.InOrStdin())
-		for lines.Scan() {
-			if text := strings.TrimSpace(lines.Text()); text != "" {
-				f.containing = append(f.containing, text)
-			}
-		}
-		if err := lines.Err(); err != nil {
-			return err
-		}
+	if err := f.readTexts(cmd.InOrStdin()); err != nil {
+		return err
 	}
 	store, err := f.open(cmd)
 	if err != nil {
@@ -128,6 +120,25 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 	}
 	return answerNo(fmt.Errorf("%s cannot be erased: %d still open, %d in the chain. What is in a mission's chain goes when the mission is pruned",
 		entriesText(totals.StillOpen+totals.InChain), totals.StillOpen, totals.InChain))
+}
+
+// readTexts replaces --containing - with the lines of standard input.
+func (f *auditEraseFlags) readTexts(stdin io.Reader) error {
+	if !slices.Contains(f.containing, "-") {
+		return nil
+	}
+	f.containing = slices.DeleteFunc(f.containing, func(text string) bool { return text == "-" })
+	saved, err := io.ReadAll(stdin)
+	if err != nil {
+		return err
+	}
+	lines, err := textfile.Decode(saved)
+	for line := range strings.Lines(string(lines)) {
+		if text := strings.TrimSpace(line); text != "" {
+			f.containing = append(f.containing, text)
+		}
+	}
+	return err
 }
 
 func (f *auditEraseFlags) print(out printer, found audit.Finding) {

@@ -78,6 +78,9 @@ request with --http. With --service, WRIT_HOST_TOKEN finishes the calls.`,
 }
 
 func (f *mcpFlags) complete(cmd *cobra.Command, args []string) (err error) {
+	if err := refuseEmpty(cmd, "policy", "mission", "grant"); err != nil {
+		return err
+	}
 	if f.Servers, _, err = f.upstream.servers(cmd, args); err != nil {
 		return err
 	}

@@ -29,6 +29,9 @@ unsigned policy, and writes its URL and four tokens to DIR/dev.json.`,
 		Example: "  writ serve --dev --dir .writ\n  writ serve -c config.yaml",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := refuseEmpty(cmd, "policy"); err != nil {
+				return err
+			}
 			levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
 			level, known := levels[logLevel]
 			switch given := cmd.Flags().Changed; {
