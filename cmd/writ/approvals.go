@@ -14,24 +14,74 @@ import (
 	"github.com/writ/writ/engine/server/dev"
 )
 
+const requestNameHelp = `Name a request by its link, its id, or all 12 digits of the short id that the lists show. A
+short id finds only pending requests, standing approvals and your own answers. If one matches
+none or several, nothing is done.`
+
 func newApprovalsCommand() *cobra.Command {
 	r := &remote{}
-	return r.group("approvals", "Read and answer requests for approval, by short id, id or link", dev.Reviewer,
-		newRequestListCommand(r, "list", "List the pending requests that you may read, the most urgent first", listPending),
-		newRequestListCommand(r, "standing", "List the approvals that stand for later calls", listStanding),
-		newRequestListCommand(r, "answered", "List the requests that you have answered", listAnswered),
-		r.command("show REQUEST", "Show exactly what a request asks for, and what bears on the answer", showRequest),
+	cmd := group("approvals", "Read and answer requests for approval",
+		newRequestListCommand(r, &cobra.Command{
+			Use:   "list",
+			Short: "List the pending requests that you may read, the most urgent first",
+			Long: `List the pending requests that you may read, with the nearest deadline first. The total goes to
+standard error. A long payload is cut at "…", and ends with # and a digest, so that two can be
+told apart. With --json the requests are whole, and are not sorted.`,
+			Example: `  writ approvals list --dir ~/.writ`,
+		}, listPending),
+		newRequestListCommand(r, &cobra.Command{
+			Use:   "standing",
+			Short: "List the approvals that stand for later calls",
+			Long: `List the approvals that stand for later calls, with who gave each and what it still allows. To
+end one, use writ approvals end.`,
+		}, listStanding),
+		newRequestListCommand(r, &cobra.Command{
+			Use:   "answered",
+			Short: "List the requests that you have answered",
+			Long: `List the requests that you have answered, with what has become of each and whether you can still
+take your answer back.`,
+		}, listAnswered),
+		r.command(&cobra.Command{
+			Use:   "show REQUEST",
+			Short: "Show exactly what a request asks for, and what bears on the answer",
+			Long: `Show exactly what a request asks for, whether the call would pass if it were approved, what the
+agent did just before, and other calls with the same effect. Invisible characters, and letters
+that could pass for others, are shown as escapes.
+
+` + requestNameHelp,
+			Example: `  writ approvals show 3f9a1c07b2de`,
+		}, showRequest),
 		newApproveCommand(r),
 		newRejectCommand(r),
-		r.command("retract REQUEST...", "Take back your own approval or rejection", answerEach(retract)),
-		r.command("end REQUEST...", "End an approval, standing or not, as an owner or as one who gave it", answerEach(endApproval)),
+		r.command(&cobra.Command{
+			Use:   "retract REQUEST...",
+			Short: "Take back your own approval or rejection",
+			Long: `Take back your own approval or rejection. An approval then no longer counts towards its quorum.
+If the quorum was met, the call is stopped unless it has already begun. After a rejection is
+taken back, the agent may ask again. A proposal that has been applied stays applied.
+
+` + requestNameHelp,
+		}, answerEach(retract)),
+		r.command(&cobra.Command{
+			Use:   "end REQUEST...",
+			Short: "End an approval, standing or not, as an owner or as one who gave it",
+			Long: `End the approval that a request led to, whether or not it stands for later calls. Under the
+shipped policy, an owner of the mission or someone who gave the approval may do so. Calls that
+have already begun go on.
+
+` + requestNameHelp,
+		}, answerEach(endApproval)),
 	)
+	cmd.Long = `Read and answer requests for approval.
+
+` + requestNameHelp + "\n\n" + remoteHelp
+	return r.withFlags(cmd, dev.Reviewer)
 }
 
-func newRequestListCommand(r *remote, use, short string, list func(c remoteCall, mission string) error) *cobra.Command {
+func newRequestListCommand(r *remote, cmd *cobra.Command, list func(c remoteCall, mission string) error) *cobra.Command {
 	var mission string
-	cmd := r.command(use, short, func(c remoteCall) error { return list(c, mission) })
-	cmd.Flags().StringVar(&mission, "mission", "", "list only those of one `MISSION`")
+	r.command(cmd, func(c remoteCall) error { return list(c, mission) })
+	cmd.Flags().StringVar(&mission, "mission", "", "list only the requests of this `MISSION`")
 	return cmd
 }
 

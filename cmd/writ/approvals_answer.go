@@ -54,18 +54,32 @@ func (c remoteCall) printChanged(changed client.Request) error {
 func newApproveCommand(r *remote) *cobra.Command {
 	var terms engine.Terms
 	var lifetime time.Duration
-	cmd := r.command("approve REQUEST...", "Approve requests, and say what that allows", func(c remoteCall) error {
+	cmd := r.command(&cobra.Command{
+		Use:   "approve REQUEST...",
+		Short: "Approve requests, and say what that allows",
+		Long: `Approve requests, and say what that allows. It warns if a call would be refused all the same. If
+one request fails, the others are still answered.
+
+By default an approval serves exactly that call, once, within an hour. Where several people must
+approve, the fewest uses and the shortest time that any of them gave count.
+
+With --standing it also covers later calls of the same kind, if the policy offers that and
+everyone who approves says so. writ approvals show says what that would allow.
+
+` + requestNameHelp,
+		Example: `  writ approvals approve 3f9a1c07b2de 80c4e6d1a955
+  writ approvals approve 3f9a1c07b2de --standing --uses 50 --for 2h`,
+	}, func(c remoteCall) error {
 		if c.Flags().Changed("uses") && terms.Uses.IsZero() {
 			return usagef("--uses must be above zero")
 		}
 		return answerEach(func(c remoteCall, id string) (client.Request, error) { return approve(c, id, terms, lifetime) })(c)
 	})
-	cmd.Example = "  writ approvals approve 3f9a1c07b2de 80c4e6d1a955\n  writ approvals approve 3f9a1c07b2de --standing --uses 50 --for 2h"
 	flags := cmd.Flags()
-	flags.StringVar(&terms.Note, "note", "", "a `NOTE` for the record")
-	flags.BoolVar(&terms.Standing, "standing", false, "also allow later calls of the same kind, where the policy offers that; see show")
+	flags.StringVar(&terms.Note, "note", "", "a `NOTE` for the record, of up to 2,000 characters")
+	flags.BoolVar(&terms.Standing, "standing", false, "also allow later calls of the same kind, where the policy offers that")
 	flags.Var(quantityFlag{&terms.Uses}, "uses", "how many calls the approval serves (default 1, or with --standing all that is offered)")
-	flags.Var(durationFlag{&lifetime}, "for", "how long the approval lasts (default 1h, or with --standing all that is offered)")
+	flags.Var(durationFlag{&lifetime}, "for", "how long the approval lasts, such as 30m, 8h or 7d (default 1h, or with --standing all that is offered)")
 	return cmd
 }
 
@@ -85,7 +99,16 @@ func approve(c remoteCall, id string, terms engine.Terms, lifetime time.Duration
 
 func newRejectCommand(r *remote) *cobra.Command {
 	var reason string
-	cmd := r.command("reject REQUEST...", "Reject requests", answerEach(func(c remoteCall, id string) (client.Request, error) {
+	cmd := r.command(&cobra.Command{
+		Use:   "reject REQUEST...",
+		Short: "Reject requests",
+		Long: `Reject requests. One rejection ends a request and the others for the same call. Until the
+request would have expired, its requester's calls with the same effect are refused with
+APPROVAL_REJECTED and your reason. If one request fails, the others are still answered.
+
+` + requestNameHelp,
+		Example: `  writ approvals reject 3f9a1c07b2de --reason "This order was already refunded."`,
+	}, answerEach(func(c remoteCall, id string) (client.Request, error) {
 		return c.service.Reject(c.Context(), id, reason)
 	}))
 	cmd.Flags().StringVar(&reason, "reason", "", "the `REASON`, which the requester is told")

@@ -16,17 +16,31 @@ const (
 )
 
 func newAuditCommand() *cobra.Command {
-	return group("audit", "Export, verify, sign, erase and back up the record",
+	cmd := group("audit", "Export, verify, sign, erase and back up the record",
 		newAuditExportCommand(), newAuditVerifyCommand(), newAuditKeygenCommand(), newAuditCheckpointCommand(),
 		newAuditEraseCommand(), newAuditPruneCommand(), newAuditBackupCommand(), newAuditRestoredCommand(), newAuditMovedCommand())
+	cmd.Long = `Export, verify, sign, erase and back up the record. Each mission has a journal, which is a hash
+chain of every command, refusal, request and answer.
+
+These commands open the store itself, which is a SQLite file or a PostgreSQL URL. Apart from
+moved, they work while it is in use. Only checkpoint, erase, prune, restored and moved change
+it.`
+	return cmd
 }
 
 func newAuditExportCommand() *cobra.Command {
 	var db string
 	var missions []string
 	cmd := &cobra.Command{
-		Use:     "export --db FILE|URL",
-		Short:   "Print the journals as JSON Lines",
+		Use:   "export --db FILE|URL",
+		Short: "Print the journals as JSON Lines",
+		Long: `Print the record with one entry on each line, exactly as it is stored: the checkpoints, each
+mission's journal, the other ledgers, and the archive of each bundle that has been in force.
+With --mission it prints those missions, with their last checkpoints and the bundles that
+decided them.
+
+An export holds payloads and results, so guard it as you do the store. A tool that reformats
+JSON, such as jq, breaks its hashes. An export cannot be restored, so it is no backup.`,
 		Example: "  writ audit export --db writ.db > journal.jsonl",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -13,8 +13,13 @@ func newAuditBackupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup COPY --db FILE",
 		Short: "Copy a SQLite store, even while it is in use",
-		Long: "Copy a SQLite store, as it stands at one moment, to a new file of mode 0600.\n" +
-			"The copy is marked, so that it opens with its missions held. It never overwrites a file. For PostgreSQL, use pg_dump.",
+		Long: `Copy a SQLite store, as it stands at one moment, to a new file of mode 0600. It never overwrites
+a file. Do not use cp, which can miss what is in the store's -wal file. For PostgreSQL, use
+pg_dump.
+
+To restore, stop every process that has the store open, move it away with its -wal and -shm
+files, and put the copy in its place. The copy is marked, so it opens with its approvals void
+and its missions held, until an owner runs writ missions reopen on each.`,
 		Example: "  writ audit backup monday.db --db writ.db",
 		Args:    arguments("COPY"),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -15,8 +15,8 @@ func newAuditKeygenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keygen",
 		Short: "Make a key pair for signing one store's checkpoints",
-		Long: "Make a key pair for signing one store's checkpoints. The private key is for the service alone,\n" +
-			"and auditors get the public one. An existing file is never overwritten.",
+		Long: `Make a key pair for signing one store's checkpoints. Give the private key to the service alone,
+and the public one to auditors. An existing file is never overwritten.`,
 		Example: "  writ audit keygen --name writ.example.com",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -43,8 +43,13 @@ func newAuditCheckpointCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "checkpoint --db FILE|URL --key FILE",
 		Short: "Sign the heads of the journals that have grown",
-		Long: "Sign the heads of the journals that have grown, as a service with checkpoints does by itself.\n" +
-			"If the store is behind an earlier checkpoint, it holds every mission and exits with 1.",
+		Long: `Sign the heads of the journals that have grown, so that writ audit verify --key can show that
+none was cut short or rewritten. A service whose config has checkpoints does this by itself.
+
+Keep the file of --copy where those who can write to the store cannot, since they could
+otherwise remove the newest checkpoints.
+
+If the store is behind an earlier checkpoint, it holds every mission and exits with 1.`,
 		Example: "  writ audit checkpoint --db writ.db --key checkpoint.key --copy /mnt/evidence/last.note",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -67,7 +72,7 @@ func newAuditCheckpointCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&db, "db", "", writeDBUsage)
-	cmd.Flags().StringVar(&keyFile, "key", "", "the `FILE` of the private key")
+	cmd.Flags().StringVar(&keyFile, "key", "", "the `FILE` of the private key, from writ audit keygen")
 	cmd.Flags().StringVar(&copyFile, "copy", "", "keep the last checkpoint in this `FILE` too, and compare the store with it first")
 	return cmd
 }

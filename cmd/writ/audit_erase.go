@@ -28,8 +28,8 @@ func (f *removalFlags) addTo(cmd *cobra.Command, ageUsage string) {
 	cmd.Flags().StringVar(&f.db, "db", "", writeDBUsage)
 	cmd.Flags().Var(durationFlag{&f.age}, "older-than", ageUsage)
 	cmd.Flags().StringVar(&f.by, "by", "", "the `NAME` that goes on record (default: your login)")
-	cmd.Flags().BoolVar(&f.yes, "yes", false, "do it, and do not only show it")
-	cmd.Flags().BoolVar(&f.json, "json", false, "print lines of JSON")
+	cmd.Flags().BoolVar(&f.yes, "yes", false, "make the change, which cannot be undone (default: only show it)")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON, one line for each item")
 }
 
 func (f *removalFlags) who() string {
@@ -67,9 +67,19 @@ func newAuditEraseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "erase --db FILE|URL (--containing TEXT | --older-than DURATION) [--yes]",
 		Short: "Erase payloads, results and whatever quotes them",
-		Long: "Show the calls that hold a text or have an age, and with --yes erase their payloads, results, reasons and notes.\n" +
-			"The erasure goes on record without the text. Hashes, totals and restrictions stay as they are.\n\n" +
-			"It exits with 1 if something that was chosen stays, because it is still open or is part of the chain.",
+		Long: `Show the calls that hold a text or are older than some age, and with --yes erase their payloads,
+results, reasons and notes, and the keys and values of their facts and limits. The erasure goes
+on record without the text. Hashes, totals and restrictions stay as they are. If it is cut
+short, run it again.
+
+A text is found in upper or lower case, and through the escapes of JSON, URLs and HTML, but not
+inside base64 or compressed data. Use --containing - to keep it out of your shell's history.
+
+A SQLite file is written anew, which needs room for two more copies, and calls wait meanwhile.
+PostgreSQL's files keep the content until VACUUM FULL. Backups and exports are not reached.
+
+It exits with 1 if something that was chosen stays. That is so for a call or request that is
+still open, and for what is in the hash chain, such as an id, until the mission is pruned.`,
 		Example: "  writ audit erase --db writ.db --containing pat@example.com\n  writ audit erase --db writ.db --older-than 90d --yes",
 		Args:    arguments(),
 		RunE:    flags.erase,

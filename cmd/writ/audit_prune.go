@@ -19,14 +19,20 @@ func newAuditPruneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "prune --db FILE|URL --to DIR [--older-than DURATION] [--yes]",
 		Short: "Move closed missions out of a store, into exports",
-		Long: "Show the closed missions, and with --yes export them, verify the export, and then remove them.\n" +
-			"Each leaves one line, which names its export and its head, and keeps its id taken.",
+		Long: `Show the missions that writ missions close has ended. With --yes, export them into a directory,
+verify the export, and only then remove them from the store.
+
+Each mission leaves one line, which names its export and its head, so its id cannot be used
+again and checkpoints still verify. To check an export later, give it to writ audit verify with
+that --head, --key and --partial.
+
+It exits with 1 if a mission does not verify.`,
 		Example: "  writ audit prune --db writ.db --to /mnt/archive --older-than 365d --yes",
 		Args:    arguments(),
 		RunE:    flags.prune,
 	}
 	flags.addTo(cmd, "spare missions that were closed more recently than this, such as 365d")
-	cmd.Flags().StringVar(&flags.to, "to", "", "the `DIR` for the exports")
+	cmd.Flags().StringVar(&flags.to, "to", "", "the `DIR` for the exports, which must exist")
 	return cmd
 }
 

@@ -13,9 +13,13 @@ func newAuditRestoredCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restored --db FILE|URL --yes",
 		Short: "Hold every mission, after a restore that Writ cannot notice",
-		Long: "Hold every mission until an owner resumes it, and void every approval. Writ does so by itself in a copy from\n" +
-			"writ audit backup or pg_dump. Run this on one from a disk's snapshot or a plain copy of files.",
-		Args: arguments(),
+		Long: `Hold every mission until an owner runs writ missions reopen on it, and void every approval. A
+restored store has forgotten later spending and revocations, so it must not just go on.
+
+Writ does this by itself in a copy from writ audit backup or pg_dump. It cannot recognize a
+disk's snapshot or a plain copy of the files, so run this on one before anything else opens it.`,
+		Example: `  writ audit restored --db writ.db --yes`,
+		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !yes {
 				return usagef("this stops all work in the store; pass --yes")
@@ -32,7 +36,7 @@ func newAuditRestoredCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&db, "db", "", writeDBUsage)
-	cmd.Flags().BoolVar(&yes, "yes", false, "do it")
+	cmd.Flags().BoolVar(&yes, "yes", false, "confirm that all work in the store is to stop")
 	return cmd
 }
 
@@ -42,9 +46,14 @@ func newAuditMovedCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "moved --db FILE|URL --yes",
 		Short: "Say that a copy of a store has lost nothing, so that it is not held",
-		Long: "Put on record that a copy has all that its original had, as after a move or a major upgrade of PostgreSQL.\n" +
-			"Stop every process before you copy, and run this before any opens the copy.",
-		Args: arguments(),
+		Long: `Put on record that a copy has all that its original had, so that it is not held as a restored
+store is. Use it after a move to another server, or a major upgrade of PostgreSQL.
+
+Stop every process before you copy, and check that writ audit verify prints the same for both.
+Run this before any process opens the copy. If anything was written after the copy was made,
+spent approvals and revoked grants would work again.`,
+		Example: `  writ audit moved --db "$NEW_URL" --yes`,
+		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !yes {
 				return usagef("if anything was written after the copy was made, spent approvals and revoked grants would work again; pass --yes if nothing was")
@@ -58,6 +67,6 @@ func newAuditMovedCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&db, "db", "", writeDBUsage)
-	cmd.Flags().BoolVar(&yes, "yes", false, "do it")
+	cmd.Flags().BoolVar(&yes, "yes", false, "confirm that nothing was written after the copy was made")
 	return cmd
 }

@@ -23,17 +23,25 @@ func newAuditVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify EXPORT | --db FILE|URL",
 		Short: "Check an export or a store, and print the head of each mission and ledger",
-		Long: "Check every hash and link, and run every command through the core again. For a store, also\n" +
-			"compare its records with its journals. EXPORT may be - for standard input.\n\n" +
-			"With --key, also check the signed checkpoints, which show a journal that was rewritten, cut short or dropped.\n" +
-			"Heads that were kept somewhere else, and are passed back with --head, show that too.",
+		Long: `Check every hash and link, and that the engine would accept each accepted command again. For a
+store, also compare its records, such as each grant's spending, with its journals. It stops at
+the first bad entry. EXPORT may be - for standard input.
+
+Whoever can write to the store can cut a journal short or write it anew, and leave a valid
+chain. To detect that, pass --key, which checks the signed checkpoints and says how many entries
+are not signed yet. After a change of key, give both keys. Without checkpoints, keep the printed
+heads somewhere else, and pass them back with --head.
+
+It needs room for a copy of the records in the temporary directory.
+
+It exits with 1 if the record does not verify, and with 2 if it cannot be read.`,
 		Example: "  writ audit verify journal.jsonl --key checkpoint.pub\n  writ audit verify --db writ.db --head sha256:...",
 		RunE:    flags.verify,
 	}
 	cmd.Flags().StringVar(&flags.db, "db", "", readDBUsage)
 	cmd.Flags().StringArrayVar(&flags.heads, "head", nil, "fail unless a verified entry has this `HASH` (repeatable)")
 	cmd.Flags().StringArrayVar(&flags.keys, "key", nil, "fail unless the public key in this `FILE` signed the checkpoints (repeatable)")
-	cmd.Flags().StringArrayVar(&flags.checkpoints, "checkpoint", nil, "fail unless the record has the checkpoint in this `FILE` (repeatable)")
+	cmd.Flags().StringArrayVar(&flags.checkpoints, "checkpoint", nil, "with --key, fail unless the record has the checkpoint in this `FILE` (repeatable)")
 	cmd.Flags().BoolVar(&flags.partial, "partial", false, "with --key, accept an export of some missions")
 	cmd.Flags().BoolVar(&flags.redacted, "redacted", false, "accept content that is missing with no erasure on record")
 	cmd.Flags().StringVar(&flags.bundles, "bundles", "", "write the archives of the bundles into this `DIR`")

@@ -31,21 +31,29 @@ func newBundleBuildCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build (DIR | ARCHIVE) --key PEM",
 		Short: "Test a policy, then pack and sign it",
-		Long: "Run what 'writ test DIR' runs and, if it all passes, set the sequence and write a signed archive.\n" +
-			"It exits with 1 if a test fails or a rule never fires, and with 2 if something does not load.\n\n" +
-			"Given an earlier release's ARCHIVE, verify it and sign its policy again with a new sequence, which rolls back.",
+		Long: `Run what writ test DIR runs and, if it all passes, write a signed archive. No flag skips the
+tests. The archive has the manifest, the data and the Rego, without tests and scenarios.
+
+A host never goes back to a lower sequence, so choose one way of numbering and keep to it. After
+a release that is numbered by the clock, --sequence 2 is refused.
+
+To roll back, give an earlier release's ARCHIVE in place of DIR. It is verified and signed again
+with a new sequence, and no tests run. An archive that has expired needs --expires.
+
+It exits with 1 if a test fails, a rule never fires or ARCHIVE does not verify, and with 2 if
+something does not load.`,
 		Example: "  writ bundle build policy --key signing.pem --revision \"$(git rev-parse --short HEAD)\" --expires 720h\n" +
 			"  writ bundle build releases/v41.tar.gz --key signing.pem",
 		Args: arguments("DIR"),
 		RunE: func(cmd *cobra.Command, args []string) error { return flags.build(cmd, args[0]) },
 	}
-	cmd.Flags().StringVar(&flags.key, "key", "", "private key, a `PEM` file, to sign with")
-	cmd.Flags().StringArrayVar(&flags.oldKeys, "old-key", nil, "public key, a `PEM` file, that signed ARCHIVE, if --key did not (repeatable)")
-	cmd.Flags().StringVarP(&flags.out, "out", "o", "bundle.tar.gz", "the `FILE` to write")
+	cmd.Flags().StringVar(&flags.key, "key", "", "the `PEM` file of the private key to sign with (required)")
+	cmd.Flags().StringArrayVar(&flags.oldKeys, "old-key", nil, "the `PEM` file of the public key that verifies ARCHIVE, if --key did not sign it (repeatable)")
+	cmd.Flags().StringVarP(&flags.out, "out", "o", "bundle.tar.gz", "the `FILE` to write, which may replace only another archive")
 	cmd.Flags().StringVar(&flags.sequence, "sequence", "", "a `NUMBER` above every earlier release's (default: the Unix time in milliseconds)")
-	cmd.Flags().StringVar(&flags.expires, "expires", "", "`WHEN` hosts stop using it: a date, an RFC 3339 time, or a duration such as 720h")
-	cmd.Flags().StringVar(&flags.revision, "revision", "", "a `LABEL` for the record, such as a commit id")
-	cmd.Flags().StringVar(&flags.name, "name", "", "the policy's `NAME`, where one store serves several")
+	cmd.Flags().StringVar(&flags.expires, "expires", "", "`WHEN` hosts stop using it: a date, an RFC 3339 time, or a duration such as 720h (default: the manifest's, or never)")
+	cmd.Flags().StringVar(&flags.revision, "revision", "", "a `LABEL` for the record, such as a commit id (default: the manifest's)")
+	cmd.Flags().StringVar(&flags.name, "name", "", "the policy's `NAME`, where one store serves several (default: the manifest's, or none)")
 	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print the result as JSON, and the tests' outcome to stderr")
 	return cmd
 }
@@ -156,14 +164,20 @@ func newBundleVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify ARCHIVE --key PEM",
 		Short: "Check an archive's signature, and compile it",
-		Long: "Check that a trusted key signed exactly this content, that it has a sequence and has not expired, and that\n" +
-			"it compiles. It exits with 1 if not. Only a host's store knows whether the sequence is high enough.",
-		Args: arguments("ARCHIVE"),
+		Long: `Check that a trusted key signed exactly this content, that it has a sequence and has not
+expired, and that it compiles. Only a host's store knows whether the sequence is high enough.
+
+It prints the revision, which the journal records with each decision, and the digest, which
+covers every signed file.
+
+It exits with 1 if the archive does not pass, and with 2 if a file cannot be read.`,
+		Example: `  writ bundle verify bundle.tar.gz --key signing.pub.pem`,
+		Args:    arguments("ARCHIVE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return verifyBundle(newPrinter(cmd.OutOrStdout()), args[0], keyFiles, asJSON)
 		},
 	}
-	cmd.Flags().StringArrayVar(&keyFiles, "key", nil, "trusted public key, a `PEM` file (repeatable)")
+	cmd.Flags().StringArrayVar(&keyFiles, "key", nil, "a `PEM` file of trusted public keys (required, repeatable)")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
 	return cmd
 }

@@ -28,8 +28,12 @@ const (
 )
 
 func newHookCommand() *cobra.Command {
-	cmd := group("hook", "Gate a coding agent's shell and editor", newHookInstallCommand(), newHookUninstallCommand(), newHookRunCommand())
-	cmd.Long = cmd.Short + ". CLIENT is claude-code, codex or gemini."
+	cmd := group("hook", "Decide what a coding agent's shell and editor may do", newHookInstallCommand(), newHookUninstallCommand(), newHookRunCommand())
+	cmd.Long = `Put a coding agent's shell, editor and other tools behind a policy. CLIENT is claude-code, codex
+or gemini. Hooks work on Linux, macOS and WSL.
+
+Hooks are no sandbox. Writ judges what a tool is asked to do, and a command that you approve
+runs with all your rights. The client's own prompts and sandbox stay on.`
 	cmd.Example = "  writ hook install claude-code --dir ~/.writ --wait 2m"
 	return cmd
 }
@@ -45,7 +49,7 @@ func (f *hookFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.dir, "dir", "", "the `DIR` of a development service, which is started when needed")
 	flags.StringVar(&f.policy, "policy", "", "with --dir, an unsigned policy `DIR` (default: the starter, in DIR/policy)")
-	flags.DurationVar(&f.wait, "wait", 0, "the `DURATION` for which a tool waits for approval before it is blocked")
+	flags.DurationVar(&f.wait, "wait", 0, "the `DURATION` for which a tool waits for approval before it is blocked, up to 1h (default: no wait)")
 	flags.StringVar(&f.project, "project", "", "the project's `DIR` (default: where the client's session began)")
 	flags.StringVar(&f.settings, "settings", "", "the client's settings `FILE` (default: the user's own)")
 	flags.StringVar(&f.service, "service", "", "the `URL` of a service, in place of --dir")
@@ -87,7 +91,11 @@ func newHookRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run CLIENT",
 		Short: "Decide the tool call on standard input, as the client's hook",
-		Long: `Read one of the client's events on standard input, and begin or finish its call.
+		Long: `Read one of the client's events on standard input, and begin or finish its call. The client runs
+this command, which writ hook install puts in its settings.
+
+A client runs the tool if its hook times out. So if you write the settings by hand, give their
+time-out as --timeout. A tool whose input has over 1 MiB is blocked.
 
 It exits with 0 to leave the tool to the client's own checks, and with 2 to block it, as it does
 after any failure. It exits with 1 if a tool has run and its outcome could not be recorded.`,

@@ -18,8 +18,27 @@ func newHookInstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install CLIENT",
 		Short: "Add the hooks to a client's settings, and write a starter policy",
-		Long: `Add the hooks to a client's settings, and write a starter policy unless there is one.
-Everything else in the settings is kept. Run it again to change the flags.`,
+		Long: `Add Writ's hooks to the settings of CLIENT, which is claude-code, codex or gemini. Everything
+else in the settings is kept. Run it again to change the flags. Codex skips hooks until you
+trust them under /hooks.
+
+With --dir nothing else needs setting up. It writes a starter policy unless there is one, which
+lets the agent read, search and edit in the project, and asks you about the rest. Keep DIR and
+the policy outside your projects. A request opens in the program that $BROWSER names, or in your
+usual browser; BROWSER=none opens none.
+
+With --service, the agent needs a grant in --mission over the capabilities shell, read, edit and
+tool, on the resource workspace.
+
+These are the default settings files:
+
+  claude-code  settings.json in $CLAUDE_CONFIG_DIR, or in ~/.claude
+  codex        hooks.json in $CODEX_HOME, or in ~/.codex
+  gemini       .gemini/settings.json in $GEMINI_CLI_HOME, or in ~
+
+The hooks block every tool if writ is gone, so uninstall them before you remove it.`,
+		Example: `  writ hook install claude-code --dir ~/.writ --wait 2m
+  writ hook install codex --service https://writ.example.com --mission coding --token-file ~/token`,
 		Args: arguments("CLIENT"),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.install(cmd, args[0]) },
 	}
@@ -112,8 +131,10 @@ func newHookUninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall CLIENT",
 		Short: "Take the hooks out of a client's settings",
-		Long:  "Take the hooks out of a client's settings. The policy and the record stay.",
-		Args:  arguments("CLIENT"),
+		Long: `Take Writ's hooks out of the settings of CLIENT, which is claude-code, codex or gemini. The
+other settings, the policy and the record stay.`,
+		Example: `  writ hook uninstall claude-code`,
+		Args:    arguments("CLIENT"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			client, err := hook.ClientNamed(args[0])
 			if err != nil {

@@ -13,8 +13,11 @@ func newKeygenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keygen",
 		Short: "Make a key pair for signing bundles",
-		Long: `Make a key pair for signing bundles. The private key is for the release
-pipeline alone; hosts get the public one. An existing file is never overwritten.`,
+		Long: `Make a key pair for signing bundles. Keep the private key in the release pipeline, and give
+hosts the public one. Both are unencrypted PEM files, and an existing file is never overwritten.
+
+An ecdsa key uses P-256 and signs with ES256, an ed25519 key signs with EdDSA, and an rsa key
+has 3072 bits and signs with RS256.`,
 		Example: "  writ keygen\n  writ keygen --type ed25519 --out next.pem",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -29,11 +29,22 @@ type loggedCall struct {
 
 func newLogCommand() *cobra.Command {
 	r, f := &remote{}, &logFlags{}
-	cmd := r.withFlags(r.command("log [MISSION]", "Show what agents did and were refused, newest first, in one mission or in all", f.run), dev.Owner)
-	cmd.Example = "  writ log --since 24h --refused\n  writ log support --follow\n  writ log support --entry 12"
+	cmd := r.withFlags(r.command(&cobra.Command{
+		Use:   "log [MISSION]",
+		Short: "Show what agents did and were refused",
+		Long: `Show the calls of one mission, or of all that you may read, newest first. Each line says why the
+call was refused or who approved it. An agent may read its own calls by naming the mission.
+
+A long payload is cut at "…", and ends with # and a digest, so that two can be told apart.
+--entry shows one call whole. With --follow, a call that is open is shown again when it ends.
+Times are in UTC.`,
+		Example: `  writ log --since 24h --refused
+  writ log support --follow
+  writ log support --entry 12`,
+	}, f.run), dev.Owner)
 	flags := cmd.Flags()
 	flags.Var(timeFlag{&f.filter.Since}, "since", "only calls from this time on: how long ago, such as 24h or 7d, a date in UTC, or an RFC 3339 time")
-	flags.Var(timeFlag{&f.filter.Until}, "until", "only calls before this time")
+	flags.Var(timeFlag{&f.filter.Until}, "until", "only calls before this time, written as for --since")
 	flags.StringVar(&f.filter.Requester, "requester", "", "only the calls of the principal with this `ID`")
 	flags.StringVar(&f.filter.Capability, "capability", "", "only the calls of this `CAPABILITY`")
 	flags.StringVar((*string)(&f.filter.Outcome), "outcome", "", "only calls with this `OUTCOME`: open, applied, not-applied, unknown or refused")

@@ -16,10 +16,20 @@ func newMCPInitCommand() *cobra.Command {
 		wishes starter.Wishes
 	)
 	cmd := &cobra.Command{
-		Use:     "init DIR [flags] (-- COMMAND... | --url URL | --servers FILE)",
-		Short:   "Write a policy from the servers' tools and your wishes",
-		Example: "  writ mcp init ~/policy --free-reads --free-writes-under ~/work/drafts --calls-per-hour 300 --servers ~/servers.json",
-		Args:    cobra.ArbitraryArgs,
+		Use:   "init DIR [flags] (-- COMMAND... | --url URL | --servers FILE)",
+		Short: "Write a policy for the tools of MCP servers",
+		Long: `Ask MCP servers for their tools, and write a policy for them to DIR. Name the servers as for
+writ mcp. Every tool needs approval unless a flag frees it. A tool that a server adds later is
+hidden until you list it in DIR/writ/permissions/data.json.
+
+Nothing checks what a server claims about its tools, so read what this prints before you give
+the gate --policy DIR. DIR/TOOLS.txt has what the servers say of each tool.
+
+--free-reads leaves out tools that claim to reach the outside world. --free-writes-under cannot
+see symbolic links. Do not give it a folder whose files something runs, such as one with .git.`,
+		Example: `  writ mcp init ~/policy --free-reads --calls-per-hour 300 --servers ~/servers.json
+  writ mcp init ~/policy --free-writes-under ~/work/drafts -- ./mcp-server`,
+		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			servers, before, err := f.servers(cmd, args, "DIR")
 			if err != nil {
@@ -47,7 +57,7 @@ func newMCPInitCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&wishes.FreeReads, "free-reads", false, "let the tools that claim to be read-only run with no approval and at no cost")
 	flags.StringArrayVar(&wishes.FreeWritesUnder, "free-writes-under", nil, "let plain file writes inside a `FOLDER` run with no approval (repeatable)")
-	flags.Uint64Var(&wishes.CallsPerHour, "calls-per-hour", 0, "allow at most `N` calls in any hour")
+	flags.Uint64Var(&wishes.CallsPerHour, "calls-per-hour", 0, "allow at most `N` calls of all tools together in any hour, up to 10,000")
 	flags.Uint64Var(&wishes.SpendPerDay, "spend-per-day", 0, "let calls cost at most `N` in any 24 hours; one costs 1 unless it is free or you price it")
 	f.addTo(cmd)
 	return cmd

@@ -18,9 +18,9 @@ type mcpUpstreamFlags struct {
 
 func (f *mcpUpstreamFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.file, "servers", "", "take the servers from the mcpServers of a client's config `FILE`, in place of COMMAND")
-	cmd.Flags().StringVar(&f.name, "name", "", "the server's `NAME` in policies and grants (default: the one it claims)")
+	cmd.Flags().StringVar(&f.name, "name", "", "the server's `NAME` in policies and grants (default, with --dev only: the one that it claims)")
 	cmd.Flags().StringVar(&f.url, "url", "", "reach the server over streamable HTTP at `URL`, in place of COMMAND")
-	cmd.Flags().StringArrayVar(&f.headers, "header", nil, "with --url, send the header in `NAME=VARIABLE`, with that environment variable's value")
+	cmd.Flags().StringArrayVar(&f.headers, "header", nil, "with --url, send the header in `NAME=VARIABLE`, with that environment variable's value (repeatable)")
 }
 
 // servers returns those of the file or the one that follows "--", and the named arguments before it.

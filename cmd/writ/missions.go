@@ -15,26 +15,73 @@ import (
 
 func newMissionsCommand() *cobra.Command {
 	r := &remote{}
-	return r.group("missions", "Create, steer and read a service's missions", dev.Owner,
-		r.command("list", "List the missions that you may read", listMissions),
-		r.command("show MISSION", "Show a mission's contract and spending", showMission),
+	cmd := group("missions", "Create, change and read a service's missions",
+		r.command(&cobra.Command{Use: "list", Short: "List the missions that you may read"}, listMissions),
+		r.command(&cobra.Command{
+			Use:   "show MISSION",
+			Short: "Show a mission's contract and spending",
+			Long: `Show a mission's contract, its spending and the head of its journal. The state HELD means that
+the store was restored from a backup, and that an owner has yet to reopen the mission.`,
+		}, showMission),
 		newMissionMemoryCommand(r),
-		r.command("runs MISSION", "List a mission's runs", listRuns),
-		r.command("grants MISSION", "List a mission's grants", listGrants),
-		r.command("operations MISSION", "List a mission's operations", listOperations),
-		r.command("unresolved MISSION", "List the attempts that are prepared, dispatched or of unknown outcome", listUnresolved),
-		r.command("journal MISSION", "List a mission's journal", listJournal),
+		r.command(&cobra.Command{Use: "runs MISSION", Short: "List a mission's runs, and who started each"}, listRuns),
+		r.command(&cobra.Command{Use: "grants MISSION", Short: "List a mission's grants, and what each has left"}, listGrants),
+		r.command(&cobra.Command{Use: "operations MISSION", Short: "List the calls that a mission has admitted, and the effect of each"}, listOperations),
+		r.command(&cobra.Command{
+			Use:   "unresolved MISSION",
+			Short: "List the attempts that are not settled",
+			Long: `List the attempts that are not settled: those that are prepared, running, or of unknown outcome.
+Each keeps its amount reserved. Check what came of it, and then use writ missions settle.`,
+		}, listUnresolved),
+		r.command(&cobra.Command{
+			Use:   "journal MISSION",
+			Short: "List a mission's journal",
+			Long:  `List a mission's journal. With --json each entry is printed exactly as it was hashed.`,
+		}, listJournal),
 		newMissionCreateCommand(r),
 		newMissionAmendCommand(r),
 		newMissionGrantCommand(r),
 		newMissionApplyCommand(r),
 		newMissionSettleCommand(r),
-		r.command("propose MISSION FILE", `Propose a grant, a plan or an amendment: {"command": …, "document": …}`, proposeFile),
-		r.command("revoke MISSION GRANT", "Revoke a grant and all that was delegated from it", revokeGrant),
-		r.command("suspend MISSION", "Stop a mission from admitting or dispatching anything", setMissionState("SUSPENDED")),
-		r.command("reopen MISSION", "Let a suspended mission go on", setMissionState("OPEN")),
-		r.command("close MISSION", "End a mission and its runs for good", closeMission),
+		r.command(&cobra.Command{
+			Use:   "propose MISSION FILE",
+			Short: "Propose a grant, a plan or an amendment",
+			Long: `Propose a command that you may not send yourself, which opens a request for approval. FILE, or -
+for standard input, holds {"command": …, "document": …}. The command is a grant, activatePlan or
+amendMission. The document is optional, and is only for the reviewer to read.`,
+		}, proposeFile),
+		r.command(&cobra.Command{
+			Use:     "revoke MISSION GRANT",
+			Short:   "Revoke a grant and all that was delegated from it",
+			Long:    `Revoke a grant and all that was delegated from it. This cannot be undone.`,
+			Example: `  writ missions revoke support day-shift`,
+		}, revokeGrant),
+		r.command(&cobra.Command{
+			Use:   "suspend MISSION",
+			Short: "Stop a mission from beginning any call",
+			Long: `Stop a mission from beginning any call, until it is reopened. Calls that are running can still
+finish.`,
+		}, setMissionState("SUSPENDED")),
+		r.command(&cobra.Command{
+			Use:   "reopen MISSION",
+			Short: "Let a suspended mission go on",
+			Long: `Let a suspended mission go on. If it is held because the store was restored, first repeat the
+revocations and rejections that the restore lost, and check which calls have run since the
+backup.`,
+		}, setMissionState("OPEN")),
+		r.command(&cobra.Command{
+			Use:   "close MISSION",
+			Short: "End a mission and its runs for good",
+			Long: `Cancel a mission's runs, and end it for good. Every call must be settled first; writ missions
+unresolved lists those that are not. Only a closed mission can be pruned.`,
+		}, closeMission),
 	)
+	cmd.Long = `Create, change and read a service's missions. A mission is one budget, deadline and journal. An
+agent acts in it through a grant, which is its share of the mission's actions, resources and
+budget.
+
+` + remoteHelp
+	return r.withFlags(cmd, dev.Owner)
 }
 
 func listMissions(c remoteCall) error {

@@ -22,7 +22,15 @@ func newMissionCreateCommand(r *remote) *cobra.Command {
 		actions, resources []string
 		approval           bool
 	)
-	cmd := r.command("create [CONTRACT]", "Create a mission from a contract's JSON file, or from flags", func(c remoteCall) (err error) {
+	cmd := r.command(&cobra.Command{
+		Use:   "create [CONTRACT]",
+		Short: "Create a mission from a contract's JSON file, or from flags",
+		Long: `Create a mission. Give --id, --budget, and at least one --action and --resource, or else a JSON
+file that holds a whole contract, or - for standard input. Names are exact, with no wildcards.
+An agent can do nothing in the mission until it has a grant.`,
+		Example: `  writ missions create contract.json
+  writ missions create --id support --budget 500 --action refund --resource orders`,
+	}, func(c remoteCall) (err error) {
 		var text []byte
 		switch given := c.Flags().Changed; {
 		case len(c.args) == 1 && slices.ContainsFunc([]string{"id", "budget", "for", "action", "resource", "require-approval"}, given):
@@ -41,13 +49,12 @@ func newMissionCreateCommand(r *remote) *cobra.Command {
 		}
 		return c.printMission(c.service.CreateMission(c.Context(), text))
 	})
-	cmd.Example = "  writ missions create contract.json\n  writ missions create --id support --budget 500 --action refund --resource orders"
 	flags := cmd.Flags()
 	flags.StringVar(&id, "id", "", "the mission's `ID`")
 	flags.Var(quantityFlag{&budget}, "budget", "the most that the mission may spend")
-	flags.Var(durationFlag{&lifetime}, "for", "the time until the deadline")
-	flags.StringArrayVar(&actions, "action", nil, "a `CAPABILITY` that the mission allows; repeat for more")
-	flags.StringArrayVar(&resources, "resource", nil, "a `RESOURCE` that the mission allows; repeat for more")
+	flags.Var(durationFlag{&lifetime}, "for", "the time until the deadline, such as 30m, 8h or 7d")
+	flags.StringArrayVar(&actions, "action", nil, "a `CAPABILITY` that the mission allows (repeatable)")
+	flags.StringArrayVar(&resources, "resource", nil, "a `RESOURCE` that the mission allows (repeatable)")
 	flags.BoolVar(&approval, "require-approval", false, "make every action need an approval")
 	return cmd
 }
@@ -58,7 +65,13 @@ func newMissionAmendCommand(r *remote) *cobra.Command {
 		budget   finite.Quantity
 		lifetime time.Duration
 	)
-	cmd := r.command("amend MISSION", "Add actions or resources to a mission, or set its budget or a later deadline", func(c remoteCall) error {
+	cmd := r.command(&cobra.Command{
+		Use:   "amend MISSION",
+		Short: "Add actions or resources to a mission, or set its budget or a later deadline",
+		Long: `Add actions or resources to a mission, or set its budget or a later deadline. It widens no
+grant, so make a new one for what you add.`,
+		Example: `  writ missions amend support --action read --budget 2000 --for 72h`,
+	}, func(c remoteCall) error {
 		given := c.Flags().Changed
 		if !slices.ContainsFunc([]string{"action", "resource", "budget", "for"}, given) {
 			return usagef("give --action, --resource, --budget or --for")
@@ -75,12 +88,11 @@ func newMissionAmendCommand(r *remote) *cobra.Command {
 		}
 		return c.applyCommand(&amend)
 	})
-	cmd.Example = "  writ missions amend support --action read --budget 2000 --for 72h"
 	flags := cmd.Flags()
-	flags.StringArrayVar(&amend.Actions, "action", nil, "a `CAPABILITY` to add; repeat for more")
-	flags.StringArrayVar(&amend.Resources, "resource", nil, "a `RESOURCE` to add; repeat for more")
+	flags.StringArrayVar(&amend.Actions, "action", nil, "a `CAPABILITY` to add (repeatable)")
+	flags.StringArrayVar(&amend.Resources, "resource", nil, "a `RESOURCE` to add (repeatable)")
 	flags.Var(quantityFlag{&budget}, "budget", "the new budget, no less than is spent and reserved")
-	flags.Var(durationFlag{&lifetime}, "for", "the time from now until the new deadline")
+	flags.Var(durationFlag{&lifetime}, "for", "the time from now until the new deadline, such as 8h or 7d")
 	return cmd
 }
 
@@ -91,7 +103,14 @@ func newMissionGrantCommand(r *remote) *cobra.Command {
 		lifetime           time.Duration
 		actions, resources []string
 	)
-	cmd := r.command("grant MISSION GRANT", "Grant a subject some of a mission's authority", func(c remoteCall) error {
+	cmd := r.command(&cobra.Command{
+		Use:   "grant MISSION GRANT",
+		Short: "Grant a subject some of a mission's authority",
+		Long: `Grant a subject some of a mission's authority. GRANT is an id of your choice for the new grant.
+It needs --subject and --limit, and cannot be delegated. The subject is a principal's whole id,
+as GET /v1/me shows it.`,
+		Example: `  writ missions grant support day-shift --subject agent --limit 200 --for 8h`,
+	}, func(c remoteCall) error {
 		given := c.Flags().Changed
 		if subject == "" || !given("limit") {
 			return usagef("a grant needs --subject and --limit")
@@ -112,20 +131,24 @@ func newMissionGrantCommand(r *remote) *cobra.Command {
 		}
 		return c.applyCommand(&finite.IssueGrant{Grant: grant})
 	})
-	cmd.Example = "  writ missions grant support day-shift --subject agent --limit 200 --for 8h"
 	flags := cmd.Flags()
 	flags.StringVar(&subject, "subject", "", "the `ID` of the principal who gets the grant")
 	flags.Var(quantityFlag{&limit}, "limit", "the most that the grant may spend")
-	flags.Var(durationFlag{&lifetime}, "for", "how long the grant lasts (default: until the mission's deadline)")
-	flags.StringArrayVar(&actions, "action", nil, "a `CAPABILITY`; repeat for more (default: all of the mission's)")
-	flags.StringArrayVar(&resources, "resource", nil, "a `RESOURCE`; repeat for more (default: all of the mission's)")
+	flags.Var(durationFlag{&lifetime}, "for", "how long the grant lasts, such as 8h or 7d (default: until the mission's deadline)")
+	flags.StringArrayVar(&actions, "action", nil, "a `CAPABILITY` to grant (repeatable; default: all of the mission's)")
+	flags.StringArrayVar(&resources, "resource", nil, "a `RESOURCE` to grant (repeatable; default: all of the mission's)")
 	return cmd
 }
 
 func newMissionApplyCommand(r *remote) *cobra.Command {
 	var options client.ApplyOptions
 	var revision uint64
-	cmd := r.command("apply MISSION FILE", "Send any command, from a JSON file or - for standard input", func(c remoteCall) error {
+	cmd := r.command(&cobra.Command{
+		Use:     "apply MISSION FILE",
+		Short:   "Send any command, from a JSON file or - for standard input",
+		Long:    `Send any command of the protocol, from a JSON file or - for standard input.`,
+		Example: `  echo '{"type": "revokeGrant", "grantId": "day"}' | writ missions apply support - --dry-run`,
+	}, func(c remoteCall) error {
 		if c.Flags().Changed("if-revision") {
 			options.IfRevision = &revision
 		}
@@ -143,7 +166,15 @@ func newMissionApplyCommand(r *remote) *cobra.Command {
 func newMissionSettleCommand(r *remote) *cobra.Command {
 	var cost finite.Quantity
 	var applied, notApplied bool
-	cmd := r.command("settle MISSION ATTEMPT", "Say what became of an attempt", func(c remoteCall) error {
+	cmd := r.command(&cobra.Command{
+		Use:   "settle MISSION ATTEMPT",
+		Short: "Say what became of an attempt",
+		Long: `Say what became of an attempt whose outcome is open or unknown, after you have checked. Give
+--applied with --cost, or --not-applied, which frees its amount. writ missions unresolved lists
+the attempts. A call's first attempt normally has the call's id.`,
+		Example: `  writ missions settle support refund-17 --applied --cost 40
+  writ missions settle support refund-18 --not-applied`,
+	}, func(c remoteCall) error {
 		settle := &finite.Settle{AttemptID: c.args[1], Effect: finite.NotApplied, ActualCost: cost}
 		if applied == notApplied || applied && !c.Flags().Changed("cost") {
 			return usagef("give --applied with --cost, or --not-applied")
@@ -155,7 +186,7 @@ func newMissionSettleCommand(r *remote) *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&applied, "applied", false, "the effect took place")
 	cmd.Flags().BoolVar(&notApplied, "not-applied", false, "the effect did not take place, and will not")
-	cmd.Flags().Var(quantityFlag{&cost}, "cost", "what it cost")
+	cmd.Flags().Var(quantityFlag{&cost}, "cost", "what the attempt cost")
 	return cmd
 }
 

@@ -11,7 +11,17 @@ import (
 
 func newMissionMemoryCommand(r *remote) *cobra.Command {
 	var filter engine.FactFilter
-	cmd := r.command("memory MISSION", "Show a mission's counts, their room and its facts, or clear a fact", func(c remoteCall) error {
+	cmd := r.command(&cobra.Command{
+		Use:   "memory MISSION",
+		Short: "Show a mission's counts and facts, or clear a fact",
+		Long: `Show what counts against each of the policy's limits, how much room is left, and the facts that
+calls have set.
+
+With --clear, make the mission forget a fact instead, which goes on record. It then exits with 1
+if there is no such fact.`,
+		Example: `  writ missions memory support
+  writ missions memory support --clear saw-secrets --of bot`,
+	}, func(c remoteCall) error {
 		if err := refuseEmpty(c.Command, "clear", "key", "of"); err != nil {
 			return err
 		}
@@ -23,7 +33,6 @@ func newMissionMemoryCommand(r *remote) *cobra.Command {
 		}
 		return showMemory(c)
 	})
-	cmd.Example = "  writ missions memory support\n  writ missions memory support --clear saw-secrets --of bot"
 	flags := cmd.Flags()
 	flags.StringVar(&filter.Name, "clear", "", "make the mission forget the `FACT` of this name")
 	flags.StringVar(&filter.Key, "key", "", "clear only this `KEY` of it")

@@ -16,8 +16,12 @@ import (
 
 func newOPACommand() *cobra.Command {
 	return &cobra.Command{
-		Use:                "opa",
-		Short:              "Run OPA's own CLI, with Writ's built-ins and plugin",
+		Use:   "opa",
+		Short: "Run OPA's own CLI, with Writ's built-ins and plugin",
+		Long: `Run OPA's own CLI, with its own flags and exit statuses. Its Rego can call Writ's built-ins, and
+writ opa run has Writ's plugin and does not check for a newer OPA.`,
+		Example: `  writ opa eval -b policy data.writ.permissions
+  writ opa run --server -c config.yaml`,
 		DisableFlagParsing: true,
 		RunE:               func(_ *cobra.Command, args []string) error { return runOPA(args) },
 	}

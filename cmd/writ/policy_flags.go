@@ -17,7 +17,7 @@ type policyFlags struct {
 
 func (f *policyFlags) addTo(cmd *cobra.Command, usage string) {
 	cmd.Flags().StringVar(&f.path, "policy", "", usage)
-	cmd.Flags().StringArrayVar(&f.keys, "key", nil, "public key, a `PEM` file, that verifies an archive (repeatable)")
+	cmd.Flags().StringArrayVar(&f.keys, "key", nil, "the `PEM` file of a public key that verifies an archive (repeatable)")
 }
 
 // open loads the policy to try it. It is given no store, where an archive would go into force.

@@ -18,11 +18,12 @@ import (
 	"github.com/writ/writ/internal/textfile"
 )
 
-const remoteHelp = `
+const remoteHelp = `The service is the one at --url or $WRIT_URL. The token comes from --token-file, $WRIT_TOKEN or
+the file that $WRIT_TOKEN_FILE names, in that order. It is never sent over plain HTTP to another
+machine, and no redirect is followed. For a development service, --dir gives both.
 
-The service is --url or $WRIT_URL. The token is read from --token-file,
-$WRIT_TOKEN or the file $WRIT_TOKEN_FILE, in that order. For a development
-server, --dir gives both.`
+It exits with 1 if the service refuses, and with 2 for bad input or if the service is
+unavailable.`
 
 // remote holds the flags of the commands that call a service.
 type remote struct {
@@ -38,34 +39,30 @@ type remoteCall struct {
 	json    bool
 }
 
-func (r *remote) group(name, short, devPrincipal string, children ...*cobra.Command) *cobra.Command {
-	return r.withFlags(group(name, short, children...), devPrincipal)
-}
-
+// withFlags adds the flags to a command and all those under it. With --dir they act as devPrincipal.
 func (r *remote) withFlags(cmd *cobra.Command, devPrincipal string) *cobra.Command {
-	cmd.Long = cmd.Short + "." + remoteHelp
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&r.url, "url", "", "the service's `URL`")
+	flags.StringVar(&r.url, "url", "", "the service's `URL` (default: $WRIT_URL)")
 	flags.StringVar(&r.tokenFile, "token-file", "", "a `FILE` that holds the bearer token")
-	flags.StringVar(&r.dir, "dir", "", "the `DIR` of a development server")
-	flags.StringVar(&r.as, "as", devPrincipal, "with --dir, `WHO` to be: owner, reviewer, agent or host")
+	flags.StringVar(&r.dir, "dir", "", "the `DIR` of a development service, which gives the URL and the token")
+	flags.StringVar(&r.as, "as", devPrincipal, "with --dir, `WHO` to act as: owner, reviewer, agent or host")
 	flags.BoolVar(&r.json, "json", false, "print JSON, one line for each item")
 	return cmd
 }
 
-// command takes its arguments' names from use.
-func (r *remote) command(use, short string, run func(remoteCall) error) *cobra.Command {
-	return &cobra.Command{
-		Use: use, Short: short, Args: arguments(strings.Fields(use)[1:]...),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			service, err := r.connect(cmd)
-			if err != nil {
-				return err
-			}
-			call := remoteCall{Command: cmd, service: service, args: args, json: r.json}
-			return call.handleProblem(run(call))
-		},
+// command completes a command that has its help. The names of its arguments come from Use.
+func (r *remote) command(cmd *cobra.Command, run func(remoteCall) error) *cobra.Command {
+	cmd.Long = cmp.Or(cmd.Long, cmd.Short+".") + "\n\n" + remoteHelp
+	cmd.Args = arguments(strings.Fields(cmd.Use)[1:]...)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		service, err := r.connect(cmd)
+		if err != nil {
+			return err
+		}
+		call := remoteCall{Command: cmd, service: service, args: args, json: r.json}
+		return call.handleProblem(run(call))
 	}
+	return cmd
 }
 
 func (r *remote) connect(cmd *cobra.Command) (*client.Client, error) {

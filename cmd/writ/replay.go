@@ -26,8 +26,18 @@ func newReplayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay --db FILE|URL --policy DIR|ARCHIVE",
 		Short: "List the past decisions that another policy would change",
-		Long: "Put every decision on record to a candidate policy, and list those that it would make differently.\n" +
-			"The store is only read. It exits with 1 if anything would change.",
+		Long: `Put every decision on record to a candidate policy, and list those that it would newly deny,
+newly allow, or need other approvals for. The store is only read.
+
+Each decision is made in the state that it really had, so one change does not lead to others,
+except through the candidate's own counts and facts. Only the policy's decisions are compared: a
+call that the policy allowed and the budget refused counts as allowed. Erased calls are left
+out.
+
+With --json each change is a line with change, mission, seq, time, principal, type, command,
+code, reasons, formerReasons, approvalsAdded and approvalsDropped.
+
+It exits with 1 if anything would change or the record is damaged, so it can stop a release.`,
 		Example: "  writ replay --db writ.db --policy ./policy",
 		Args:    arguments(),
 		RunE:    flags.replay,

@@ -25,18 +25,18 @@ func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run SCENARIO...",
 		Short: "Play scenarios, and tell what was allowed and why",
-		Long: "Play scenarios, each a JSON or YAML list of cases, and check what they expect.\n" +
-			"It goes on past a mismatch, and then exits with 1.\n\n" +
-			"A policy is only tried, never released. --db takes a new store, or one that holds only scenarios.",
-		Example: "  writ run examples/refunds.yaml\n  writ run story.yaml --policy ./policy --explain\n  writ run story.yaml --policy ./policy --db writ.db --json",
-		Args:    arguments("SCENARIO..."),
-		RunE:    flags.run,
+		Long:  runHelp,
+		Example: `  writ run refund.yaml
+  writ run refund.yaml --policy ./policy --explain
+  writ run refund.yaml --policy ./policy --db tried.db --json`,
+		Args: arguments("SCENARIO..."),
+		RunE: flags.run,
 	}
-	flags.policy.addTo(cmd, "policy to decide with, a `DIR|ARCHIVE` (default: the shipped policy)")
+	flags.policy.addTo(cmd, "the policy to decide with, a `DIR|ARCHIVE` (default: the shipped policy)")
 	cmd.Flags().StringVar(&flags.db, "db", "", "keep the missions in this SQLite `FILE` or PostgreSQL URL (default: in memory)")
 	cmd.Flags().BoolVar(&flags.json, "json", false, "print one line of JSON for each step")
 	cmd.Flags().BoolVar(&flags.state, "state", false, "print the mission's whole state after each step")
-	cmd.Flags().StringVar(&flags.explain, "explain", "", "show each rule and check, the values compared and the input; `WHAT` is calls, with refusals, or all")
+	cmd.Flags().StringVar(&flags.explain, "explain", "", "explain decisions; `WHAT` is calls, which also covers refusals, or all")
 	cmd.Flags().Lookup("explain").NoOptDefVal = explainCalls
 	return cmd
 }

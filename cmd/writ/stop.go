@@ -11,10 +11,14 @@ func newStopCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stop --dir DIR",
 		Short: "End the background service of a development directory",
-		Long: `End the background service that shows a development directory's inbox.
+		Long: `End the background service that an MCP gate or a hook has started for a development directory.
+Left alone, it ends within a minute of its last use, unless a request is pending. Its log is
+DIR/service.log.
 
-Pending requests are kept. The service starts again, at the same address, when it is next needed.`,
-		Args: arguments(),
+Pending requests are kept. The service starts again, at the same address, when it is next
+needed. It exits with 0 even if none was running.`,
+		Example: `  writ stop --dir ~/.writ`,
+		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if dir == "" {
 				return usagef("name the directory with --dir DIR")

@@ -16,10 +16,17 @@ func newTestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test DIR",
 		Short: "Run a policy's Rego tests and scenarios",
-		Long: "Load the policy in DIR, run its Rego tests, and play every scenario under DIR/scenarios,\n" +
-			"all as production evaluates. Each of your rules must refuse or ask in one of them.\n" +
-			"It exits with 1 if a test fails or a rule never fires, and with 2 if something does not load.",
-		Args: arguments("DIR"),
+		Long: `Load the policy in DIR as production does, run its Rego tests, and play every JSON and YAML file
+under DIR/scenarios. writ run --help describes those files. Give each a folder of its own, since
+the stock opa cannot load two from one.
+
+Each of your rules must refuse or ask in some test, since a rule with a mistake in it often just
+never fires. For each one that does not, it prints a test to start from. It also lists the lines
+that no Rego test ran, and warns if DIR/writ/shipped differs from this release's.
+
+It exits with 1 if a test fails or a rule never fires, and with 2 if something does not load.`,
+		Example: `  writ test policy`,
+		Args:    arguments("DIR"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return testPolicy(cmd, args[0], verbose)
 		},

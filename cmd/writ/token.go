@@ -15,8 +15,8 @@ func newTokenCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
 		Short: "Make a static token and its hash",
-		Long: `Make a random token for a caller of the service. The caller gets the token; the
-service's config gets only the hash, under plugins.writ.tokens.`,
+		Long: `Make a random token for a caller of the service. Give the caller the token, and put only the
+hash in the service's config, under plugins.writ.tokens.`,
 		Example: "  writ token\n  writ token --out agent.token",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {

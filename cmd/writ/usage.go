@@ -31,7 +31,15 @@ type missionUsage struct {
 func newUsageCommand() *cobra.Command {
 	r := &remote{}
 	var since finite.Quantity
-	cmd := r.command("usage [MISSION]", "Show spending by day and capability, what is left, and how full the limits are", func(c remoteCall) error {
+	cmd := r.command(&cobra.Command{
+		Use:   "usage [MISSION]",
+		Short: "Show spending, what is left, and how full the limits are",
+		Long: `Show spending by day and capability, what the mission and each grant can still spend, and the
+five highest counts of each limit. Without MISSION it covers all that you may read. A call
+counts on the day, in UTC, on which it was settled.`,
+		Example: `  writ usage
+  writ usage support --since 7d`,
+	}, func(c remoteCall) error {
 		missions, err := c.missions()
 		if err != nil {
 			return err
@@ -49,7 +57,6 @@ func newUsageCommand() *cobra.Command {
 		}
 		return nil
 	})
-	cmd.Example = "  writ usage\n  writ usage support --since 7d"
 	cmd.Flags().Var(timeFlag{&since}, "since", "list spending from the day, in UTC, of this time on: how long ago, such as 7d, or a date")
 	return r.withFlags(cmd, dev.Owner)
 }
@@ -117,7 +124,7 @@ func fullestRows(counts []engine.Count) (rows [][]string) {
 	}
 	for _, limit := range slices.Sorted(maps.Keys(byLimit)) {
 		counts := byLimit[limit]
-		slices.SortStableFunc(counts, func(a, b engine.Count) int { return b.Used.Compare(a.Used) })
+		slices.SortStableFunc(counts, mostUsedFirst)
 		for _, count := range counts[:min(len(counts), most)] {
 			rows = append(rows, countRow(count))
 		}
@@ -126,4 +133,14 @@ func fullestRows(counts []engine.Count) (rows [][]string) {
 		}
 	}
 	return rows
+}
+
+func mostUsedFirst(a, b engine.Count) int {
+	switch {
+	case b.Used.Less(a.Used):
+		return -1
+	case a.Used.Less(b.Used):
+		return 1
+	}
+	return 0
 }

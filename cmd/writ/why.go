@@ -30,10 +30,18 @@ func newWhyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "why CALL|--entry N --db FILE|URL --policy DIR|ARCHIVE",
 		Short: "Explain a decision that is on record",
-		Long: "Show what is on record of a call, and put it to a policy exactly as it was asked then: each rule and check,\n" +
-			"the values compared, and the input. The store is only read. It exits with 1 if the policy decides differently.",
-		Example: "  writ why chair --db writ.db --policy ./policy\n" +
-			"  writ why --entry 7 --mission q3 --db writ.db --policy ./policy --input | writ opa eval -I -b ./policy data.writ.deny",
+		Long: `Show what is on record of a call, and put it to a policy exactly as it was asked then. It lists
+each rule and check with the values compared, and the input, and says whether this is the policy
+that decided. The store is only read.
+
+CALL is a call's id, and stands for the latest decision to begin that call. --entry explains any
+entry, such as an answer or a grant; writ log shows the numbers. There is no explanation for an
+entry that is erased, or for a refused command of over 8 KiB.
+
+It exits with 1 if the policy decides differently.`,
+		Example: `  writ why chair --db writ.db --policy ./policy
+  writ why --entry 7 --mission q3 --db writ.db --policy ./policy --input |
+    writ opa eval -I -b ./policy data.writ.deny`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("entry") {
 				return arguments()(cmd, args)

@@ -14,7 +14,7 @@ import (
 // A Player plays cases.
 type Player struct {
 	// Authorizer decides the cases that have principals. For one without a contract
-	// it must have the Listing method of a policy.Policy.
+	// it must have a Listing method, as those of packages policy and live do.
 	Authorizer engine.Authorizer
 	// Store is shared by those cases. If it is nil, each gets its own SQLite in memory.
 	Store engine.Store

@@ -3,7 +3,23 @@
 // A scenario is a JSON or YAML list of cases, each a mission and its steps. A
 // case with principals runs through the engine and a policy; one without runs on
 // the pure core. Calls and commands reach the core as they were typed, so a
-// scenario can also show how malformed ones are refused.
+// scenario can also show how malformed ones are refused. `writ run --help` has
+// the whole format.
+//
+// Read the cases with [ReadFile] or [Parse], and give each to a [Player]:
+//
+//	cases, err := scenario.ReadFile("refund.yaml")
+//	rules, err := policy.LoadDir("policy")
+//	for _, c := range cases {
+//		err := scenario.Player{Authorizer: rules}.Play(ctx, c, func(r scenario.Result) error {
+//			for _, mismatch := range r.Mismatches {
+//				fmt.Println(mismatch)
+//			}
+//			return nil
+//		})
+//	}
+//
+// To run all of a policy's tests as `writ test` does, use package authoring.
 package scenario
 
 import (
@@ -154,7 +170,8 @@ func readLimited(path string) ([]byte, error) {
 }
 
 // Parse reads a scenario of at least one case. It is JSON if it is valid as such
-// or its name ends in .json, and otherwise YAML. The error is an [*Error].
+// or its name ends in .json, and otherwise YAML. It may have 256 MiB, in UTF-8 or in
+// UTF-16 with a byte-order mark. The error is an [*Error].
 func Parse(name string, saved []byte) ([]*Case, error) {
 	if len(saved) > maxFileBytes {
 		return nil, errorAt(Position{File: name}, "the file is larger than %d MiB; split it", maxFileBytes>>20)

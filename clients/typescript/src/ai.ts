@@ -15,9 +15,12 @@ interface Tool {
 type Input<T extends Tool> = Parameters<NonNullable<T["execute"]>>[0];
 
 /**
- * Protects a tool of the `ai` package. A refusal reaches the model as the tool's error.
+ * Protects a tool of `ai` 6 or 7. A refusal reaches the model as the tool's error. A tool that streams gives only its last output.
  *
  * Writ is asked only in `execute`. So `needsApproval` may be asked any number of times, and its approval is never Writ's.
+ *
+ * The call's id comes from the model's tool call id, the run and the action, so a conversation that is resumed twice runs
+ * the tool once. If your model reuses its tool call ids, pass `id: () => undefined`.
  */
 export function protectTool<T extends Tool>(writ: Writ, terms: Terms<Input<NoInfer<T>>>, tool: T): T {
   const execute = tool.execute?.bind(tool) as ((input: object, options: Options) => unknown) | undefined;

@@ -16,6 +16,9 @@ interface Details {
  *
  * A refusal is the tool's output, unless the tool has an `errorFunction` or an `outputSchema`, in which case it is thrown.
  * Writ is asked only in `execute`, so an approval of the run's interruption is never Writ's.
+ *
+ * The call's id comes from the model's tool call id, the run and the action, so a conversation that is resumed twice runs
+ * the tool once. If your model reuses its tool call ids, pass `id: () => undefined`.
  */
 export function protectTool<Parameters extends ToolInputParameters, Context = unknown, Output extends ToolOutputSchema | undefined = undefined>(
   writ: Writ,

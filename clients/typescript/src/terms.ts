@@ -18,12 +18,16 @@ export interface Terms<P> {
   grant?: PerCall<P, string | undefined>;
   /** How much to reserve. The default, and the least, is the policy's cost. */
   amount?: PerCall<P, number | bigint | undefined>;
+  /** What the caller claims to be so. The policy and reviewers see it, and an approval is bound to it. */
   preconditions?: PerCall<P, Record<string, unknown> | undefined>;
   /** How long to wait for approval, up to Infinity. The default is not to wait. */
   waitSeconds?: number;
   /** Is told of the approval links when a wait starts. */
   onWait?: (pending: ApprovalRequired) => unknown;
-  /** Keeps the result in the journal, where a repeat of the id finds it. The policy's facts see it either way. */
+  /**
+   * Keeps the result in the journal, where a repeat of the id finds it. The policy's facts see it either way.
+   * A result that is not JSON of up to 1 MiB is not sent, and a rule that reads a fact which needed it then denies.
+   */
   keepResult?: boolean;
 }
 

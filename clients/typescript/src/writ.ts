@@ -9,13 +9,17 @@ import { checkToken, Service, type Token } from "./service.js";
 import { callOf, type CallOptions, type Terms } from "./terms.js";
 
 export interface WritOptions {
+  /** The service. It must be https unless it is on this machine, and no redirect is followed. */
   url: string;
   mission: string;
   /** The agent's token, which begins calls. */
   token: Token;
-  /** A host's token, which finishes them. Without one, no call frees budget or sets a fact on being applied. */
+  /**
+   * A host's token, which finishes them. Leave it out wherever the model can run code or read the environment.
+   * Without one, a call is charged its full amount, sets no fact on being applied, and is unknown after a NotApplied.
+   */
   hostToken?: Token | undefined;
-  /** How long one request may take. The default is 20. */
+  /** How long one request may take. The default is 20, and the most is 300. One that gets no answer is sent up to four times. */
   timeoutSeconds?: number;
 }
 
@@ -49,6 +53,10 @@ export class Writ {
   /**
    * Returns a function that runs `action` only when Writ permits it, once, on a copy of the payload that was decided.
    * A refusal is a {@link WritError}. What `action` throws is passed on, and is an unknown outcome unless it is {@link NotApplied}.
+   * An unknown outcome keeps its budget, and calls like it are refused, until a host or an owner settles it.
+   *
+   * The payload must be plain JSON, so pass dates, bytes and integers from 2^53 on as strings. An undefined property is left out.
+   * If the finish cannot be recorded, the caller still gets the result, and the process gets a WritWarning.
    */
   protect<P extends object, R>(terms: Terms<NoInfer<P>>, action: (payload: P) => R): (payload: P, options?: CallOptions) => Promise<Awaited<R>> {
     return async (input, options = {}): Promise<Awaited<R>> => {

@@ -26,11 +26,22 @@ class InvalidPayload(WritError):
 
 
 class Unavailable(WritError):
-    """No usable permit came, so the function did not run."""
+    """No usable permit came, so the function did not run.
+
+    The code is the service's, or one of these:
+
+    - UNREACHABLE: no proper reply came.
+    - PERMIT_EXPIRED: the permit came after its deadline, and was given back.
+    - PERMIT_LOST: the reply was lost, and the call is still open. A client with a host's token first spends about a minute
+      trying to free it and begin again. With an id of your own the error is OutcomeUnknown instead.
+    """
 
 
 class OutcomeUnknown(WritError):
-    """This call, or one like it, may have taken effect."""
+    """This call, or one like it, may have taken effect or is still running.
+
+    It also wraps a WritError that escapes from the function.
+    """
 
     id: str | None = None
     """The call that is open, where Writ names it."""
@@ -54,7 +65,7 @@ class ApprovalRequired(Refused):
 
 
 class LimitReached(Refused):
-    """The call would pass one of the policy's limits."""
+    """The call would exceed one of the policy's limits."""
 
     retry_after: int | None = None
     """The seconds until there is room, unless there never will be."""

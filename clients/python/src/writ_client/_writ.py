@@ -23,8 +23,12 @@ PerCall: TypeAlias = T | Callable[[Payload], T]
 class Writ:
     """One agent's use of one mission. Threads and tasks may share it.
 
-    `token` is the agent's, and begins calls. `host_token` finishes them; without one, no call frees budget or
-    sets a fact on being applied. Either may be a function that gives the current token before each request.
+    `token` is the agent's, and begins calls. `host_token` finishes them; leave it out wherever the model can run code or
+    read the environment. Without it, a call is charged its full amount, sets no fact on being applied, and is unknown
+    after a NotApplied. Either token may be a function that gives the current one before each request.
+
+    `url` must be https unless it is on this machine, and no redirect is followed. A request may take `timeout_seconds`,
+    at most 300. One that gets no answer is sent up to four times.
     """
 
     def __init__(
@@ -63,12 +67,22 @@ class Writ:
         """Makes a function, sync or async, run only when Writ permits it, once, on a copy of the arguments that were decided.
 
         The payload is the arguments by name, with their defaults. It leaves out a first `self` or `cls`, those named in
-        `ignore`, and a None whose default is None.
+        `ignore`, which the policy then cannot judge, and a None whose default is None. It must be plain JSON, so pass dates,
+        bytes, decimals and integers from 2**53 on as strings.
 
-        `id` makes a call safe to repeat, from any process. `keep_result` keeps the result in the journal, where such a
-        repeat finds it. `on_wait` is told of the approval links when a wait of up to `wait_seconds` starts.
+        `resource`, `id`, `run`, `grant`, `amount` and `preconditions` may be functions of the payload. `id` makes a call safe
+        to repeat, from any process. By default each call has a new id, each principal has one run, the grant is one that
+        covers the call and has room, and the amount is the policy's cost.
+
+        A call waits up to `wait_seconds` for approval, which may be math.inf. `on_wait` is told of the links when that starts.
+
+        `keep_result` keeps the result in the journal, where a repeat of the id finds it. The policy's facts see it either way.
+        A result that is not JSON of up to 1 MiB is not sent, and a rule that reads a fact which needed it then denies.
 
         A refusal is a WritError. What the function raises is passed on, and is an unknown outcome unless it is NotApplied.
+        An unknown outcome keeps its budget, and calls like it are refused, until a host or an owner settles it. An async
+        function is cancelled at its permit's deadline. If the finish cannot be recorded, the caller still gets the result,
+        and the logger `writ_client` gets a warning.
         """
         runner = Runner(self._calls, on_wait, keep_result)
 
