@@ -85,7 +85,7 @@ still open, and for what is in the hash chain, such as an id, until the mission 
 		RunE:    flags.erase,
 	}
 	flags.addTo(cmd, "choose the calls that are older than this, such as 90d")
-	cmd.Flags().StringArrayVar(&flags.containing, "containing", nil, "choose the calls that hold this `TEXT` (repeatable); - reads a text from each line of standard input")
+	cmd.Flags().StringArrayVar(&flags.containing, "containing", nil, "choose the calls that hold this `TEXT`, of at least 3 characters (repeatable); - reads a text from each line of standard input")
 	return cmd
 }
 
