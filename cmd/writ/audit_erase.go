@@ -1,10 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
+	"io"
 	"os/user"
 	"slices"
 	"strings"
@@ -15,22 +14,22 @@ import (
 	"github.com/writ/writ/engine/audit"
 	"github.com/writ/writ/engine/postgres"
 	"github.com/writ/writ/internal/stores"
-	"github.com/writ/writ/internal/typed"
+	"github.com/writ/writ/internal/textfile"
 )
 
 // removalFlags are those that erase and prune share.
 type removalFlags struct {
 	db, by    string
-	age       ageFlag
+	age       time.Duration
 	yes, json bool
 }
 
 func (f *removalFlags) addTo(cmd *cobra.Command, ageUsage string) {
 	cmd.Flags().StringVar(&f.db, "db", "", writeDBUsage)
-	cmd.Flags().Var(&f.age, "older-than", ageUsage)
+	cmd.Flags().Var(durationFlag{&f.age}, "older-than", ageUsage)
 	cmd.Flags().StringVar(&f.by, "by", "", "the `NAME` that goes on record (default: your login)")
-	cmd.Flags().BoolVar(&f.yes, "yes", false, "do it, and do not only show it")
-	cmd.Flags().BoolVar(&f.json, "json", false, "print lines of JSON")
+	cmd.Flags().BoolVar(&f.yes, "yes", false, "make the change, which cannot be undone (default: only show it)")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON, one line for each item")
 }
 
 func (f *removalFlags) who() string {
@@ -47,8 +46,8 @@ func (f *removalFlags) open(cmd *cobra.Command) (stores.Store, error) {
 	return openToRead(cmd.Context(), f.db)
 }
 
-// tellOfFiles says what may be left in the store's files.
-func (f *removalFlags) tellOfFiles(cmd *cobra.Command, store stores.Store, removed uint64) error {
+// warnOfDataInFiles says what may be left in the store's files.
+func (f *removalFlags) warnOfDataInFiles(cmd *cobra.Command, store stores.Store, removed uint64) error {
 	unscrubbed, err := store.NeedsScrub(cmd.Context())
 	if _, onServer := store.(*postgres.Store); onServer && f.yes && removed > 0 {
 		cmd.PrintErrln("No query or dump has it now. The server's files do until you run VACUUM FULL ANALYZE writ_entries, writ_state, and its log until that is recycled.")
@@ -56,21 +55,6 @@ func (f *removalFlags) tellOfFiles(cmd *cobra.Command, store stores.Store, remov
 		cmd.PrintErrln("An earlier run was cut short, so what it removed may still be in the store's files. Run this with --yes.")
 	}
 	return err
-}
-
-// An ageFlag is a duration that may have days.
-type ageFlag time.Duration
-
-func (a *ageFlag) Type() string   { return "DURATION" }
-func (a *ageFlag) String() string { return strings.TrimPrefix(time.Duration(*a).String(), "0s") }
-
-func (a *ageFlag) Set(text string) error {
-	age, ok := typed.Duration(text)
-	if !ok {
-		return errors.New("it must be a duration above zero, such as 36h or 90d")
-	}
-	*a = ageFlag(age)
-	return nil
 }
 
 type auditEraseFlags struct {
@@ -83,15 +67,25 @@ func newAuditEraseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "erase --db FILE|URL (--containing TEXT | --older-than DURATION) [--yes]",
 		Short: "Erase payloads, results and whatever quotes them",
-		Long: "Show the calls that hold a text or have an age, and with --yes erase their payloads, results, reasons and notes.\n" +
-			"The erasure goes on record without the text. Hashes, totals and restrictions stay as they are.\n\n" +
-			"It exits with 1 if something that was chosen stays, because it is still open or is part of the chain.",
+		Long: `Show the calls that hold a text or are older than some age, and with --yes erase their payloads,
+results, reasons and notes, and the keys and values of their facts and limits. The erasure goes
+on record without the text. Hashes, totals and restrictions stay as they are. If it is cut
+short, run it again.
+
+A text is found in upper or lower case, and through the escapes of JSON, URLs and HTML, but not
+inside base64 or compressed data. Use --containing - to keep it out of your shell's history.
+
+A SQLite file is written anew, which needs room for two more copies, and calls wait meanwhile.
+PostgreSQL's files keep the content until VACUUM FULL. Backups and exports are not reached.
+
+It exits with 1 if something that was chosen stays. That is so for a call or request that is
+still open, and for what is in the hash chain, such as an id, until the mission is pruned.`,
 		Example: "  writ audit erase --db writ.db --containing pat@example.com\n  writ audit erase --db writ.db --older-than 90d --yes",
 		Args:    arguments(),
 		RunE:    flags.erase,
 	}
 	flags.addTo(cmd, "choose the calls that are older than this, such as 90d")
-	cmd.Flags().StringArrayVar(&flags.containing, "containing", nil, "choose the calls that hold this `TEXT` (repeatable); - reads a text from each line of standard input")
+	cmd.Flags().StringArrayVar(&flags.containing, "containing", nil, "choose the calls that hold this `TEXT`, of at least 3 characters (repeatable); - reads a text from each line of standard input")
 	return cmd
 }
 
@@ -99,17 +93,8 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 	if (len(f.containing) == 0) == (f.age == 0) {
 		return usagef("give either --containing TEXT or --older-than DURATION")
 	}
-	if at := slices.Index(f.containing, "-"); at >= 0 {
-		f.containing = slices.Delete(f.containing, at, at+1)
-		lines := bufio.NewScanner(cmd.InOrStdin())
-		for lines.Scan() {
-			if text := strings.TrimSpace(lines.Text()); text != "" {
-				f.containing = append(f.containing, text)
-			}
-		}
-		if err := lines.Err(); err != nil {
-			return err
-		}
+	if err := f.readTexts(cmd.InOrStdin()); err != nil {
+		return err
 	}
 	store, err := f.open(cmd)
 	if err != nil {
@@ -118,7 +103,7 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 	defer store.Close()
 	out := newPrinter(cmd.OutOrStdout())
 	defer out.Flush()
-	erasure := audit.Erasure{Containing: f.containing, OlderThan: time.Duration(f.age), By: f.who(), OnFinding: func(found audit.Finding) { f.print(out, found) }}
+	erasure := audit.Erasure{Containing: f.containing, OlderThan: f.age, By: f.who(), OnFinding: func(found audit.Finding) { f.print(out, found) }}
 	var totals audit.ErasureTotals
 	if f.yes {
 		totals, err = erasure.Run(cmd.Context(), store)
@@ -126,7 +111,7 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 		totals, err = erasure.Plan(cmd.Context(), store)
 	}
 	if err != nil {
-		return faultIsNo(err)
+		return answerNoToFault(err)
 	}
 	switch {
 	case f.json:
@@ -140,11 +125,30 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 	if totals.Pruned > 0 && !f.json {
 		out.linef("the exports of %s were not searched; writ audit verify names those files", counted(totals.Pruned, "pruned mission", "pruned missions"))
 	}
-	if err := cmp.Or(out.Flush(), f.tellOfFiles(cmd, store, totals.Erased)); err != nil || totals.StillOpen+totals.InChain == 0 {
+	if err := cmp.Or(out.Flush(), f.warnOfDataInFiles(cmd, store, totals.Erased)); err != nil || totals.StillOpen+totals.InChain == 0 {
 		return err
 	}
 	return answerNo(fmt.Errorf("%s cannot be erased: %d still open, %d in the chain. What is in a mission's chain goes when the mission is pruned",
 		entriesText(totals.StillOpen+totals.InChain), totals.StillOpen, totals.InChain))
+}
+
+// readTexts replaces --containing - with the lines of standard input.
+func (f *auditEraseFlags) readTexts(stdin io.Reader) error {
+	if !slices.Contains(f.containing, "-") {
+		return nil
+	}
+	f.containing = slices.DeleteFunc(f.containing, func(text string) bool { return text == "-" })
+	saved, err := io.ReadAll(stdin)
+	if err != nil {
+		return err
+	}
+	lines, err := textfile.Decode(saved)
+	for line := range strings.Lines(string(lines)) {
+		if text := strings.TrimSpace(line); text != "" {
+			f.containing = append(f.containing, text)
+		}
+	}
+	return err
 }
 
 func (f *auditEraseFlags) print(out printer, found audit.Finding) {

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"path/filepath"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -20,14 +19,20 @@ func newAuditPruneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "prune --db FILE|URL --to DIR [--older-than DURATION] [--yes]",
 		Short: "Move closed missions out of a store, into exports",
-		Long: "Show the closed missions, and with --yes export them, verify the export, and then remove them.\n" +
-			"Each leaves one line, which names its export and its head, and keeps its id taken.",
+		Long: `Show the missions that writ missions close has ended. With --yes, export them into a directory,
+verify the export, and only then remove them from the store.
+
+Each mission leaves one line, which names its export and its head, so its id cannot be used
+again and checkpoints still verify. To check an export later, give it to writ audit verify with
+that --head, --key and --partial.
+
+It exits with 1 if a mission does not verify.`,
 		Example: "  writ audit prune --db writ.db --to /mnt/archive --older-than 365d --yes",
 		Args:    arguments(),
 		RunE:    flags.prune,
 	}
 	flags.addTo(cmd, "spare missions that were closed more recently than this, such as 365d")
-	cmd.Flags().StringVar(&flags.to, "to", "", "the `DIR` for the exports")
+	cmd.Flags().StringVar(&flags.to, "to", "", "the `DIR` for the exports, which must exist")
 	return cmd
 }
 
@@ -42,7 +47,7 @@ func (f *auditPruneFlags) prune(cmd *cobra.Command, _ []string) error {
 	defer store.Close()
 	out := newPrinter(cmd.OutOrStdout())
 	defer out.Flush()
-	pruning := audit.Pruning{Dir: f.to, OlderThan: time.Duration(f.age), By: f.who(), OnMission: func(p audit.Pruned) {
+	pruning := audit.Pruning{Dir: f.to, OlderThan: f.age, By: f.who(), OnMission: func(p audit.Pruned) {
 		switch {
 		case f.json:
 			_ = out.jsonLine(p) // the last Flush reports a failure to write
@@ -60,7 +65,7 @@ func (f *auditPruneFlags) prune(cmd *cobra.Command, _ []string) error {
 	}
 	switch {
 	case err != nil:
-		return faultIsNo(err)
+		return answerNoToFault(err)
 	case f.json:
 	case missions == 0:
 		out.linef("there is nothing to prune")
@@ -69,5 +74,5 @@ func (f *auditPruneFlags) prune(cmd *cobra.Command, _ []string) error {
 	default:
 		out.linef("this would prune %s; pass --yes to do it", counted(missions, "mission", "missions"))
 	}
-	return cmp.Or(out.Flush(), f.tellOfFiles(cmd, store, missions))
+	return cmp.Or(out.Flush(), f.warnOfDataInFiles(cmd, store, missions))
 }

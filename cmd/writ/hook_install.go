@@ -18,12 +18,31 @@ func newHookInstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install CLIENT",
 		Short: "Add the hooks to a client's settings, and write a starter policy",
-		Long: `Add the hooks to a client's settings, and write a starter policy unless there is one.
-Everything else in the settings is kept. Run it again to change the flags.`,
+		Long: `Add Writ's hooks to the settings of CLIENT, which is claude-code, codex or gemini. Everything
+else in the settings is kept. Run it again to change the flags. Codex skips hooks until you
+trust them under /hooks.
+
+With --dir nothing else needs setting up. It writes a starter policy unless there is one, which
+lets the agent read, search and edit in the project, and asks you about the rest. Keep DIR and
+the policy outside your projects. A request opens in the program that $BROWSER names, or in your
+usual browser; BROWSER=none opens none.
+
+With --service, the agent needs a grant in --mission over the capabilities shell, read, edit and
+tool, on the resource workspace.
+
+These are the default settings files:
+
+  claude-code  settings.json in $CLAUDE_CONFIG_DIR, or in ~/.claude
+  codex        hooks.json in $CODEX_HOME, or in ~/.codex
+  gemini       .gemini/settings.json in $GEMINI_CLI_HOME, or in ~
+
+The hooks block every tool if writ is gone, so uninstall them before you remove it.`,
+		Example: `  writ hook install claude-code --dir ~/.writ --wait 2m
+  writ hook install codex --service https://writ.example.com --mission coding --token-file ~/token`,
 		Args: arguments("CLIENT"),
 		RunE: func(cmd *cobra.Command, args []string) error { return f.install(cmd, args[0]) },
 	}
-	f.add(cmd)
+	f.addTo(cmd)
 	return cmd
 }
 
@@ -88,7 +107,7 @@ func (f *hookFlags) runCommand(clientName string, timeout time.Duration) ([]stri
 			command = append(command, flag...)
 		}
 	}
-	// With the policy named, its loss blocks every tool, and does not bring the starter back.
+	// Naming the policy makes a hook block every tool if it goes missing, rather than write the starter again.
 	if f.dir != "" {
 		command = append(command, "--policy", f.policyDir())
 	}
@@ -112,8 +131,10 @@ func newHookUninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall CLIENT",
 		Short: "Take the hooks out of a client's settings",
-		Long:  "Take the hooks out of a client's settings. The policy and the record stay.",
-		Args:  arguments("CLIENT"),
+		Long: `Take Writ's hooks out of the settings of CLIENT, which is claude-code, codex or gemini. The
+other settings, the policy and the record stay.`,
+		Example: `  writ hook uninstall claude-code`,
+		Args:    arguments("CLIENT"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			client, err := hook.ClientNamed(args[0])
 			if err != nil {
@@ -127,13 +148,10 @@ func newHookUninstallCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			out := newPrinter(cmd.OutOrStdout())
 			if changed {
-				out.linef("Took Writ's hooks out of %s.", file)
-			} else {
-				out.linef("%s has none of Writ's hooks.", file)
+				return printLinef(cmd, "Took Writ's hooks out of %s.", file)
 			}
-			return out.Flush()
+			return printLinef(cmd, "%s has none of Writ's hooks.", file)
 		},
 	}
 	cmd.Flags().StringVar(&settings, "settings", "", "the client's settings `FILE` (default: the user's own)")

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -30,11 +29,22 @@ type loggedCall struct {
 
 func newLogCommand() *cobra.Command {
 	r, f := &remote{}, &logFlags{}
-	cmd := r.withFlags(r.command("log [MISSION]", "Show what agents did and were refused, newest first, in one mission or in all", f.run), dev.Owner)
-	cmd.Example = "  writ log --since 24h --refused\n  writ log support --follow\n  writ log support --entry 12"
+	cmd := r.withFlags(r.command(&cobra.Command{
+		Use:   "log [MISSION]",
+		Short: "Show what agents did and were refused",
+		Long: `Show the calls of one mission, or of all that you may read, newest first. Each line says why the
+call was refused or who approved it. An agent may read its own calls by naming the mission.
+
+A long payload is cut at "…", and ends with # and a digest, so that two can be told apart.
+--entry shows one call whole. With --follow, a call that is open is shown again when it ends.
+Times are in UTC.`,
+		Example: `  writ log --since 24h --refused
+  writ log support --follow
+  writ log support --entry 12`,
+	}, f.run), dev.Owner)
 	flags := cmd.Flags()
-	flags.Var(momentFlag{&f.filter.Since}, "since", "only calls from this time on: how long ago, such as 24h or 7d, a date in UTC, or an RFC 3339 time")
-	flags.Var(momentFlag{&f.filter.Until}, "until", "only calls before this time")
+	flags.Var(timeFlag{&f.filter.Since}, "since", "only calls from this time on: how long ago, such as 24h or 7d, a date in UTC, or an RFC 3339 time")
+	flags.Var(timeFlag{&f.filter.Until}, "until", "only calls before this time, written as for --since")
 	flags.StringVar(&f.filter.Requester, "requester", "", "only the calls of the principal with this `ID`")
 	flags.StringVar(&f.filter.Capability, "capability", "", "only the calls of this `CAPABILITY`")
 	flags.StringVar((*string)(&f.filter.Outcome), "outcome", "", "only calls with this `OUTCOME`: open, applied, not-applied, unknown or refused")
@@ -89,7 +99,7 @@ func (f *logFlags) run(c remoteCall) error {
 		return showCall(c, missions[0], f.entry)
 	}
 	layout := newLogLayout(c, len(missions) > 1)
-	return printPages(c, first(f.limit, newestFirst(c, missions, f.filter)), layout.headings(), layout.row)
+	return printPages(c, atMost(f.limit, newestFirst(c, missions, f.filter)), layout.headings(), layout.row)
 }
 
 // newestFirst merges the calls of missions, and holds one page of each.
@@ -127,8 +137,8 @@ func newestFirst(c remoteCall, missions []string, filter engine.CallFilter) iter
 	}
 }
 
-// first yields at most so many items.
-func first[T any](most uint, items iter.Seq2[T, error]) iter.Seq2[T, error] {
+// atMost yields at most so many items.
+func atMost[T any](most uint, items iter.Seq2[T, error]) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		left := most
 		for item, err := range items {
@@ -179,7 +189,7 @@ func (l logLayout) headings() string {
 }
 
 func (l logLayout) row(call loggedCall) []string {
-	row := []string{momentText(call.Time)}
+	row := []string{timeText(call.Time)}
 	if l.withMission {
 		row = append(row, call.Mission)
 	}
@@ -231,43 +241,4 @@ func outcomeText(call engine.CallRecord) string {
 		return string(call.Outcome) + ", failed"
 	}
 	return string(call.Outcome)
-}
-
-func showCall(c remoteCall, mission string, entry uint64) error {
-	call, err := c.service.Call(c.Context(), mission, entry)
-	if err != nil {
-		return err
-	}
-	if c.json {
-		return c.printJSON(call)
-	}
-	rows := [][]string{
-		{"call", call.ID},
-		{"time", momentText(call.Time)},
-		{"requester", call.Requester},
-		{"action", fmt.Sprintf("%q on %q", call.Capability, call.Resource)},
-		{"run", cmp.Or(call.RunID, "-")},
-		{"grant", cmp.Or(call.GrantID, "-")},
-		{"amount", call.Amount.String()},
-		{"cost", costText(call.CallRecord)},
-		{"outcome", outcomeText(call.CallRecord)},
-		{"policy", cmp.Or(call.PolicyRevision, "-")},
-	}
-	for _, reason := range call.Reasons {
-		rows = append(rows, []string{"because", reason})
-	}
-	for _, request := range call.Requests {
-		rows = append(rows, []string{"request", request.ID})
-	}
-	if len(call.Approvers) > 0 {
-		approvers := newLogLayout(c, false).approvers(loggedCall{mission, call.CallRecord})
-		rows = append(rows, []string{"approved by", approvedByText(approvers, call.Standing)})
-	}
-	if call.Attempt != nil && len(call.Attempt.Result) > 0 {
-		rows = append(rows, []string{"result", string(call.Attempt.Result)})
-	}
-	if call.Payload == nil {
-		return c.printRows(append(rows, []string{"payload", "erased, or too long to keep"})...)
-	}
-	return errors.Join(c.printRows(rows...), c.printObject("payload", *call.Payload), c.printObject("preconditions", call.Preconditions))
 }

@@ -11,11 +11,19 @@ import (
 
 func newMissionMemoryCommand(r *remote) *cobra.Command {
 	var filter engine.FactFilter
-	cmd := r.command("memory MISSION", "Show a mission's counts, their room and its facts, or clear a fact", func(c remoteCall) error {
-		for flag, value := range map[string]string{"clear": filter.Name, "key": filter.Key, "of": filter.Of} {
-			if c.Flags().Changed(flag) && value == "" {
-				return usagef("--%s is empty", flag)
-			}
+	cmd := r.command(&cobra.Command{
+		Use:   "memory MISSION",
+		Short: "Show a mission's counts and facts, or clear a fact",
+		Long: `Show what counts against each of the policy's limits, how much room is left, and the facts that
+calls have set.
+
+With --clear, make the mission forget a fact instead, which goes on record. It then exits with 1
+if there is no such fact.`,
+		Example: `  writ missions memory support
+  writ missions memory support --clear saw-secrets --of bot`,
+	}, func(c remoteCall) error {
+		if err := refuseEmpty(c.Command, "clear", "key", "of"); err != nil {
+			return err
 		}
 		switch {
 		case filter.Name != "":
@@ -25,7 +33,6 @@ func newMissionMemoryCommand(r *remote) *cobra.Command {
 		}
 		return showMemory(c)
 	})
-	cmd.Example = "  writ missions memory support\n  writ missions memory support --clear saw-secrets --of bot"
 	flags := cmd.Flags()
 	flags.StringVar(&filter.Name, "clear", "", "make the mission forget the `FACT` of this name")
 	flags.StringVar(&filter.Key, "key", "", "clear only this `KEY` of it")
@@ -36,7 +43,7 @@ func newMissionMemoryCommand(r *remote) *cobra.Command {
 const countHeadings = "LIMIT PER USED MAX ROOM WITHIN FREES-AT"
 
 func countRow(n engine.Count) []string {
-	return []string{n.Limit, abridged(cmp.Or(n.Per, "-"), textWidth), n.Used.String(), n.Max.String(), n.Left.String(), n.Within.String(), momentText(n.FreesAt)}
+	return []string{n.Limit, abridged(cmp.Or(n.Per, "-"), textWidth), n.Used.String(), n.Max.String(), n.Left.String(), n.Within.String(), timeText(n.FreesAt)}
 }
 
 func showMemory(c remoteCall) error {
@@ -50,7 +57,7 @@ func showMemory(c remoteCall) error {
 	return printPages(c, c.service.Facts(c.Context(), c.args[0]), "FACT SCOPE OF KEY UNTIL VALUE", func(f engine.KnownFact) []string {
 		until, value := "-", abridged(cmp.Or(string(f.Value), "erased"), textWidth)
 		if !f.Until.IsZero() {
-			until = momentText(f.Until)
+			until = timeText(f.Until)
 		}
 		if f.Spoilt != "" {
 			value = "spoilt: " + f.Spoilt

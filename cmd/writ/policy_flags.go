@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,7 @@ type policyFlags struct {
 
 func (f *policyFlags) addTo(cmd *cobra.Command, usage string) {
 	cmd.Flags().StringVar(&f.path, "policy", "", usage)
-	cmd.Flags().StringArrayVar(&f.keys, "key", nil, "public key, a `PEM` file, that verifies an archive (repeatable)")
+	cmd.Flags().StringArrayVar(&f.keys, "key", nil, "the `PEM` file of a public key that verifies an archive (repeatable)")
 }
 
 // open loads the policy to try it. It is given no store, where an archive would go into force.
@@ -24,13 +25,10 @@ func (f *policyFlags) open(ctx context.Context) (*live.Authorizer, error) {
 	return live.OpenPath(ctx, live.PathConfig{Path: f.path, KeyFiles: f.keys, AllowUnsigned: true})
 }
 
-// refuseEmpty refuses a flag given an empty value, as from an unset shell
-// variable, which would otherwise fall back on the default unnoticed.
-func refuseEmpty(cmd *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return usagef("--%s is empty", name)
-		}
+// sourceDir returns the policy's directory, or "" if it has none.
+func (f *policyFlags) sourceDir() string {
+	if info, err := os.Stat(f.path); err != nil || !info.IsDir() {
+		return ""
 	}
-	return nil
+	return f.path
 }

@@ -30,10 +30,18 @@ func newWhyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "why CALL|--entry N --db FILE|URL --policy DIR|ARCHIVE",
 		Short: "Explain a decision that is on record",
-		Long: "Show what is on record of a call, and put it to a policy exactly as it was asked then: each rule and check,\n" +
-			"the values compared, and the input. The store is only read. It exits with 1 if the policy decides differently.",
-		Example: "  writ why chair --db writ.db --policy ./policy\n" +
-			"  writ why --entry 7 --mission q3 --db writ.db --policy ./policy --input | writ opa eval -I -b ./policy data.writ.deny",
+		Long: `Show what is on record of a call, and put it to a policy exactly as it was asked then. It lists
+each rule and check with the values compared, and the input, and says whether this is the policy
+that decided. The store is only read.
+
+CALL is a call's id, and stands for the latest decision to begin that call. --entry explains any
+entry, such as an answer or a grant; writ log shows the numbers. There is no explanation for an
+entry that is erased, or for a refused command of over 8 KiB.
+
+It exits with 1 if the policy decides differently.`,
+		Example: `  writ why chair --db writ.db --policy ./policy
+  writ why --entry 7 --mission q3 --db writ.db --policy ./policy --input |
+    writ opa eval -I -b ./policy data.writ.deny`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if cmd.Flags().Changed("entry") {
 				return arguments()(cmd, args)
@@ -82,7 +90,7 @@ func (f *whyFlags) why(cmd *cobra.Command, args []string) error {
 		err = f.chooseMission(cmd.Context(), store)
 	}
 	if err != nil {
-		return faultIsNo(err)
+		return answerNoToFault(err)
 	}
 	var explanations []*policy.Explanation
 	revisit, err := audit.RevisitEntry(cmd.Context(), store, f.mission, f.entry, engine.AuthorizerFunc(
@@ -92,7 +100,7 @@ func (f *whyFlags) why(cmd *cobra.Command, args []string) error {
 			return e.Decision, e.Err
 		}))
 	if err != nil {
-		return faultIsNo(err)
+		return answerNoToFault(err)
 	}
 
 	out := explanationPrinter{printer: newPrinter(cmd.OutOrStdout()), dir: f.policy.sourceDir()}
@@ -159,7 +167,7 @@ func printInput(out printer, revisit *audit.Revisit, explanations []*policy.Expl
 		return fmt.Errorf("entry %d has no input: %s", revisit.Entry.Seq, whyNoQuery(revisit.Entry))
 	}
 	refused := slices.IndexFunc(all, func(e policy.Evaluation) bool { return e.Policy != finite.Allow })
-	fmt.Fprintln(out, inertJSON(all[max(refused, 0)].Input))
+	fmt.Fprintln(out, visibleJSON(all[max(refused, 0)].Input))
 	return out.Flush()
 }
 
@@ -179,7 +187,7 @@ const maxOtherEntries = 10
 func printRecord(out printer, revisit *audit.Revisit, others []audit.CallEntry) {
 	entry := revisit.Entry
 	row := func(name, format string, args ...any) { out.linef("%-9s %s", name, fmt.Sprintf(format, args...)) }
-	row("entry", "%d of mission %q, at %s", entry.Seq, entry.Mission, momentText(entry.Time))
+	row("entry", "%d of mission %q, at %s", entry.Seq, entry.Mission, timeText(entry.Time))
 	row("who", "%q, %s, with the roles %q", entry.Principal.ID, entry.Principal.Kind, entry.Principal.Roles)
 	switch {
 	case revisit.Command != nil && !entry.Erased:

@@ -2,19 +2,15 @@ package scenario
 
 import (
 	"cmp"
-	"context"
-	"fmt"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
 )
 
-// A call is a step that begins one.
+// A call is what a "call" step sends.
 type call struct {
 	text []byte
-	// parsed is nil if the text is malformed, which is the engine's to say.
+	// parsed is nil if the text is malformed, which is left to the engine to refuse.
 	parsed *finite.Call
 }
 
@@ -30,7 +26,7 @@ var endingKeys = []string{"outcome", "cost", "result", "failed"}
 
 func (r *reader) call() *call {
 	at := r.here()
-	c := &call{text: r.sent()}
+	c := &call{text: r.rawInput()}
 	if parsed, err := finite.ParseCall(c.text); err == nil {
 		if c.parsed = &parsed; !parsed.WaitSeconds.IsZero() {
 			r.fail(at, "nobody could answer while this call waits; leave out waitSeconds, and repeat the call after the answer")
@@ -46,7 +42,7 @@ func (r *reader) endingMember(key string, e *ending) {
 		e.outcome = engine.CallOutcome(r.oneOf(key,
 			string(engine.CallApplied), string(engine.CallNotApplied), string(engine.CallUnknown), string(engine.CallOpen)))
 	case "cost":
-		e.report.Cost = new(r.whole(key))
+		e.report.Cost = new(r.wholeNumber(key))
 	case "result":
 		result := r.value().Clone()
 		if r.err == nil && !result.IsValid() {
@@ -57,27 +53,6 @@ func (r *reader) endingMember(key string, e *ending) {
 	case "failed":
 		e.report.Failed = r.boolean(key)
 	}
-}
-
-func (r *reader) boolean(what string) bool {
-	at, value := r.here(), r.value()
-	if value.Kind() != 't' && value.Kind() != 'f' {
-		r.fail(at, "%s must be true or false, not %s", what, brief(value))
-	}
-	return value.Kind() == 't'
-}
-
-// whole reads a quantity that may also be written as a number.
-func (r *reader) whole(what string) finite.Quantity {
-	at, digits := r.here(), r.value()
-	if digits.Kind() == '"' {
-		digits, _ = jsontext.AppendUnquote(nil, digits)
-	}
-	quantity, err := finite.ParseQuantity(string(digits))
-	if err != nil {
-		r.fail(at, "%s: %s", what, reasonOf(err))
-	}
-	return quantity
 }
 
 func (r *reader) completeEnding(e ending, seen map[string]Position) *ending {
@@ -91,30 +66,4 @@ func (r *reader) completeEnding(e ending, seen map[string]Position) *ending {
 		}
 	}
 	return &e
-}
-
-func (s *engineStage) call(ctx context.Context, who actor, c *call, e *ending, result *Result) error {
-	dispatch, err := s.engine.BeginJSON(ctx, who.Principal, s.mission, c.text)
-	if err != nil {
-		if c.parsed != nil && c.parsed.ID != "" {
-			s.noteRequests(c.parsed.ID, err)
-		}
-		return err
-	}
-	s.tickets[dispatch.OperationID], result.began = dispatch.Ticket, true
-	if e.outcome == engine.CallOpen {
-		result.operationID, result.Outcome = dispatch.OperationID, fmt.Sprintf("open, with %s reserved", dispatch.Amount)
-		return nil
-	}
-	result.Outcome = "the call had begun, and it is its finish that was refused" // unless finish says otherwise
-	return s.finish(ctx, stagehand, dispatch.OperationID, e.report, result)
-}
-
-func (s *engineStage) finish(ctx context.Context, who engine.Principal, id string, report engine.Report, result *Result) error {
-	report.Ticket, result.operationID = s.tickets[id], id
-	outcome, err := s.engine.Finish(ctx, who, s.mission, id, report)
-	if err == nil {
-		result.Outcome = describeOutcome(outcome)
-	}
-	return err
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/writ/writ/engine/finite"
 )
 
-// asTyped lets through the faults that are the core's to refuse.
+// asTyped lets duplicate keys and bad Unicode through, so that the core refuses them with its own codes.
 var asTyped = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
 
 // A reader walks JSON text. After its first mistake, every read gives a zero value.
@@ -158,7 +158,7 @@ func (r *reader) oneOf(what string, allowed ...string) string {
 func (r *reader) quantity(what string) finite.Quantity {
 	at := r.here()
 	if r.decoder.PeekKind() == '0' {
-		r.fail(at, "%s", unquoted(what, r.value()))
+		r.fail(at, "%s", needsQuotesText(what, r.value()))
 	}
 	quantity, err := finite.ParseQuantity(r.string(what))
 	if err != nil {
@@ -167,8 +167,29 @@ func (r *reader) quantity(what string) finite.Quantity {
 	return quantity
 }
 
-// sent reads what is to be sent to the core: a string of JSON text, or any other value as it was typed.
-func (r *reader) sent() []byte {
+func (r *reader) boolean(what string) bool {
+	at, value := r.here(), r.value()
+	if value.Kind() != 't' && value.Kind() != 'f' {
+		r.fail(at, "%s must be true or false, not %s", what, brief(value))
+	}
+	return value.Kind() == 't'
+}
+
+// wholeNumber reads a quantity that may also be written as a number.
+func (r *reader) wholeNumber(what string) finite.Quantity {
+	at, digits := r.here(), r.value()
+	if digits.Kind() == '"' {
+		digits, _ = jsontext.AppendUnquote(nil, digits)
+	}
+	quantity, err := finite.ParseQuantity(string(digits))
+	if err != nil {
+		r.fail(at, "%s: %s", what, reasonOf(err))
+	}
+	return quantity
+}
+
+// rawInput reads what is to be sent to the core: a string of JSON text, or any other value as it was typed.
+func (r *reader) rawInput() []byte {
 	value := r.value()
 	if value.Kind() != '"' {
 		compact, err := jsontext.AppendFormat(nil, value, asTyped)
@@ -183,7 +204,7 @@ func (r *reader) sent() []byte {
 	return text
 }
 
-func unquoted(what string, number jsontext.Value) string {
+func needsQuotesText(what string, number jsontext.Value) string {
 	return what + ` is a quantity, so it is written in quotes: "` + brief(number) + `", not ` + brief(number)
 }
 

@@ -35,7 +35,7 @@ type Result struct {
 
 	Revision uint64
 	// Budgets are the mission's, then that of any grant that the step drew on.
-	// A case without a contract has none to speak of.
+	// They are left out for a case without a contract.
 	Budgets []Budget
 	// State is the whole mission, if [Player.WithState] is set.
 	State jsontext.Value
@@ -76,8 +76,8 @@ func (r Result) MarshalJSON() ([]byte, error) {
 	return json.Marshal(line, jsontext.AllowInvalidUTF8(true))
 }
 
-// judge notes a refusal, and whether the step expected it. It returns any other error.
-func (r *Result) judge(outcome error, want finite.Code, at Position) error {
+// checkRefusal notes a refusal, and whether the step expected it. It returns any other error.
+func (r *Result) checkRefusal(outcome error, want finite.Code, at Position) error {
 	if refusal, ok := errors.AsType[*engine.Refusal](outcome); ok {
 		r.Code, r.Reasons = refusal.Code, refusal.Reasons
 		if r.Code == engine.ErrAuthorization || r.Code == engine.ErrStoreUnavailable {

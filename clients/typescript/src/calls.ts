@@ -58,7 +58,7 @@ export class Calls {
         if (error instanceof ApprovalRequired && performance.now() < giveUp) {
           await onWait?.(error);
           await this.#awaitAnswers(error, giveUp, signal);
-        } else if (error instanceof OutcomeUnknown && call.fresh && error.id === call.id) {
+        } else if (error instanceof OutcomeUnknown && call.idIsGenerated && error.id === call.id) {
           if (reclaimed || !(await this.#reclaim(call.id, signal))) {
             throw new Unavailable("PERMIT_LOST", `Call "${call.id}" was permitted, but the reply was lost. The action did not run. ` +
               "The call holds its budget, and calls like it are refused, until a host or an owner settles it as not applied.");
@@ -148,8 +148,9 @@ export class Calls {
         body,
         read: (reply) => (reply.id === id && reply.outcome === report.outcome ? true : undefined),
       });
-    // A result that cannot be sent must not keep the outcome off the record.
-    const bare = JSON.stringify({ ticket, ...report, result: undefined, observed: undefined });
+    // A result that cannot be sent must not keep the outcome off the record. With tooLong, facts do not take it for null.
+    const tooLong = report.result !== undefined || report.observed !== undefined || undefined;
+    const bare = JSON.stringify({ ticket, ...report, result: undefined, observed: undefined, tooLong });
     const whole = encode({ ticket, ...report }) ?? bare;
     await send(whole).catch(async (error: unknown) => {
       if (whole === bare || !(error instanceof Refused) || !/^(INVALID_|DUPLICATE_KEY|INPUT_LIMIT)/.test(error.code)) throw error;
