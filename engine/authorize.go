@@ -6,9 +6,9 @@ import (
 
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/internal/judge"
-	"github.com/writ/writ/engine/internal/memory"
 	"github.com/writ/writ/engine/internal/model"
 	"github.com/writ/writ/engine/internal/queue"
+	"github.com/writ/writ/engine/internal/ram"
 )
 
 // checkPrincipal refuses a principal who is malformed or confined to other missions. It comes before any other
@@ -56,7 +56,7 @@ func (t *turn) ask(queries []*Query, checksPayload bool) (*Decision, error) {
 	} else if !checksPayload {
 		weight = 0
 	}
-	if weight > memory.Light {
+	if weight > ram.Light {
 		j.WithRoom = func(ctx context.Context, work func()) error { return t.e.withDecodeBudget(ctx, weight, work) }
 		if checksPayload {
 			// Quick checks decode the payload too, but would not wait for memory, so the quick path is hidden.

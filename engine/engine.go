@@ -11,9 +11,9 @@ import (
 
 	"github.com/writ/writ/engine/approvers"
 	"github.com/writ/writ/engine/finite"
-	"github.com/writ/writ/engine/internal/memory"
 	"github.com/writ/writ/engine/internal/model"
 	"github.com/writ/writ/engine/internal/queue"
+	"github.com/writ/writ/engine/internal/ram"
 	"github.com/writ/writ/engine/internal/ratelimit"
 )
 
@@ -63,7 +63,7 @@ type Engine struct {
 	queues       *queue.Queues
 	runningCalls runningCalls
 	limiter      *ratelimit.Limiter
-	decoded      *memory.Budget
+	decoded      *ram.Budget
 }
 
 // New returns an engine. It needs no closing, but its store may.
@@ -90,7 +90,7 @@ func New(config Config) (*Engine, error) {
 	config.AuthorizeTimeout = cmp.Or(config.AuthorizeTimeout, 5*time.Second)
 	config.EffectTimeout = cmp.Or(config.EffectTimeout, 30*time.Second)
 	config.MaxMemory = cmp.Or(config.MaxMemory, defaultMaxMemory)
-	e := &Engine{config: config, decoded: memory.NewBudget(maxDecodedBytes)}
+	e := &Engine{config: config, decoded: ram.NewBudget(maxDecodedBytes)}
 	e.limiter = ratelimit.New(config.Refusals.Burst, config.Refusals.PerSecond, e.recordCount)
 	e.queues = queue.New(queue.Config{
 		// A job asks the authorizer at most four times.

@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"github.com/writ/writ/engine/finite"
-	"github.com/writ/writ/engine/internal/memory"
 	"github.com/writ/writ/engine/internal/model"
+	"github.com/writ/writ/engine/internal/ram"
 	"github.com/writ/writ/engine/internal/ratelimit"
 )
 
@@ -49,7 +49,7 @@ func (e *Engine) receive(ctx context.Context, who Principal, mission string, dat
 // memory.
 func (e *Engine) parseWithinLimits(ctx context.Context, who Principal, mission string, size, weight int, parse func() input) (in input, err error) {
 	switch {
-	case size <= MaxRefusedBytes && weight <= memory.Light:
+	case size <= MaxRefusedBytes && weight <= ram.Light:
 		return parse(), nil
 	case !who.MayEnter(mission):
 		return input{err: model.OutsideMissions(who, mission)}, nil
@@ -59,7 +59,7 @@ func (e *Engine) parseWithinLimits(ctx context.Context, who Principal, mission s
 		return in, e.limiter.Note(who, mission, ratelimit.Refusal())
 	}
 	err = e.withDecodeBudget(ctx, weight, func() {
-		if in = parse(); weight <= memory.Light {
+		if in = parse(); weight <= ram.Light {
 			return
 		}
 		if admit, ok := in.command.(*finite.Admit); ok {

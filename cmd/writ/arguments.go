@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // usageError is a mistake on the command line. It is reported with a pointer to the help.
@@ -62,15 +64,20 @@ func arguments(names ...string) cobra.PositionalArgs {
 	}
 }
 
-// refuseEmpty refuses a flag given an empty value, as from an unset shell
+// refuseEmptyFlags refuses a flag given an empty value, as from an unset shell
 // variable, which would otherwise fall back on the default unnoticed.
-func refuseEmpty(cmd *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-			return usagef("--%s is empty", name)
+func refuseEmptyFlags(cmd *cobra.Command, _ []string) (err error) {
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
 		}
-	}
-	return nil
+		isText := strings.HasPrefix(flag.Value.Type(), "string")
+		if isText && slices.Contains(values, "") && flag.Name != "note" && flag.Name != "reason" {
+			err = usagef("--%s is empty", flag.Name)
+		}
+	})
+	return err
 }
 
 // fromHome expands a leading ~, since MCP clients start commands without a shell.

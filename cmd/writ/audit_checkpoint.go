@@ -20,9 +20,6 @@ and the public one to auditors. An existing file is never overwritten.`,
 		Example: "  writ audit keygen --name writ.example.com",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := refuseEmpty(cmd, "out", "name"); err != nil {
-				return err
-			}
 			public := strings.TrimSuffix(private, ".key") + ".pub"
 			if err := audit.GenerateKey(name, private, public); err != nil {
 				return err
@@ -53,9 +50,6 @@ If the store is behind an earlier checkpoint, it holds every mission and exits w
 		Example: "  writ audit checkpoint --db writ.db --key checkpoint.key --copy /mnt/evidence/last.note",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := refuseEmpty(cmd, "copy"); err != nil {
-				return err
-			}
 			if keyFile == "" {
 				return usagef("name the private key from writ audit keygen with --key")
 			}

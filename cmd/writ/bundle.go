@@ -59,9 +59,6 @@ something does not load.`,
 }
 
 func (f buildFlags) build(cmd *cobra.Command, dir string) error {
-	if err := refuseEmpty(cmd, "key", "out", "sequence", "expires", "revision", "name"); err != nil {
-		return err
-	}
 	if f.key == "" {
 		return usagef("missing --key, the private key to sign with (writ keygen makes one)")
 	}

@@ -21,9 +21,6 @@ has 3072 bits and signs with RS256.`,
 		Example: "  writ keygen\n  writ keygen --type ed25519 --out next.pem",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := refuseEmpty(cmd, "out", "public"); err != nil {
-				return err
-			}
 			if public == "" {
 				public = strings.TrimSuffix(private, ".pem") + ".pub.pem"
 			}

@@ -63,6 +63,7 @@ and a second ends it. Output has colors only on a terminal, and none if $NO_COLO
   writ mcp --dev --dir ~/.writ -- ./mcp-server   # gate an MCP server
   writ hook install claude-code --dir ~/.writ    # guard a coding agent`
 	showSwitchesPlainly(root)
+	root.PersistentPreRunE = refuseEmptyFlags
 	root.Version = version()
 	root.SetVersionTemplate("writ {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true

@@ -104,9 +104,6 @@ A path may start with ~/. It exits with 0 when its client leaves, and with 2 if 
 }
 
 func (f *mcpFlags) complete(cmd *cobra.Command, args []string) (err error) {
-	if err := refuseEmpty(cmd, "policy", "mission", "grant"); err != nil {
-		return err
-	}
 	if f.Servers, _, err = f.upstream.servers(cmd, args); err != nil {
 		return err
 	}

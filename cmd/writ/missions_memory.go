@@ -22,9 +22,6 @@ if there is no such fact.`,
 		Example: `  writ missions memory support
   writ missions memory support --clear saw-secrets --of bot`,
 	}, func(c remoteCall) error {
-		if err := refuseEmpty(c.Command, "clear", "key", "of"); err != nil {
-			return err
-		}
 		switch {
 		case filter.Name != "":
 			return clearFacts(c, filter)

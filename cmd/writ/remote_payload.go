@@ -62,13 +62,27 @@ func (f field) String() string {
 	return f.path + "=" + jsonText(f.value)
 }
 
-// fieldsText shows as many fields as fit on a line. It prefers short ones, since they name what a call acts on.
+// rank puts first the "input" that a hook's payload has, since that is what the agent asked for, and last what is empty.
+func (f field) rank() int {
+	switch f.value.(type) {
+	case []any, map[string]any:
+		return 2
+	}
+	if strings.HasPrefix(f.path, "input.") {
+		return 0
+	}
+	return 1
+}
+
+// fieldsText shows as many fields as fit on a line. Within a rank it prefers short ones, since they name what a call acts on.
 func fieldsText(fields []field) string {
 	texts, order := make([]string, len(fields)), make([]int, len(fields))
 	for i, f := range fields {
 		texts[i], order[i] = f.String(), i
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(len(texts[a]), len(texts[b])) })
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(fields[a].rank(), fields[b].rank()), cmp.Compare(len(texts[a]), len(texts[b])))
+	})
 	fit := 0
 	for width := 0; fit < len(order) && width < textWidth; fit++ {
 		width += utf8.RuneCountInString(texts[order[fit]]) + 1

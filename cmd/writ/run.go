@@ -42,9 +42,6 @@ func newRunCommand() *cobra.Command {
 }
 
 func (f *runFlags) run(cmd *cobra.Command, paths []string) error {
-	if err := refuseEmpty(cmd, "policy", "db", "explain"); err != nil {
-		return err
-	}
 	if f.explain != "" && f.explain != explainCalls && f.explain != explainAll {
 		return usagef("--explain takes %s or %s, not %q", explainCalls, explainAll, f.explain)
 	}

@@ -36,9 +36,6 @@ finish, and exits with 0. It exits with 2 if it cannot start.`,
 		Example: "  writ serve --dev --dir .writ\n  writ serve -c config.yaml",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := refuseEmpty(cmd, "policy"); err != nil {
-				return err
-			}
 			levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
 			level, known := levels[logLevel]
 			switch given := cmd.Flags().Changed; {

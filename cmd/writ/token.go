@@ -20,9 +20,6 @@ hash in the service's config, under plugins.writ.tokens.`,
 		Example: "  writ token\n  writ token --out agent.token",
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := refuseEmpty(cmd, "out"); err != nil {
-				return err
-			}
 			token := identity.NewToken()
 			if out == "" {
 				_, err := fmt.Fprintf(cmd.OutOrStdout(), "token: %s\nhash: %s\n", token, identity.Hash(token))

@@ -59,9 +59,6 @@ It exits with 1 if the policy decides differently.`,
 }
 
 func (f *whyFlags) why(cmd *cobra.Command, args []string) error {
-	if err := refuseEmpty(cmd, "mission"); err != nil {
-		return err
-	}
 	if f.db == "" || f.policy.path == "" {
 		return usagef("name the store with --db and the policy with --policy")
 	}

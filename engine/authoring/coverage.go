@@ -49,14 +49,14 @@ func (c *coverage) addStep(result scenario.Result) {
 		for _, firing := range explanation.Firings {
 			switch {
 			case len(result.Mismatches) > 0:
-				firing.Doubt = "the step fails"
-			case firing.Doubt != "" || firing.Code == "" || firing.Code == result.Code:
+				firing.WhyNotCounted = "the step fails"
+			case firing.WhyNotCounted != "" || firing.Code == "" || firing.Code == result.Code:
 			case result.Code == "":
-				firing.Doubt = fmt.Sprintf("the step is accepted, and does not expect %s", firing.Code)
+				firing.WhyNotCounted = fmt.Sprintf("the step is accepted, and does not expect %s", firing.Code)
 			default:
-				firing.Doubt = fmt.Sprintf("the step expects %s, not %s", result.Code, firing.Code)
+				firing.WhyNotCounted = fmt.Sprintf("the step expects %s, not %s", result.Code, firing.Code)
 			}
-			c.add(firing.Rule, place, firing.Doubt)
+			c.add(firing.Rule, place, firing.WhyNotCounted)
 		}
 		findings := slices.Clone(explanation.Checks)
 		for _, evaluation := range explanation.Evaluations {
@@ -79,11 +79,11 @@ func (c *coverage) addTest(dir string, test policy.TestResult, scenarioRoles map
 	place := fmt.Sprintf("%s:%d", filepath.Join(dir, test.File), test.Line)
 	for _, firing := range test.Firings {
 		if i := slices.IndexFunc(firing.Roles, func(role string) bool { return !scenarioRoles[role] }); test.Failed {
-			firing.Doubt = "the test fails"
-		} else if i >= 0 && firing.Doubt == "" {
-			firing.Doubt = fmt.Sprintf("neither the permissions nor a scenario has the role %.200q", firing.Roles[i])
+			firing.WhyNotCounted = "the test fails"
+		} else if i >= 0 && firing.WhyNotCounted == "" {
+			firing.WhyNotCounted = fmt.Sprintf("neither the permissions nor a scenario has the role %.200q", firing.Roles[i])
 		}
-		c.add(firing.Rule, place, firing.Doubt)
+		c.add(firing.Rule, place, firing.WhyNotCounted)
 	}
 }
 

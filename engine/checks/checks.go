@@ -69,9 +69,9 @@ func (s *Set) Offers() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.capabilities)), func(c *capability) bool { return c.standing != nil })
 }
 
-// Misshapen returns why an action does not fit its capability's schema or has a key in another case, or nil.
+// SchemaViolations returns why an action does not fit its capability's schema or has a key in another case, or nil.
 // The error is as for [Set.Check].
-func (s *Set) Misshapen(ctx context.Context, action *finite.Action) (reasons []string, err error) {
+func (s *Set) SchemaViolations(ctx context.Context, action *finite.Action) (reasons []string, err error) {
 	run := s.start(ctx, Call{Action: action})
 	reasons = s.of(action.Capability).schemaViolations(run, nil)
 	return reasons, run.finish()

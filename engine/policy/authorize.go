@@ -48,7 +48,7 @@ func (p *Policy) authorize(ctx context.Context, query *engine.Query, explanation
 	})
 	if _, mistyped := errors.AsType[strict.Mismatch](err); mistyped && input.IsCall(query.Type) && query.Action != nil {
 		// The schema tells the caller what to mend, which the Rego's failure does not.
-		if reasons, _ := p.checks.Misshapen(ctx, query.Action); reasons != nil {
+		if reasons, _ := p.checks.SchemaViolations(ctx, query.Action); reasons != nil {
 			return p.withChecks(ctx, denial(reasons...), query, explanation)
 		}
 	}

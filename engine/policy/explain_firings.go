@@ -20,8 +20,8 @@ type Firing struct {
 	Rule Rule
 	// Code is the refusal that it leads to, and empty for a rule that only held.
 	Code finite.Code
-	// Doubt is empty if the firing shows that the rule can fire in production, and otherwise says why it does not.
-	Doubt string
+	// WhyNotCounted is empty if the firing shows that the rule can fire in production, and otherwise says why it does not.
+	WhyNotCounted string
 	// Roles are those that a Rego test made up, and that the permissions do not list.
 	Roles []string
 }
@@ -47,14 +47,14 @@ func (p *Policy) regoFirings(ctx context.Context, single *engine.Query, given *a
 		if !branch.Required || finding.Outcome == explain.Stopped || finding.Outcome == explain.Failed {
 			continue
 		}
-		firing := Firing{Rule: finding.Rule, Code: codeOf(finding.Kind, false), Doubt: x.whyNotCounted(branch, given)}
+		firing := Firing{Rule: finding.Rule, Code: codeOf(finding.Kind, false), WhyNotCounted: x.whyNotCounted(branch, given)}
 		switch {
 		case refusedAnyway >= 0:
-			firing.Doubt = "the permissions refuse that anyway: " + evaluation.Rules[refusedAnyway].Reason
+			firing.WhyNotCounted = "the permissions refuse that anyway: " + evaluation.Rules[refusedAnyway].Reason
 		case finding.Kind == explain.Deny && evaluation.Policy == finite.Allow:
-			firing.Doubt = "the decision is ALLOW all the same"
-		case branch.ReadsPayload && firing.Doubt == "" && single.Action != nil:
-			firing.Doubt = refusedBySchema(p.schemaReasons(ctx, single.Action))
+			firing.WhyNotCounted = "the decision is ALLOW all the same"
+		case branch.ReadsPayload && firing.WhyNotCounted == "" && single.Action != nil:
+			firing.WhyNotCounted = refusedBySchema(p.schemaReasons(ctx, single.Action))
 		}
 		firings = append(firings, firing)
 	}
@@ -63,7 +63,7 @@ func (p *Policy) regoFirings(ctx context.Context, single *engine.Query, given *a
 
 // schemaReasons returns what the schema, which comes after the Rego, has against an action.
 func (p *Policy) schemaReasons(ctx context.Context, action *finite.Action) []string {
-	reasons, err := p.checks.Misshapen(ctx, action)
+	reasons, err := p.checks.SchemaViolations(ctx, action)
 	if err != nil {
 		return []string{err.Error()}
 	}
@@ -120,18 +120,18 @@ func readsNow(cel string) bool { return celNow.MatchString(celString.ReplaceAllS
 func checkFiring(finding Finding, now finite.Quantity) Firing {
 	firing := Firing{Rule: finding.Rule, Code: codeOf(finding.Kind, finding.Outcome == explain.Asked)}
 	if readsNow(finding.Source) {
-		firing.Doubt = explain.WhyUnrealisticTime(ast.ObjectTerm(ast.Item(ast.StringTerm("now"), ast.NewTerm(ast.Number(now.String())))))
+		firing.WhyNotCounted = explain.WhyUnrealisticTime(ast.ObjectTerm(ast.Item(ast.StringTerm("now"), ast.NewTerm(ast.Number(now.String())))))
 	}
 	return firing
 }
 
 func (p *Policy) testFirings(ctx context.Context, traced []explain.TestFiring) (firings []Firing) {
 	for _, t := range traced {
-		firing := Firing{Rule: t.Branch.Rule, Code: codeOf(t.Branch.Kind, false), Doubt: p.explainer().whyNotCounted(t.Branch, t.Input)}
+		firing := Firing{Rule: t.Branch.Rule, Code: codeOf(t.Branch.Kind, false), WhyNotCounted: p.explainer().whyNotCounted(t.Branch, t.Input)}
 		if t.Replaced != "" {
-			firing.Doubt = "the test replaces " + t.Replaced + ", which production does not"
-		} else if t.Branch.ReadsPayload && firing.Doubt == "" {
-			firing.Doubt = refusedBySchema(p.partialSchemaReasons(ctx, t.Input))
+			firing.WhyNotCounted = "the test replaces " + t.Replaced + ", which production does not"
+		} else if t.Branch.ReadsPayload && firing.WhyNotCounted == "" {
+			firing.WhyNotCounted = refusedBySchema(p.partialSchemaReasons(ctx, t.Input))
 		}
 		for _, role := range explain.RolesIn(t.Input) {
 			if len(p.resources) > 0 && !slices.Contains(p.roles.Owners, role) && !slices.Contains(p.roles.Reviewers, role) && !slices.Contains(p.roles.Callers, role) {

@@ -29,7 +29,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/writ/writ/engine"
-	"github.com/writ/writ/engine/internal/memory"
+	"github.com/writ/writ/engine/internal/ram"
 	"github.com/writ/writ/engine/server/identity"
 	"github.com/writ/writ/engine/server/internal/inflight"
 	"github.com/writ/writ/engine/server/internal/publicurl"
@@ -84,7 +84,7 @@ type Server struct {
 	metrics *metrics
 	// These bound the memory of requests. Calls that may wait for approval use waitingPools.
 	pools, waitingPools *inflight.Pools
-	parsing             *memory.Budget
+	parsing             *ram.Budget
 	// readinessLog is limited to about a line a second, since anybody may call /readyz.
 	readinessLog zerolog.Logger
 	// stopping ends once a shutdown has begun.
@@ -102,7 +102,7 @@ func New(config Config) (*Server, error) {
 		return nil, err
 	}
 	config.Metrics = cmp.Or(config.Metrics, prometheus.NewRegistry())
-	s := &Server{config: config, pools: inflight.New(), waitingPools: inflight.New(), parsing: memory.NewBudget(maxParsingBytes)}
+	s := &Server{config: config, pools: inflight.New(), waitingPools: inflight.New(), parsing: ram.NewBudget(maxParsingBytes)}
 	s.readinessLog = config.Logger.Sample(&zerolog.BurstSampler{Burst: 5, Period: 5 * time.Second})
 	if s.metrics, err = newMetrics(config.Metrics); err != nil {
 		return nil, fmt.Errorf("server: %w", err)

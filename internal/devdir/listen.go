@@ -14,6 +14,3 @@ func CheckListen(address string) error {
 	}
 	return nil
 }
-
-// IsLoopback is [loopback.IsHost].
-func IsLoopback(host string) bool { return loopback.IsHost(host) }

@@ -24,8 +24,6 @@ const (
 	DefaultTimeout = time.Minute
 	// workTimeout is what a run may take besides its wait for approval.
 	workTimeout = 30 * time.Second
-	// maxObservedBytes is the longest response that fits in a report, with room for what surrounds it.
-	maxObservedBytes = finite.MaxInputBytes - 4<<10
 )
 
 // ErrNotRecorded marks a failure after the tool has run, when there is nothing left to block.
@@ -169,7 +167,7 @@ func (c Config) finish(ctx context.Context, e event) error {
 		return err
 	}
 	report := client.Report{Ticket: held.Ticket, Outcome: engine.CallApplied, Failed: e.Name == c.Client.afterFailure || reportsFailure(e.Response), Observed: e.Response}
-	if report.Observed.Format(jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(false)) != nil || len(report.Observed) > maxObservedBytes {
+	if report.Observed.Format(jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(false)) != nil || len(report.Observed) > client.MaxResultBytes {
 		// Facts must not take a response that cannot be sent for no response.
 		report.Observed, report.TooLong = nil, len(e.Response) > 0
 	}

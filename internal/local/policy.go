@@ -83,7 +83,7 @@ func loadPolicy(name string, logger zerolog.Logger) (*loadedPolicy, error) {
 		return nil, fmt.Errorf("%s is not a directory; development follows a policy's source, and a signed archive goes in a config file", name)
 	}
 	following, err := live.OpenPath(context.Background(), live.PathConfig{
-		Path: name, AllowUnsigned: true, Watch: true, ShareLook: fileCheckReuse, Options: []policy.Option{owner}, Logger: logger,
+		Path: name, AllowUnsigned: true, Watch: true, ReuseCheck: fileCheckReuse, Options: []policy.Option{owner}, Logger: logger,
 	})
 	if err != nil {
 		return nil, err

@@ -9,7 +9,7 @@ import (
 
 	"github.com/writ/writ/engine/approvers"
 	"github.com/writ/writ/engine/finite"
-	"github.com/writ/writ/engine/internal/memory"
+	"github.com/writ/writ/engine/internal/ram"
 )
 
 // The codes that the engine adds to those of package finite. Test for any of
@@ -29,7 +29,7 @@ const (
 	ErrNotAuthenticated    finite.Code = "NOT_AUTHENTICATED"
 	ErrNotAuthorized       finite.Code = "NOT_AUTHORIZED"
 	ErrVerifierUnavailable finite.Code = "VERIFIER_UNAVAILABLE"
-	ErrOverloaded          finite.Code = memory.ErrFull
+	ErrOverloaded          finite.Code = ram.ErrFull
 	ErrRateLimited         finite.Code = "RATE_LIMITED"
 	ErrAlreadyApplied      finite.Code = "ALREADY_APPLIED"
 	ErrTicketInvalid       finite.Code = "TICKET_INVALID"

@@ -29,16 +29,16 @@ type directory struct {
 	path    string
 	options []policy.Option
 	last    atomic.Pointer[recordingFS]
-	// lastCheck is when inspect last found the files unchanged. Decisions rely on that for shareLook.
-	lastCheck atomic.Pointer[time.Time]
-	shareLook time.Duration
+	// lastCheck is when inspect last found the files unchanged. Decisions rely on that for reuseCheck.
+	lastCheck  atomic.Pointer[time.Time]
+	reuseCheck time.Duration
 
 	stop    context.CancelFunc
 	watcher sync.WaitGroup
 }
 
 func watch(config PathConfig, u *unsigned) (*Authorizer, error) {
-	d := &directory{unsigned: u, path: config.Path, options: config.Options, shareLook: config.ShareLook}
+	d := &directory{unsigned: u, path: config.Path, options: config.Options, reuseCheck: config.ReuseCheck}
 	first, loaded, err := d.load()
 	if err := d.activate(loaded, err); err != nil {
 		return nil, err
@@ -98,7 +98,7 @@ func (d *directory) catchUp(ctx context.Context) error {
 }
 
 func (d *directory) catchUpToDecide(ctx context.Context) error {
-	if at := d.lastCheck.Load(); at != nil && time.Since(*at) < d.shareLook && !errors.Is(d.state.Load().Err, bundle.ErrClosed) {
+	if at := d.lastCheck.Load(); at != nil && time.Since(*at) < d.reuseCheck && !errors.Is(d.state.Load().Err, bundle.ErrClosed) {
 		return nil
 	}
 	return d.catchUp(ctx)

@@ -35,9 +35,9 @@ type PathConfig struct {
 	// refuses calls, and tells callers why. Without Watch, Path is read once, anything wrong with it is an error,
 	// and an empty Name accepts any name.
 	Watch bool
-	// ShareLook is for how long after [Authorizer.Current] has checked a watched directory a decision does not
+	// ReuseCheck is for how long after [Authorizer.Current] has checked a watched directory a decision does not
 	// check it again. It suits a host that calls Current as each request arrives.
-	ShareLook time.Duration
+	ReuseCheck time.Duration
 	// Store holds an archive to the sequence rule, and releases it to every host
 	// there. Leave it out to try an archive. Watching one needs it.
 	Store engine.Store

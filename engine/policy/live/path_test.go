@@ -102,7 +102,7 @@ func TestASharedLookLastsOnlyItsTimeOrUntilTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		testkit.Check(t, os.CopyFS(dir, source(1)))
-		a := closing(t)(live.OpenPath(t.Context(), live.PathConfig{Path: dir, AllowUnsigned: true, Watch: true, ShareLook: time.Millisecond}))
+		a := closing(t)(live.OpenPath(t.Context(), live.PathConfig{Path: dir, AllowUnsigned: true, Watch: true, ReuseCheck: time.Millisecond}))
 		save := func(version uint64) {
 			testkit.Check(t, os.RemoveAll(dir))
 			testkit.Check(t, os.CopyFS(dir, source(version)))

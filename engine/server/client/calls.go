@@ -46,6 +46,9 @@ func (c *Client) Begin(ctx context.Context, mission string, call Call) (Permit, 
 	return permit, err
 }
 
+// MaxResultBytes is the most that a report's Result and Observed may have together.
+const MaxResultBytes = finite.MaxInputBytes - 4<<10
+
 // A Report says what came of a call, as an [engine.Report] does. Only Outcome is required.
 type Report struct {
 	Ticket  string             `json:"ticket,omitzero"`
@@ -55,7 +58,7 @@ type Report struct {
 	Failed  bool               `json:"failed,omitzero"`
 	// Observed, if set, is the result as the policy's facts see it. It does not go on record.
 	Observed jsontext.Value `json:"observed,omitzero"`
-	// TooLong says that the result does not fit in a report. The facts that would read it then become unknown.
+	// TooLong says that there was a result, which cannot be sent. The facts that would read it then become unknown.
 	TooLong bool `json:"tooLong,omitzero"`
 	// Unreceived is as in [engine.Report].
 	Unreceived bool `json:"unreceived,omitzero"`

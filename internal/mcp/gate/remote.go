@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// maxReported leaves room in a report for what surrounds its results.
-	maxReported = finite.MaxInputBytes - 4<<10
 	// During an outage Finish retries for about six seconds, as long as a service takes to restart, since the gate may end
 	// once it has answered. After that the outbox goes on trying.
 	finishTries = 6
@@ -141,10 +139,10 @@ func reportOf(report engine.Report) client.Report {
 	if sent.Observed = report.Observed; len(sent.Observed) > 0 && !sent.Observed.IsValid() {
 		sent.Observed, _ = jsontext.AppendQuote(nil, report.Observed) // Invalid UTF-8 is replaced.
 	}
-	if len(sent.Observed) > maxReported {
+	if len(sent.Observed) > client.MaxResultBytes {
 		sent.Observed, sent.TooLong = nil, true
 	}
-	if result := jsontext.Value(report.Result); len(result)+len(sent.Observed) <= maxReported && result.IsValid() {
+	if result := jsontext.Value(report.Result); len(result)+len(sent.Observed) <= client.MaxResultBytes && result.IsValid() {
 		sent.Result = result
 	}
 	return sent

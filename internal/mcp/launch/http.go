@@ -11,6 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/writ/writ/internal/devdir"
+	"github.com/writ/writ/internal/loopback"
 	"github.com/writ/writ/internal/mcp/gate"
 )
 
@@ -30,7 +31,7 @@ func (h *HTTP) check(dev bool) error {
 		err = devdir.CheckListen(h.Listen)
 	case err != nil:
 		err = fmt.Errorf("--http is %q; it must be HOST:PORT", h.Listen)
-	case h.PublicURL == "" && !devdir.IsLoopback(host):
+	case h.PublicURL == "" && !loopback.IsHost(host):
 		err = errors.New("other machines can reach that address, and agents' tokens must not cross the network in plain HTTP; " +
 			"put a proxy that ends TLS in front, and give its https address with --public-url")
 	}

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/writ/writ/engine"
-	"github.com/writ/writ/engine/internal/memory"
+	"github.com/writ/writ/engine/internal/ram"
 )
 
 const (
@@ -23,20 +23,20 @@ const (
 
 // Pools hand out memory. They are safe for concurrent use.
 type Pools struct {
-	people, programs *memory.Budget
+	people, programs *ram.Budget
 	mu               sync.Mutex
 	shares           map[string]*share
 }
 
 // A share is one principal's memory, which exists while they have a request in flight.
 type share struct {
-	*memory.Budget
+	*ram.Budget
 	users int
 }
 
 // New returns pools with all their memory free.
 func New() *Pools {
-	return &Pools{people: memory.NewBudget(peopleBytes), programs: memory.NewBudget(programsBytes), shares: map[string]*share{}}
+	return &Pools{people: ram.NewBudget(peopleBytes), programs: ram.NewBudget(programsBytes), shares: map[string]*share{}}
 }
 
 // A Hold is the memory that one request has reserved. It must be released.
@@ -44,7 +44,7 @@ type Hold struct {
 	pools         *Pools
 	id            string
 	share         *share
-	pool          *memory.Budget
+	pool          *ram.Budget
 	owned, pooled int
 }
 
@@ -57,7 +57,7 @@ func (p *Pools) For(who engine.Principal) *Hold {
 		h.pool = p.people
 	}
 	if h.share == nil {
-		h.share = &share{Budget: memory.NewBudget(principalBytes)}
+		h.share = &share{Budget: ram.NewBudget(principalBytes)}
 		p.shares[who.ID] = h.share
 	}
 	h.share.users++
@@ -69,7 +69,7 @@ func (p *Pools) For(who engine.Principal) *Hold {
 func (h *Hold) Take(ctx context.Context, bytes int) error {
 	taken, err := h.share.Take(ctx, min(bytes, principalBytes-h.owned))
 	h.owned += taken
-	if err == nil && h.owned > memory.Light {
+	if err == nil && h.owned > ram.Light {
 		taken, err = h.pool.Take(ctx, h.owned-h.pooled)
 		h.pooled += taken
 	}

@@ -1,6 +1,6 @@
-// Package memory bounds the bytes of RAM that requests in flight may take. A mission's memory, its counts and
+// Package ram bounds the bytes of RAM that requests in flight may take. A mission's memory, its counts and
 // facts, is in package state.
-package memory
+package ram
 
 import (
 	"cmp"
