@@ -7,10 +7,11 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	opabundle "github.com/open-policy-agent/opa/v1/bundle"
+
+	"github.com/writ/writ/internal/durable"
 )
 
 // A Release is what [Build] writes into the manifest. An empty field other than
@@ -62,15 +63,14 @@ func (b *Bundle) WriteFile(path string) error {
 	if err := checkReplaceable(path); err != nil {
 		return err
 	}
-	temporary, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
+	err := durable.Write(path, func(partial *os.File) error {
+		_, err := partial.Write(b.Archive)
+		return errors.Join(err, partial.Chmod(0o644))
+	})
+	if failure, ok := errors.AsType[*fs.PathError](err); ok { // It names the temporary file.
+		return fmt.Errorf("cannot write %s: %w", path, failure.Err)
 	}
-	defer os.Remove(temporary.Name())
-	if err := errors.Join(temporary.Chmod(0o644), writeAndClose(temporary, b.Archive)); err != nil {
-		return err
-	}
-	return os.Rename(temporary.Name(), path)
+	return err
 }
 
 const gzipMagic = "\x1f\x8b"

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/writ/writ/internal/durable"
 	"github.com/writ/writ/internal/textfile"
 )
 
@@ -167,19 +168,9 @@ func (k *PrivateKey) WriteFiles(privatePath, publicPath string) error {
 }
 
 func createKeyFile(path string, content []byte, mode fs.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	err := durable.Create(path, content, mode)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s: %w, and a key never replaces one", path, fs.ErrExist)
-	} else if err != nil {
-		return err
 	}
-	if err := writeAndClose(file, content); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
-}
-
-func writeAndClose(file *os.File, content []byte) error {
-	_, err := file.Write(content)
-	return errors.Join(err, file.Sync(), file.Close())
+	return err
 }

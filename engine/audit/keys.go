@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"golang.org/x/mod/sumdb/note"
+
+	"github.com/writ/writ/internal/durable"
 )
 
 // A SigningKey signs one store's checkpoints.
@@ -25,22 +27,13 @@ func GenerateKey(name, privateFile, publicFile string) error {
 	if _, err := note.NewVerifier(public); err != nil {
 		return fmt.Errorf("%.100q cannot name a key; use text without spaces or +, such as writ.example.com", name)
 	}
-	if err := create(privateFile, private, 0o600); err != nil {
+	if err := durable.Create(privateFile, []byte(private+"\n"), 0o600); err != nil {
 		return err
 	}
-	if err := create(publicFile, public, 0o644); err != nil {
+	if err := durable.Create(publicFile, []byte(public+"\n"), 0o644); err != nil {
 		return errors.Join(err, os.Remove(privateFile))
 	}
 	return nil
-}
-
-func create(path, line string, mode os.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(file, line)
-	return errors.Join(err, file.Sync(), file.Close())
 }
 
 // ReadSigningKey reads the private file that [GenerateKey] wrote.

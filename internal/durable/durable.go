@@ -24,6 +24,19 @@ func Write(path string, fill func(partial *os.File) error) error {
 	return syncDir(filepath.Dir(path))
 }
 
+// Create writes and syncs a file that must not exist yet. If writing fails, it removes the file.
+func Create(path string, content []byte, mode os.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
+}
+
 func syncDir(path string) error {
 	if runtime.GOOS == "windows" { // which cannot sync a directory
 		return nil
