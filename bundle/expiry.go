@@ -3,7 +3,6 @@ package bundle
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -63,7 +62,7 @@ func (l *Loader[T]) recordExpiries(ctx context.Context) error {
 	for m, b := range l.expired {
 		err := retryConflicts(func() error {
 			h, err := l.ledger.head(ctx)
-			if superseded := h.Highest.checkOrder(m) != nil; err != nil || superseded || slices.Contains(h.Expired, m) {
+			if superseded := h.Highest.checkOrder(m) != nil; err != nil || superseded || h.hasExpired(b) {
 				return err
 			}
 			return l.ledger.expire(ctx, h, b)

@@ -16,29 +16,53 @@ import (
 	"slices"
 
 	"github.com/writ/writ/engine"
+	"github.com/writ/writ/engine/internal/checkpoint"
 	"github.com/writ/writ/internal/ledger"
 	"github.com/writ/writ/internal/store"
 )
 
 const pageSize = 1000
 
-func named(ctx context.Context, store engine.Store, names []string) iter.Seq2[string, error] {
+// selectMissions yields each of the named missions once, with an error if the store lacks it.
+func selectMissions(ctx context.Context, store engine.Store, names []string) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		seen := map[string]bool{}
 		for _, name := range names {
-			if seen[name] {
-				continue
-			}
-			seen[name] = true
-			first, err := store.Journal(ctx, name, 0, 1)
-			if err == nil && (len(first) == 0 || !isMission(name)) {
-				err = fmt.Errorf("the store has no mission %q", name)
-			}
-			if !yield(name, err) {
+			if !seen[name] && !yield(name, checkMissionExists(ctx, store, name)) {
 				return
 			}
+			seen[name] = true
 		}
 	}
+}
+
+func checkMissionExists(ctx context.Context, store engine.Store, name string) error {
+	first, err := store.Journal(ctx, name, 0, 1)
+	if err == nil && (len(first) == 0 || !isMission(name)) {
+		return fmt.Errorf("the store has no mission %q", name)
+	}
+	return err
+}
+
+// eachJournal visits every mission and ledger by name. The checkpoints come first, so that
+// in a store that is in use every journal read afterwards has the entries that they list.
+func eachJournal(ctx context.Context, store engine.Store, visitMission, visitLedger func(ctx context.Context, name string) error) error {
+	if err := visitLedger(ctx, checkpoint.Ledger); err != nil {
+		return err
+	}
+	for journal, err := range journals(ctx, store) {
+		switch name, isLedger := ledger.Named(journal); {
+		case err != nil:
+		case !isLedger:
+			err = visitMission(ctx, name)
+		case name != checkpoint.Ledger:
+			err = visitLedger(ctx, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func isMission(journal string) bool {

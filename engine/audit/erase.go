@@ -95,20 +95,9 @@ func (e Erasure) run(ctx context.Context, store engine.Store, really bool) (_ Er
 	if err := cmp.Or(err, run.eraser.Check()); err != nil {
 		return ErasureTotals{}, err
 	}
-	run.before = millisOf(now.Add(-e.OlderThan))
-	for journal, err := range journals(ctx, store) {
-		switch name, isLedger := ledger.Named(journal); {
-		case err != nil:
-		case isLedger:
-			err = run.ledger(ctx, name)
-		default:
-			err = run.mission(ctx, name)
-		}
-		if err != nil {
-			return run.ErasureTotals, err
-		}
-	}
-	return run.ErasureTotals, nil
+	run.before = finite.Millis(now.Add(-e.OlderThan))
+	err = eachJournal(ctx, store, run.mission, run.ledger)
+	return run.ErasureTotals, err
 }
 
 // clockOf returns the store's time, or else the machine's.
@@ -117,10 +106,15 @@ func clockOf(ctx context.Context, store engine.Store) (time.Time, error) {
 	return cmp.Or(reading.Now, time.Now().UTC()), err
 }
 
-func millisOf(moment time.Time) finite.Quantity { return finite.Q(uint64(max(moment.UnixMilli(), 0))) }
-
 func (r *erasing) found(finding Finding) {
-	*map[Fate]*uint64{Erased: &r.Erased, StillOpen: &r.StillOpen, InChain: &r.InChain}[finding.Fate] += uint64(len(finding.Entries))
+	switch entries := uint64(len(finding.Entries)); finding.Fate {
+	case Erased:
+		r.Erased += entries
+	case StillOpen:
+		r.StillOpen += entries
+	case InChain:
+		r.InChain += entries
+	}
 	if r.OnFinding != nil {
 		r.OnFinding(finding)
 	}

@@ -33,7 +33,7 @@ func Export(ctx context.Context, store engine.Store, to io.Writer, only ...strin
 	if len(only) > 0 {
 		err = e.some(ctx, only)
 	} else {
-		err = e.all(ctx)
+		err = eachJournal(ctx, store, e.mission, e.ledger)
 	}
 	// Even after an error, the output ends with a whole line.
 	if flushed := e.out.Flush(); err == nil {
@@ -49,26 +49,6 @@ type exporter struct {
 	deciders labels
 }
 
-// all writes the checkpoints first, so that every journal has what they list.
-func (e *exporter) all(ctx context.Context) error {
-	if err := e.ledger(ctx, checkpoint.Ledger); err != nil {
-		return err
-	}
-	for journal, err := range journals(ctx, e.store) {
-		switch name, isLedger := ledger.Named(journal); {
-		case err != nil:
-		case !isLedger:
-			err = e.mission(ctx, name)
-		case name != checkpoint.Ledger:
-			err = e.ledger(ctx, name)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (e *exporter) some(ctx context.Context, missions []string) error {
 	var ledgers []string
 	for after := ledger.Journal("bundle"); ; {
@@ -76,7 +56,10 @@ func (e *exporter) some(ctx context.Context, missions []string) error {
 		if err != nil {
 			return err
 		}
-		if len(found) == 0 || !isBundleLedger(found[0][len(ledger.Journal("")):]) {
+		if len(found) == 0 {
+			break
+		}
+		if name, _ := ledger.Named(found[0]); !isBundleLedger(name) {
 			break
 		}
 		after, ledgers = found[0], append(ledgers, found[0])
@@ -85,7 +68,7 @@ func (e *exporter) some(ctx context.Context, missions []string) error {
 		return err
 	}
 	e.deciders = labels{}
-	for mission, err := range named(ctx, e.store, missions) {
+	for mission, err := range selectMissions(ctx, e.store, missions) {
 		if err == nil {
 			err = e.mission(ctx, mission)
 		}
@@ -127,11 +110,10 @@ func (e *exporter) checkpointsOf(ctx context.Context, journals []string) error {
 }
 
 func (e *exporter) mission(ctx context.Context, mission string) error {
-	if pruned, err := prunedLine(ctx, e.store, mission); err != nil || pruned != nil {
-		if err == nil {
-			err = e.line(pruned)
-		}
+	if pruned, err := prunedLine(ctx, e.store, mission); err != nil {
 		return err
+	} else if pruned != nil {
+		return e.line(pruned)
 	}
 	// An entry that was erased meanwhile needs the erasure, which lies beyond the end that was first found.
 	for written, erased := uint64(0), true; erased; {

@@ -127,7 +127,7 @@ func (p Pruning) choose(ctx context.Context, from engine.Store, use func([]Prune
 		if err != nil {
 			return err
 		}
-		if head.State != finite.Closed || p.OlderThan > 0 && !head.Time.Less(millisOf(now.Add(-p.OlderThan))) {
+		if head.State != finite.Closed || p.OlderThan > 0 && !head.Time.Less(finite.Millis(now.Add(-p.OlderThan))) {
 			continue
 		}
 		if chosen = append(chosen, Pruned{Mission: row.Mission, Seq: head.Seq + 1, Time: now, By: cmp.Or(p.By, "host"), Prev: head.Hash}); len(chosen) == missionsPerFile {

@@ -139,17 +139,37 @@ func (r *replaying) visit(ctx context.Context, entry *engine.Entry) error {
 
 func (r *replaying) compare(entry *engine.Entry, now engine.Decision) error {
 	r.tally.Decisions++
-	var then engine.Decision
-	switch {
-	case entry.Decision != nil:
-		then, r.inForce = *entry.Decision, entry.Decision.Context.PolicyRevision
-	case r.inForce == now.Context.PolicyRevision:
-		// This very policy gave no answer then, as on a time-out. That is no change of policy.
+	if entry.Decision != nil {
+		r.inForce = entry.Decision.Context.PolicyRevision
+	} else if r.inForce == now.Context.PolicyRevision {
+		// The same policy gave no answer then, as on a time-out. That is not a change.
 		return nil
-	default:
+	}
+	change := changeOf(entry, now)
+	if change.Kind == "" {
+		return nil
+	}
+	r.tally.add(change)
+	if r.OnChange == nil {
+		return nil
+	}
+	if change.Parsed = r.history.Command(entry); change.Parsed != nil {
+		var err error
+		if change.Command, err = finite.MarshalCommand(change.Parsed); err != nil {
+			return err
+		}
+	}
+	return r.OnChange(change)
+}
+
+// changeOf compares a new decision with the one on record. The Kind is empty if they agree.
+func changeOf(entry *engine.Entry, now engine.Decision) Change {
+	var then engine.Decision
+	if entry.Decision != nil {
+		then = *entry.Decision
+	} else {
 		then.Reasons = []string{entry.Cause}
 	}
-
 	change := Change{
 		Mission: entry.Mission, Seq: entry.Seq, Time: entry.Time, Principal: entry.Principal.ID, Type: entry.Type,
 		Command: entry.Command, Reasons: now.Reasons, FormerReasons: then.Reasons,
@@ -169,20 +189,8 @@ func (r *replaying) compare(entry *engine.Entry, now engine.Decision) error {
 		change.Kind = NewlyAllowed
 	case len(change.Added)+len(change.Dropped) > 0:
 		change.Kind = OtherApprovals
-	default:
-		return nil
 	}
-	r.tally.add(change)
-	if r.OnChange == nil {
-		return nil
-	}
-	if change.Parsed = r.history.Command(entry); change.Parsed != nil {
-		var err error
-		if change.Command, err = finite.MarshalCommand(change.Parsed); err != nil {
-			return err
-		}
-	}
-	return r.OnChange(change)
+	return change
 }
 
 func (r *replaying) noteLost(facts []string) {

@@ -18,7 +18,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/writ/writ/engine"
-	"github.com/writ/writ/engine/internal/checkpoint"
 	"github.com/writ/writ/engine/internal/replay"
 	"github.com/writ/writ/engine/internal/state"
 	"github.com/writ/writ/internal/ledger"
@@ -110,7 +109,8 @@ func (v Verifier) run(ctx context.Context, read func(*verification) error) (_ To
 		defer run.claims.scratch.Close()
 	}
 	for _, note := range v.Kept {
-		if err := run.keepCheckpoint(ctx, note); err != nil {
+		run.claims.kept = append(run.claims.kept, note)
+		if _, err := run.claims.addCheckpoint(ctx, note); err != nil {
 			return Totals{}, fmt.Errorf("of the checkpoints that were kept elsewhere: %w", err)
 		}
 	}
@@ -250,22 +250,12 @@ func (v Verifier) Store(ctx context.Context, store engine.Store) (Totals, error)
 	return v.run(ctx, func(run *verification) error { return run.readStore(ctx, store) })
 }
 
-// readStore reads the checkpoints first, so that every journal has what they list.
 func (v *verification) readStore(ctx context.Context, store engine.Store) error {
-	if err := v.readLedger(ctx, store, checkpoint.Ledger); err != nil {
+	err := eachJournal(ctx, store,
+		func(ctx context.Context, name string) error { return v.readMission(ctx, store, name) },
+		func(ctx context.Context, name string) error { return v.readLedger(ctx, store, name) })
+	if err != nil {
 		return err
-	}
-	for journal, err := range journals(ctx, store) {
-		switch name, isLedger := ledger.Named(journal); {
-		case err != nil:
-		case !isLedger:
-			err = v.readMission(ctx, store, name)
-		case name != checkpoint.Ledger:
-			err = v.readLedger(ctx, store, name)
-		}
-		if err != nil {
-			return err
-		}
 	}
 	for _, key := range headKeys {
 		if lost, err := replay.LostJournal(ctx, store, key.Kind); err != nil {

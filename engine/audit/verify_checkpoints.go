@@ -59,15 +59,12 @@ func openClaims(ctx context.Context, keys []PublicKey) (*claims, error) {
 	return &claims{keys: note.VerifierList(verifiers...), scratch: scratch, journals: map[string]*claimed{}}, nil
 }
 
-func claimPrefix(journal string) string { return fmt.Sprintf("%x ", sha256.Sum256([]byte(journal))) }
-
 func claimID(journal string, seq uint64) string {
-	return fmt.Sprintf("%s%020d ", claimPrefix(journal), seq)
+	return fmt.Sprintf("%x %020d ", sha256.Sum256([]byte(journal)), seq)
 }
 
 // addCheckpoint checks a note's signature, and takes in its claims.
-func (v *verification) addCheckpoint(ctx context.Context, signed string) (*checkpoint.Checkpoint, error) {
-	c := v.claims
+func (c *claims) addCheckpoint(ctx context.Context, signed string) (*checkpoint.Checkpoint, error) {
 	if c.begun {
 		return nil, &Fault{Reason: "a checkpoint follows entries; an export has its checkpoints first"}
 	}
@@ -94,13 +91,6 @@ func (v *verification) addCheckpoint(ctx context.Context, signed string) (*check
 	return parsed, c.scratch.Commit(ctx, batch)
 }
 
-// keepCheckpoint takes a note that was kept elsewhere.
-func (v *verification) keepCheckpoint(ctx context.Context, signed string) error {
-	v.claims.kept = append(v.claims.kept, signed)
-	_, err := v.addCheckpoint(ctx, signed)
-	return err
-}
-
 // readCheckpoint takes a note from the record. Seq is its place in the ledger, or 0 in an export of some missions.
 func (v *verification) readCheckpoint(ctx context.Context, signed string, seq uint64) error {
 	c := v.claims
@@ -110,7 +100,7 @@ func (v *verification) readCheckpoint(ctx context.Context, signed string, seq ui
 	case seq == 0 && !v.Partial:
 		return &Fault{Reason: "the export is of some missions only, so it cannot show that none was dropped; pass --partial if that is what you expect"}
 	}
-	parsed, err := v.addCheckpoint(ctx, signed)
+	parsed, err := c.addCheckpoint(ctx, signed)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ type CallEntry struct {
 func FindCall(ctx context.Context, store engine.Store, id string, only ...string) (found []CallEntry, _ error) {
 	names := journals(ctx, store)
 	if len(only) > 0 {
-		names = named(ctx, store, only)
+		names = selectMissions(ctx, store, only)
 	}
 	for mission, err := range whole(ctx, store, names) {
 		if err != nil {
@@ -87,10 +87,8 @@ const revisitTimeout = 5 * time.Minute
 // RevisitEntry puts one entry to an authorizer with exactly the queries that the engine asked
 // then. It verifies the journal up to there, and the error for a damaged one is a [*Fault].
 func RevisitEntry(ctx context.Context, store engine.Store, mission string, seq uint64, authorizer engine.Authorizer) (*Revisit, error) {
-	for _, err := range named(ctx, store, []string{mission}) {
-		if err != nil {
-			return nil, err
-		}
+	if err := checkMissionExists(ctx, store, mission); err != nil {
+		return nil, err
 	}
 	if pruned, err := prunedLine(ctx, store, mission); err != nil || pruned != nil {
 		return nil, cmp.Or(err, fmt.Errorf("mission %.300q was pruned, so its entries are only in its export", mission))
@@ -113,14 +111,10 @@ func RevisitEntry(ctx context.Context, store engine.Store, mission string, seq u
 			return err
 		}
 		revisit = &Revisit{Entry: entry, Command: history.Command(entry), Decision: decision}
-		if decision == nil {
-			return nil
+		if decision != nil {
+			revisit.Change = changeOf(entry, *decision).Kind
 		}
-		comparing := replaying{history: history, Replay: Replay{OnChange: func(change Change) error {
-			revisit.Change = change.Kind
-			return nil
-		}}}
-		return comparing.compare(entry, *decision)
+		return nil
 	}
 	if err := history.catchUpTo(ctx, store, mission, seq); err != nil {
 		return nil, err

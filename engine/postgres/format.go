@@ -67,7 +67,8 @@ var (
 
 func (s *Store) initialize(ctx context.Context) error {
 	err := s.call(ctx, s.identify)
-	if s.readOnly || err == nil && s.format == sqlstore.Format || err != nil && !errors.Is(err, errNoStore) {
+	missingOrOld := errors.Is(err, errNoStore) || err == nil && s.format != sqlstore.Format
+	if s.readOnly || !missingOrOld {
 		return err
 	}
 	for {

@@ -80,16 +80,15 @@ func (s *Store) Commit(ctx context.Context, batch engine.Batch) error {
 	if s.readOnly {
 		return sqlstore.ErrReadOnly
 	}
-	err := errLocked // A removal takes several statements.
-	if batch.Removal == nil {
-		err = s.queue.Commit(ctx, batch)
-	} else if fault := sqlstore.Check(batch); fault != nil {
-		return fault
+	// A removal takes several statements, so it cannot join a group.
+	if batch.Removal != nil {
+		if err := sqlstore.Check(batch); err != nil {
+			return err
+		}
+	} else if err := s.queue.Commit(ctx, batch); !errors.Is(err, errLocked) {
+		return err
 	}
-	if errors.Is(err, errLocked) {
-		return s.Exclusive(ctx, batch.Mission, func(engine.Reader) (engine.Batch, error) { return batch, nil })
-	}
-	return err
+	return s.Exclusive(ctx, batch.Mission, func(engine.Reader) (engine.Batch, error) { return batch, nil })
 }
 
 func (s *Store) flush(ctx context.Context, batches []engine.Batch, outcomes []error) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/writ/writ/engine/internal/restore"
@@ -38,18 +37,19 @@ func (s *Store) noticeRestore(ctx context.Context, moved bool) error {
 			})
 		})
 	})
-	switch cause := fmt.Sprintf("it is a backup that was taken at %s", taken); {
+	switch {
 	case err != nil:
+		return err
 	case id == "" && moved:
-		err = restore.ErrNotMoved
+		return restore.ErrNotMoved
 	case id == "":
 		return restore.Finish(ctx, s)
-	case moved:
-		err = restore.NoticeMove(ctx, s, id, cause)
-	default:
-		err = restore.Notice(ctx, s, id, cause)
 	}
-	if err != nil {
+	record := restore.Notice
+	if moved {
+		record = restore.NoticeMove
+	}
+	if err := record(ctx, s, id, "it is a backup that was taken at "+taken); err != nil {
 		return err
 	}
 	return s.alone(ctx, func(c *conn) error { return c.execOnce(ctx, "DROP TABLE IF EXISTS backup") })

@@ -106,9 +106,6 @@ func OpenScratch(ctx context.Context) (*Store, error) {
 }
 
 func describe(path string, err error) error {
-	if err == nil {
-		return nil
-	}
 	if failure, ok := errors.AsType[*os.PathError](err); ok {
 		err = failure.Err
 	}

@@ -15,9 +15,13 @@ func (c claims) hasFacet(name, facet string) bool {
 	return slices.Contains(strings.Fields(c.text(name)), facet)
 }
 
+// hasAgentSubject reports whether the subject is an Entra agent, or an agent's user account.
+func (c claims) hasAgentSubject() bool {
+	return c.hasFacet("xms_sub_fct", agentFacet) || c.hasFacet("xms_sub_fct", agentUserFacet)
+}
+
 func (c claims) isDelegated() bool {
-	actsForItself := c.hasFacet("xms_sub_fct", agentFacet) || c.hasFacet("xms_sub_fct", agentUserFacet)
-	return c.has("act") || c.hasFacet("xms_act_fct", agentFacet) && !actsForItself
+	return c.has("act") || c.hasFacet("xms_act_fct", agentFacet) && !c.hasAgentSubject()
 }
 
 // whyNoPerson returns "" for a person's token.
@@ -53,7 +57,7 @@ func (c Config) isClientsOwn(t Token) bool {
 		strings.HasSuffix(claim("sub"), "@clients") || isGrant("gty") || isGrant("grant_type") || // Auth0 and others
 		(c.Provider == Okta || t.claims.has("cid") && t.claims.has("ver")) && !t.claims.has("uid") || // Okta
 		claim("idtyp") == "app" || noScope && t.claims.has("oid") && (c.Provider == Entra || t.claims.has("tid") || claim("oid") == claim("sub")) || // Entra
-		t.claims.hasFacet("xms_sub_fct", agentFacet) || t.claims.hasFacet("xms_sub_fct", agentUserFacet) ||
+		t.claims.hasAgentSubject() || // Entra
 		t.claims.has("clientHost") || strings.HasPrefix(strings.ToLower(claim("preferred_username")), "service-account-") // Keycloak
 }
 
