@@ -1,15 +1,6 @@
-// Package bundle builds, signs, verifies and fetches policy bundles in OPA's
-// format.
-//
-// A release is made with [Build] and checked with [Verify]. A [Loader] follows a
-// [Source], hands each verified bundle to a callback that may refuse it, and
-// keeps the one in force in a store, so that no process on that store ever goes
-// back to an older one. Most hosts use the loader through package
-// engine/policy/live.
 package bundle
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"time"
@@ -22,23 +13,6 @@ const (
 	MaxPacked   = 32 << 20
 	MaxUnpacked = layout.MaxBytes
 	MaxFiles    = layout.MaxFiles
-)
-
-// The reasons to refuse a bundle. Errors wrap one of them and add the details.
-var (
-	ErrTooLarge     = layout.ErrTooLarge
-	ErrMalformed    = errors.New("bundle is malformed")
-	ErrUnsupported  = layout.ErrUnsupported
-	ErrUnsigned     = errors.New("bundle is not signed")
-	ErrAlgorithm    = errors.New("bundle uses a refused algorithm")
-	ErrUntrustedKey = errors.New("bundle is not signed by a trusted key")
-	ErrTampered     = errors.New("bundle differs from what was signed")
-	ErrNoSequence   = layout.ErrNoSequence
-	ErrNotYetValid  = errors.New("bundle is not valid yet")
-	ErrExpired      = errors.New("bundle has expired")
-	ErrWrongName    = errors.New("bundle has another name")
-	ErrRollback     = errors.New("bundle is older than one already used")
-	ErrReused       = errors.New("bundle reuses a sequence")
 )
 
 // A Bundle is an archive whose signature has been verified. It must not be modified.

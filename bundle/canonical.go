@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"path"
 	"slices"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/writ/writ/internal/datafile"
 	"github.com/writ/writ/internal/layout"
 	"github.com/writ/writ/internal/textfile"
-	"github.com/writ/writ/internal/visible"
 )
 
 // The limit on depth bounds the copying that sorting nested objects takes.
@@ -50,35 +48,6 @@ func yamlAsOPAReadsIt(name string, text []byte) ([]byte, error) {
 	var value jsontext.Value
 	err := util.Unmarshal(text, &value)
 	return value, err
-}
-
-// refusedFile gives an error of package layout or datafile its kind.
-func refusedFile(err error) error {
-	mistake, ok := errors.AsType[*datafile.Error](err)
-	if !ok {
-		return err
-	}
-	kind, where := ErrMalformed, fmt.Sprintf("%.200q", mistake.File)
-	if mistake.Err != nil {
-		kind = mistake.Err
-	}
-	if mistake.Line > 0 {
-		where += fmt.Sprint(": line ", mistake.Line)
-	}
-	if _, unreadable := errors.AsType[*fs.PathError](kind); unreadable {
-		return kind
-	}
-	return fmt.Errorf("%w: %s: %.300s", kind, where, visible.Text(mistake.Cause))
-}
-
-func malformedFile(name string, err error) error {
-	if _, located := errors.AsType[*datafile.Error](err); located {
-		return refusedFile(err)
-	}
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && errors.Is(err, jsontext.ErrDuplicateName) {
-		return fmt.Errorf("%w: %q has the duplicate key %.100q", ErrMalformed, name, syntax.JSONPointer.LastToken())
-	}
-	return fmt.Errorf("%w: %q: %.300s", ErrMalformed, name, visible.Text(err.Error()))
 }
 
 // canonicalJSON drops white space, sorts keys bytewise and keeps numbers as

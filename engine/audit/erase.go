@@ -12,8 +12,6 @@ import (
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/internal/checkpoint"
 	"github.com/writ/writ/engine/internal/model"
-	"github.com/writ/writ/engine/internal/replay"
-	"github.com/writ/writ/engine/internal/state"
 	"github.com/writ/writ/internal/ledger"
 )
 
@@ -98,12 +96,6 @@ func (e Erasure) run(ctx context.Context, store engine.Store, really bool) (_ Er
 	run.before = finite.Millis(now.Add(-e.OlderThan))
 	err = eachJournal(ctx, store, run.mission, run.ledger)
 	return run.ErasureTotals, err
-}
-
-// clockOf returns the store's time, or else the machine's.
-func clockOf(ctx context.Context, store engine.Store) (time.Time, error) {
-	reading, err := store.Read(ctx, "", nil)
-	return cmp.Or(reading.Now, time.Now().UTC()), err
 }
 
 func (r *erasing) found(finding Finding) {
@@ -201,72 +193,4 @@ func (r *erasing) chooses(entry *engine.Entry) bool {
 		}
 	}
 	return chosen && entry.ContentHash != "" && !entry.Erased
-}
-
-// eachEntry parses a mission's journal, and checks each entry's own hashes.
-func eachEntry(ctx context.Context, store engine.Store, mission string, visit func(*engine.Entry) error) error {
-	var seq uint64
-	for line, err := range replay.Parse(journal(ctx, store, mission, 0)) {
-		if seq++; err == nil && line.Err == nil && line.Entry.Seq != seq {
-			line.Err = fmt.Errorf("entry %d is in its place", line.Entry.Seq)
-		}
-		switch {
-		case err != nil:
-		case isPrunedLine(line.Text):
-			return nil
-		case line.Err != nil:
-			err = &Fault{Mission: mission, Seq: seq, Reason: line.Err.Error()}
-		default:
-			err = visit(line.Entry)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// An originFinder reads the records that say which entries belong together.
-type originFinder struct {
-	store   engine.Store
-	mission string
-	view    *state.View
-	// recent has the last admits by their attempts, which spares a read for nearly every settlement.
-	recent map[string]admitted
-}
-
-type admitted struct {
-	subject state.Subject
-	origin  uint64
-}
-
-const (
-	maxFinderWeight = 1 << 20
-	maxRecent       = 10_000
-)
-
-func (f *originFinder) find(ctx context.Context, entry *engine.Entry) (subject state.Subject, origin uint64, err error) {
-	var attempt string
-	switch c := entry.Parsed.(type) {
-	case *finite.Dispatch:
-		attempt = c.AttemptID
-	case *finite.Settle:
-		attempt = c.AttemptID
-	}
-	if found, ok := f.recent[attempt]; ok {
-		return found.subject, found.origin, nil
-	}
-	if f.view == nil || f.view.Weight() > maxFinderWeight {
-		f.view = state.New(f.mission)
-		f.view.Drifting = true
-		_ = f.view.Begin(ctx, f.store, nil, nil) // The view keeps its error.
-	}
-	subject, origin = f.view.SubjectOf(entry)
-	if admit, ok := entry.Parsed.(*finite.Admit); ok && entry.Kind == model.CommandEntry {
-		if len(f.recent) >= maxRecent {
-			clear(f.recent)
-		}
-		f.recent[admit.AttemptID] = admitted{subject, origin}
-	}
-	return subject, origin, f.view.Err()
 }

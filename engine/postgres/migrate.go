@@ -23,10 +23,6 @@ var renameTables = fmt.Sprintf(`SET LOCAL lock_timeout = '30s';
 	DELETE FROM writ_state WHERE kind <> 'mission' AND mission < decode('ff', 'hex');
 	UPDATE writ_format SET version = %d`, sqlstore.Format)
 
-var writeRecords = `WITH writes AS (
-	SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bytea[], $4::bytea[], $5::bytea[], $6::bytea[]) AS w (kind, mission, head, digest, tail, value)
-), deleted AS (` + deleteRecords + `)` + replaceRecords
-
 // migrate brings a store of format 1 up to date, in the connection's open transaction.
 func (s *Store) migrate(ctx context.Context, conn *pgx.Conn) error {
 	if _, err := conn.Exec(ctx, renameTables); err != nil {
@@ -45,12 +41,4 @@ func (m migration) Commit(ctx context.Context, batch engine.Batch) error {
 
 func (m migration) Write(ctx context.Context, mission string, writes []engine.Write) error {
 	return writeAlone(ctx, m.only, mission, writes)
-}
-
-// writeAlone writes records without an entry.
-func writeAlone(ctx context.Context, conn *pgx.Conn, mission string, writes []engine.Write) error {
-	var c columns
-	c.addWrites([]byte(mission), writes)
-	_, err := conn.Exec(ctx, writeRecords, c.writes.kinds, c.writes.missions, c.writes.heads, c.writes.digests, c.writes.tails, c.writes.values)
-	return err
 }

@@ -3,12 +3,9 @@ package postgres
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -101,76 +98,6 @@ func (s *Store) flush(ctx context.Context, batches []engine.Batch, outcomes []er
 	})
 }
 
-// Exclusive implements [engine.Store]. If decide goes ten seconds without
-// reading, the server takes the lock back and the batch is not written.
-func (s *Store) Exclusive(ctx context.Context, mission string, decide func(engine.Reader) (engine.Batch, error)) error {
-	if s.readOnly {
-		return sqlstore.ErrReadOnly
-	}
-	return s.call(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		begin := pgx.TxOptions{BeginQuery: fmt.Sprintf("BEGIN; SELECT pg_advisory_xact_lock(%d)", s.lockKey(mission))}
-		return pgx.BeginTxFunc(ctx, conn, begin, func(pgx.Tx) error {
-			batch, err := s.lend(conn, decide)
-			if err != nil || len(batch.Entries) == 0 {
-				return err
-			}
-			if err := sqlstore.CheckExclusive(mission, batch); err != nil {
-				return err
-			}
-			if err := writeOne(ctx, conn, batch, s.lockKey(mission)); err != nil || batch.Removal == nil {
-				return err
-			}
-			return remove(ctx, conn, batch)
-		})
-	})
-}
-
-// lockKey names a mission's advisory lock. The lock only orders writers; it is
-// the journal's primary key that lets just one of them win.
-func (s *Store) lockKey(mission string) int64 {
-	sum := sha256.Sum256([]byte(mission))
-	return int64(binary.BigEndian.Uint64(sum[:])>>1) ^ int64(s.lockSpace)
-}
-
-// A turn reads on the connection that holds the lock, as the pool's others may
-// all be waiting for it.
-type turn struct {
-	store *Store
-	mu    sync.Mutex
-	conn  *pgx.Conn // nil once the turn is over
-}
-
-func (s *Store) lend(conn *pgx.Conn, decide func(engine.Reader) (engine.Batch, error)) (engine.Batch, error) {
-	t := &turn{store: s, conn: conn}
-	defer func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.conn = nil
-	}()
-	return decide(t)
-}
-
-func (t *turn) Read(ctx context.Context, mission string, keys []engine.Key) (engine.Reading, error) {
-	return during(ctx, t, func(ctx context.Context) (engine.Reading, error) { return t.store.read(ctx, t.conn, mission, keys) })
-}
-
-func (t *turn) Journal(ctx context.Context, mission string, after uint64, limit int) ([][]byte, error) {
-	return during(ctx, t, func(ctx context.Context) ([][]byte, error) {
-		return t.store.journal(ctx, t.conn, mission, after, limit)
-	})
-}
-
-func during[T any](ctx context.Context, t *turn, use func(context.Context) (T, error)) (found T, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.conn == nil {
-		return found, errors.New("the exclusive turn is over")
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	return use(ctx)
-}
-
 func writeOne(ctx context.Context, conn *pgx.Conn, batch engine.Batch, lock int64) error {
 	var (
 		c       columns
@@ -245,4 +172,16 @@ func (c *columns) addWrites(mission []byte, writes []engine.Write) {
 		c.writes.tails = append(c.writes.tails, tail)
 		c.writes.values = append(c.writes.values, w.Value)
 	}
+}
+
+const writeRecords = `WITH writes AS (
+	SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bytea[], $4::bytea[], $5::bytea[], $6::bytea[]) AS w (kind, mission, head, digest, tail, value)
+), deleted AS (` + deleteRecords + `)` + replaceRecords
+
+// writeAlone writes records without an entry.
+func writeAlone(ctx context.Context, conn *pgx.Conn, mission string, writes []engine.Write) error {
+	var c columns
+	c.addWrites([]byte(mission), writes)
+	_, err := conn.Exec(ctx, writeRecords, c.writes.kinds, c.writes.missions, c.writes.heads, c.writes.digests, c.writes.tails, c.writes.values)
+	return err
 }

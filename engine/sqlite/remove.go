@@ -86,15 +86,3 @@ func (s *Store) emptyLog(ctx context.Context) error {
 	}
 	return errLogInUse
 }
-
-// alone lends use the main connection between two commits.
-func (s *Store) alone(ctx context.Context, use func(*conn) error) error {
-	if s.main == nil {
-		return sqlstore.ErrReadOnly
-	}
-	if err := s.acquire(ctx, s.writing); err != nil {
-		return err
-	}
-	defer func() { <-s.writing }()
-	return patiently(ctx, func() error { return s.withMain(use) })
-}

@@ -173,3 +173,15 @@ func (c *conn) writeRecord(record []driver.Value, value []byte) error {
 	}
 	return c.exec(putSmall, record...)
 }
+
+// alone lends use the main connection between two commits.
+func (s *Store) alone(ctx context.Context, use func(*conn) error) error {
+	if s.main == nil {
+		return sqlstore.ErrReadOnly
+	}
+	if err := s.acquire(ctx, s.writing); err != nil {
+		return err
+	}
+	defer func() { <-s.writing }()
+	return patiently(ctx, func() error { return s.withMain(use) })
+}

@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"errors"
-	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -22,22 +21,6 @@ type LedgerHead struct {
 	Entries uint64 `json:"entries"`
 	// Hash stands for the whole ledger up to here.
 	Hash string `json:"head"`
-}
-
-// exportLines is [journal] with a ledger's entries as an export has them.
-func exportLines(ctx context.Context, store engine.Store, name string, after uint64) iter.Seq2[[]byte, error] {
-	side, isLedger := ledger.Named(name)
-	return func(yield func([]byte, error) bool) {
-		seq := after
-		for line, err := range journal(ctx, store, name, after) {
-			if seq++; err == nil && isLedger {
-				line, err = ledger.Line(side, seq, line)
-			}
-			if !yield(line, err) {
-				return
-			}
-		}
-	}
 }
 
 func (v *verification) extendLedger(ctx context.Context, chain *ledger.Chain, line []byte) (err error) {

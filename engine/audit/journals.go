@@ -1,19 +1,15 @@
-// Package audit reads, checks and looks after the record.
-//
-// [Export] writes a store's journals as JSON Lines. A [Verifier] checks a store or
-// an export: every hash, every link, and every command against the core. [Replay]
-// shows which past decisions another policy would change. All three stream, so
-// their memory does not grow with a journal, and none changes the store.
-//
-// A [Signer] signs checkpoints, an [Erasure] removes payloads, and a [Pruning] moves closed missions out.
 package audit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
 	"slices"
+	"time"
+
+	"github.com/writ/writ/engine/internal/replay"
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/internal/checkpoint"
@@ -142,4 +138,49 @@ func journalEnd(ctx context.Context, store engine.Store, mission string, known u
 		}
 	}
 	return known, nil
+}
+
+// exportLines is [journal] with a ledger's entries as an export has them.
+func exportLines(ctx context.Context, store engine.Store, name string, after uint64) iter.Seq2[[]byte, error] {
+	side, isLedger := ledger.Named(name)
+	return func(yield func([]byte, error) bool) {
+		seq := after
+		for line, err := range journal(ctx, store, name, after) {
+			if seq++; err == nil && isLedger {
+				line, err = ledger.Line(side, seq, line)
+			}
+			if !yield(line, err) {
+				return
+			}
+		}
+	}
+}
+
+// eachEntry parses a mission's journal, and checks each entry's own hashes.
+func eachEntry(ctx context.Context, store engine.Store, mission string, visit func(*engine.Entry) error) error {
+	var seq uint64
+	for line, err := range replay.Parse(journal(ctx, store, mission, 0)) {
+		if seq++; err == nil && line.Err == nil && line.Entry.Seq != seq {
+			line.Err = fmt.Errorf("entry %d is in its place", line.Entry.Seq)
+		}
+		switch {
+		case err != nil:
+		case isPrunedLine(line.Text):
+			return nil
+		case line.Err != nil:
+			err = &Fault{Mission: mission, Seq: seq, Reason: line.Err.Error()}
+		default:
+			err = visit(line.Entry)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// clockOf returns the store's time, or else the machine's.
+func clockOf(ctx context.Context, store engine.Store) (time.Time, error) {
+	reading, err := store.Read(ctx, "", nil)
+	return cmp.Or(reading.Now, time.Now().UTC()), err
 }
