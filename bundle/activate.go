@@ -13,15 +13,15 @@ import (
 // maxAttempts bounds the races lost in one poll. The next poll tries again.
 const maxAttempts = 8
 
-// admit puts an archive from the source in force, or says why not.
-func (l *Loader[T]) admit(ctx context.Context, archive []byte) error {
+// activateArchive puts an archive from the source in force, or says why not.
+func (l *Loader[T]) activateArchive(ctx context.Context, archive []byte) error {
 	b, err := l.authenticate(archive)
 	if err != nil {
 		return err
 	}
 	// Compiling is slow, so the bundle is judged before it, and again after.
 	l.mu.Lock()
-	_, err = l.judgeNow(ctx, b)
+	_, err = l.readAndJudge(ctx, b)
 	l.mu.Unlock()
 	if err != nil {
 		return err
@@ -33,10 +33,10 @@ func (l *Loader[T]) admit(ctx context.Context, archive []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	err = retryConflicts(func() error {
-		h, err := l.judgeNow(ctx, b)
+		h, err := l.readAndJudge(ctx, b)
 		// The same content under another key replaces the stored archive, so that
 		// hosts can still boot from it once the old key is retired.
-		if err != nil || (h.Highest == b.mark() && h.KeyID == b.KeyID && l.next.barred == nil) {
+		if err != nil || (h.Highest == b.releaseID() && h.KeyID == b.KeyID && l.next.blocked == nil) {
 			return err
 		}
 		return l.ledger.activate(ctx, h, b)
@@ -70,7 +70,7 @@ func (l *Loader[T]) authenticate(archive []byte) (*Bundle, error) {
 }
 
 func (l *Loader[T]) compile(ctx context.Context, b *Bundle) (r *release[T], err error) {
-	if active := l.view.Load().active; active != nil && active.bundle.mark() == b.mark() {
+	if active := l.view.Load().active; active != nil && active.bundle.releaseID() == b.releaseID() {
 		return &release[T]{bundle: b, value: active.value}, nil
 	}
 	defer func() {
@@ -91,11 +91,11 @@ func (l *Loader[T]) compile(ctx context.Context, b *Bundle) (r *release[T], err 
 // that a decision has seen.
 func (l *Loader[T]) swap(r *release[T]) {
 	r.activated, r.expired = time.Now(), new(atomic.Bool)
-	if active := l.next.active; active != nil && active.bundle.mark() == r.bundle.mark() {
+	if active := l.next.active; active != nil && active.bundle.releaseID() == r.bundle.releaseID() {
 		r.activated, r.expired = active.activated, active.expired
 	}
-	l.highest = r.bundle.mark()
-	l.next.active, l.next.barred = r, nil
+	l.highest = r.bundle.releaseID()
+	l.next.active, l.next.blocked = r, nil
 	l.publish()
 }
 
@@ -106,7 +106,7 @@ func (l *Loader[T]) publishUnlessStopped(ctx context.Context) {
 	}
 }
 
-func (l *Loader[T]) judgeNow(ctx context.Context, b *Bundle) (head, error) {
+func (l *Loader[T]) readAndJudge(ctx context.Context, b *Bundle) (head, error) {
 	h, err := l.ledger.head(ctx)
 	if err != nil {
 		return h, err
@@ -120,18 +120,18 @@ func (l *Loader[T]) judgeNow(ctx context.Context, b *Bundle) (head, error) {
 
 // judge applies the rules that depend on time and history.
 func (l *Loader[T]) judge(h head, b *Bundle) error {
-	if err := h.Highest.checkOrder(b.mark()); err != nil {
+	if err := h.Highest.checkOrder(b.releaseID()); err != nil {
 		return err
 	}
-	if err := l.highest.checkOrder(b.mark()); err != nil {
+	if err := l.highest.checkOrder(b.releaseID()); err != nil {
 		return err
 	}
 	l.noteExpiry(h.now)
 	if h.hasExpired(b) {
 		return b.expiryError()
 	}
-	if b.expiredAt(h.now) || l.expired[b.mark()] != nil {
-		l.expired[b.mark()] = b
+	if b.expiredAt(h.now) || l.expired[b.releaseID()] != nil {
+		l.expired[b.releaseID()] = b
 		return b.expiryError()
 	}
 	return b.checkStarted(h.now)
@@ -152,29 +152,29 @@ func (l *Loader[T]) reconcile(ctx context.Context) error {
 	}
 	switch active := l.next.active; {
 	case active == nil && h.empty():
-	case active != nil && active.bundle.mark() == h.Highest:
+	case active != nil && active.bundle.releaseID() == h.Highest:
 		if h.hasExpired(active.bundle) {
 			active.expired.Store(true)
 		}
-	case active != nil && l.next.barred == nil && h.Highest.checkOrder(active.bundle.mark()) == nil:
+	case active != nil && l.next.blocked == nil && h.Highest.checkOrder(active.bundle.releaseID()) == nil:
 		// The store has gone back, as after a restore.
 		if err := l.ledger.activate(ctx, h, active.bundle); err != nil {
 			return err
 		}
 	default:
-		l.adopt(ctx, h)
+		l.moveToStored(ctx, h)
 	}
 	l.noteExpiry(h.now)
 	return l.recordExpiries(ctx)
 }
 
-// adopt moves up to the stored bundle or, failing that, bars the active one.
-func (l *Loader[T]) adopt(ctx context.Context, h head) {
+// moveToStored moves up to the stored bundle or, failing that, bars the active one.
+func (l *Loader[T]) moveToStored(ctx context.Context, h head) {
 	if l.highest.checkOrder(h.Highest) == nil {
 		l.highest = h.Highest
 	}
 	which := fmt.Sprint(h.read.Entries(), h.Highest)
-	if l.unusable.recall(which) != nil && l.next.barred != nil {
+	if l.storedFailure.recent(which) != nil && l.next.blocked != nil {
 		return
 	}
 	r, err := l.loadStored(ctx)
@@ -182,8 +182,8 @@ func (l *Loader[T]) adopt(ctx context.Context, h head) {
 		l.swap(r)
 		return
 	}
-	l.unusable.remember(which, err)
-	l.next.barred = fmt.Errorf("%w (sequence %d): %w", ErrSuperseded, l.highest.Sequence, err)
+	l.storedFailure.remember(which, err)
+	l.next.blocked = fmt.Errorf("%w (sequence %d): %w", ErrSuperseded, l.highest.Sequence, err)
 }
 
 func (l *Loader[T]) loadStored(ctx context.Context) (*release[T], error) {
@@ -195,7 +195,7 @@ func (l *Loader[T]) loadStored(ctx context.Context) (*release[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.mark() != h.Highest {
+	if b.releaseID() != h.Highest {
 		return nil, fmt.Errorf("%w: the stored archive is not the one on record", ErrTampered)
 	}
 	if err := l.judge(h, b); err != nil {

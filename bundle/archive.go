@@ -24,10 +24,10 @@ const (
 )
 
 var (
-	errTooPacked   = fmt.Errorf("%w: the archive is over %d MiB", ErrTooLarge, MaxPacked>>20)
-	errTooUnpacked = fmt.Errorf("%w: it unpacks to over %d MiB", ErrTooLarge, MaxUnpacked>>20)
-	errTooMany     = fmt.Errorf("%w: it has over %d files", ErrTooLarge, MaxFiles)
-	errTooPadded   = fmt.Errorf("%w: it has over %d MiB of headers and padding", ErrTooLarge, maxTarOverhead>>20)
+	errArchiveTooLarge = fmt.Errorf("%w: the archive is over %d MiB", ErrTooLarge, MaxPacked>>20)
+	errContentTooLarge = fmt.Errorf("%w: it unpacks to over %d MiB", ErrTooLarge, MaxUnpacked>>20)
+	errTooManyFiles    = fmt.Errorf("%w: it has over %d files", ErrTooLarge, MaxFiles)
+	errTooMuchPadding  = fmt.Errorf("%w: it has over %d MiB of headers and padding", ErrTooLarge, maxTarOverhead>>20)
 )
 
 // readArchive reads r to its end, or to just past the limit.
@@ -37,7 +37,7 @@ func readArchive(r io.Reader) ([]byte, error) {
 		return nil, err
 	}
 	if len(archive) > MaxPacked {
-		return nil, errTooPacked
+		return nil, errArchiveTooLarge
 	}
 	return archive, nil
 }
@@ -59,7 +59,7 @@ func walkArchive(archive []byte, visit func(name string, size int64, content io.
 		}
 		switch {
 		case stream.N <= 0:
-			return errTooPadded
+			return errTooMuchPadding
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath): // OPA writes absolute names.
 			return damaged(err)
 		case header == nil:
@@ -69,9 +69,9 @@ func walkArchive(archive []byte, visit func(name string, size int64, content io.
 		case header.Typeflag != tar.TypeReg:
 			return fmt.Errorf("%w: %.200q is a link or a special file", ErrMalformed, header.Name)
 		case files == MaxFiles:
-			return errTooMany
+			return errTooManyFiles
 		case header.Size > MaxUnpacked-unpacked:
-			return errTooUnpacked
+			return errContentTooLarge
 		}
 		files, unpacked, stream.N = files+1, unpacked+header.Size, stream.N+header.Size
 		name, err := cleanName(header.Name)

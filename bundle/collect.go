@@ -28,7 +28,7 @@ func collect(source fs.FS, release Release) (map[string][]byte, error) {
 		}
 	}
 	var err error
-	files[manifestFile], err = stamp(files[manifestFile], release)
+	files[manifestFile], err = releaseManifest(files[manifestFile], release)
 	return files, refusedFile(err)
 }
 
@@ -60,8 +60,8 @@ func isTest(file layout.File) bool {
 	return layout.IsTest(file.Name, packagePath)
 }
 
-// stamp returns the canonical manifest with the release's details in it.
-func stamp(manifest []byte, release Release) ([]byte, error) {
+// releaseManifest returns the canonical manifest with the release's details in it.
+func releaseManifest(manifest []byte, release Release) ([]byte, error) {
 	m, err := layout.ParseManifest(manifest)
 	if err != nil {
 		return nil, err

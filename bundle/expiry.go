@@ -24,8 +24,8 @@ func (l *Loader[T]) Current(now time.Time) (value T, err error) {
 
 func (l *Loader[T]) refusal(v *view[T]) error {
 	switch {
-	case v.barred != nil:
-		return v.barred
+	case v.blocked != nil:
+		return v.blocked
 	case v.active == nil:
 		return ErrNoBundle
 	case l.hasExpired(v.active, time.Time{}):
@@ -43,7 +43,7 @@ func (l *Loader[T]) hasExpired(r *release[T], storeTime time.Time) bool {
 	}
 	if (r.bundle.expiredAt(storeTime) || r.bundle.expiredAt(l.config.clock())) && !r.expired.Swap(true) {
 		select {
-		case l.urgent <- struct{}{}:
+		case l.pollStoreNow <- struct{}{}:
 		default:
 		}
 	}
@@ -54,7 +54,7 @@ func (l *Loader[T]) hasExpired(r *release[T], storeTime time.Time) bool {
 // Like recordExpiries, it is called with mu held.
 func (l *Loader[T]) noteExpiry(storeTime time.Time) {
 	if active := l.next.active; active != nil && l.hasExpired(active, storeTime) {
-		l.expired[active.bundle.mark()] = active.bundle
+		l.expired[active.bundle.releaseID()] = active.bundle
 	}
 }
 

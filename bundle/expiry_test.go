@@ -148,7 +148,7 @@ func TestABundleIsTakenOnceItsNbfClaimComesDue(t *testing.T) {
 		defer l.Close()
 		aSecondPasses()
 		wantRefusing(t, l, ErrNoBundle)
-		time.Sleep(retryRefused)
+		time.Sleep(failureLifetime)
 		wantInForce(t, l, "r1")
 	})
 }

@@ -105,11 +105,11 @@ func Fetcher(interval time.Duration, get func(ctx context.Context, etag string) 
 		case status != http.StatusOK:
 			return nil, version{}, fetchError(fmt.Errorf("the server answered %d %s", status, http.StatusText(status)))
 		case response.ContentLength > MaxPacked:
-			return nil, version{}, errTooPacked
+			return nil, version{}, errArchiveTooLarge
 		}
 		archive, err := readArchive(response.Body)
 		if err == nil && strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip") {
-			archive, err = withoutEncoding(archive)
+			archive, err = undoGzipEncoding(archive)
 		}
 		if err != nil {
 			return nil, version{}, fetchError(err)
@@ -118,8 +118,8 @@ func Fetcher(interval time.Duration, get func(ctx context.Context, etag string) 
 	}}
 }
 
-// withoutEncoding tells a server that compresses the archive again from one that only labels it as compressed.
-func withoutEncoding(body []byte) ([]byte, error) {
+// undoGzipEncoding tells a server that compresses the archive again from one that only labels it as compressed.
+func undoGzipEncoding(body []byte) ([]byte, error) {
 	if outer, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
 		inner := bufio.NewReader(outer)
 		if start, _ := inner.Peek(len(gzipMagic)); string(start) == gzipMagic {

@@ -14,44 +14,44 @@ const storeTimeout = 30 * time.Second
 
 // A history is the ledger of the bundles of one name. Its attachment is the archive in force. Earlier ones are kept for audits.
 type history struct {
-	record ledger.Record[recorded]
+	record ledger.Record[ledgerValue]
 	clock  func() time.Time
 }
 
 func newHistory(in store.Store, name string, clock func() time.Time) history {
-	return history{ledger.Record[recorded]{Store: in, Ledger: "bundle:" + name}, clock}
+	return history{ledger.Record[ledgerValue]{Store: in, Ledger: "bundle:" + name}, clock}
 }
 
-// A mark identifies a release.
-type mark struct {
+// A releaseID identifies a release.
+type releaseID struct {
 	Sequence uint64 `json:"sequence"`
 	Digest   string `json:"digest"`
 }
 
-func (b *Bundle) mark() mark { return mark{b.Sequence, b.Digest} }
+func (b *Bundle) releaseID() releaseID { return releaseID{b.Sequence, b.Digest} }
 
-// recorded is what every process on a store must agree on.
-type recorded struct {
+// ledgerValue is what every process on a store must agree on.
+type ledgerValue struct {
 	// Bundle is the one that was last activated or seen to have expired.
-	Bundle described `json:"bundle,omitzero"`
+	Bundle recordedBundle `json:"bundle,omitzero"`
 	// Highest is the last release activated, or zero.
-	Highest mark   `json:"highest"`
-	KeyID   string `json:"keyId"`
+	Highest releaseID `json:"highest"`
+	KeyID   string    `json:"keyId"`
 	// Expired lists the releases seen to have expired that the sequence alone
 	// would let in.
-	Expired []mark `json:"expired,omitempty"`
+	Expired []releaseID `json:"expired,omitempty"`
 }
 
-type described struct {
-	mark
+type recordedBundle struct {
+	releaseID
 	Revision string `json:"revision"`
 	KeyID    string `json:"keyId"`
 }
 
 // A head is the record at one moment, on which a change is conditional.
 type head struct {
-	recorded
-	read ledger.Latest[recorded]
+	ledgerValue
+	read ledger.Latest[ledgerValue]
 	// now is the later of this machine's clock and the database's.
 	now time.Time
 }
@@ -61,12 +61,12 @@ type storeError struct{ error }
 
 func (e storeError) Unwrap() error { return e.error }
 
-func (h head) empty() bool { return h.Highest == mark{} }
+func (h head) empty() bool { return h.Highest == releaseID{} }
 
 // checkOrder refuses a release that may not follow m.
-func (m mark) checkOrder(next mark) error {
+func (m releaseID) checkOrder(next releaseID) error {
 	switch {
-	case m == mark{} || m == next || next.Sequence > m.Sequence:
+	case m == releaseID{} || m == next || next.Sequence > m.Sequence:
 		return nil
 	case next.Sequence < m.Sequence:
 		return fmt.Errorf("%w: its sequence is %d and %d has been used; to go back, release the old policy with a higher sequence",
@@ -77,7 +77,7 @@ func (m mark) checkOrder(next mark) error {
 	}
 }
 
-func (h head) hasExpired(b *Bundle) bool { return slices.Contains(h.Expired, b.mark()) }
+func (h head) hasExpired(b *Bundle) bool { return slices.Contains(h.Expired, b.releaseID()) }
 
 func (l history) head(ctx context.Context) (head, error) { return l.read(ctx, l.record.Read) }
 
@@ -86,14 +86,14 @@ func (l history) headAndArchive(ctx context.Context) (head, []byte, error) {
 	return h, h.read.Attachment, err
 }
 
-func (l history) read(ctx context.Context, read func(context.Context) (ledger.Latest[recorded], error)) (head, error) {
+func (l history) read(ctx context.Context, read func(context.Context) (ledger.Latest[ledgerValue], error)) (head, error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	latest, err := read(ctx)
 	if err != nil {
 		return head{}, storeError{fmt.Errorf("cannot read the bundle's record in the store: %w", err)}
 	}
-	h := head{recorded: latest.Value, read: latest, now: l.clock()}
+	h := head{ledgerValue: latest.Value, read: latest, now: l.clock()}
 	if latest.Now.After(h.now) {
 		h.now = latest.Now
 	}
@@ -102,22 +102,22 @@ func (l history) read(ctx context.Context, read func(context.Context) (ledger.La
 
 // activate makes b the highest release, unless the ledger has moved on from h.
 func (l history) activate(ctx context.Context, h head, b *Bundle) error {
-	h.Highest, h.KeyID = b.mark(), b.KeyID
-	h.Expired = slices.DeleteFunc(slices.Clone(h.Expired), func(m mark) bool { return h.Highest.checkOrder(m) != nil })
+	h.Highest, h.KeyID = b.releaseID(), b.KeyID
+	h.Expired = slices.DeleteFunc(slices.Clone(h.Expired), func(m releaseID) bool { return h.Highest.checkOrder(m) != nil })
 	return l.commit(ctx, h, "bundleActivated", b, b.Archive)
 }
 
 // expire records that b has expired, unless the ledger has moved on from h.
 func (l history) expire(ctx context.Context, h head, b *Bundle) error {
-	h.Expired = append(slices.Clone(h.Expired), b.mark())
+	h.Expired = append(slices.Clone(h.Expired), b.releaseID())
 	return l.commit(ctx, h, "bundleExpired", b, nil)
 }
 
 func (l history) commit(ctx context.Context, h head, what string, b *Bundle, archive []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	h.Bundle = described{b.mark(), b.Revision, b.KeyID}
-	change := ledger.Change[recorded]{Type: what, Time: h.now, Value: h.recorded, Attachment: archive, Keep: true}
+	h.Bundle = recordedBundle{b.releaseID(), b.Revision, b.KeyID}
+	change := ledger.Change[ledgerValue]{Type: what, Time: h.now, Value: h.ledgerValue, Attachment: archive, Keep: true}
 	if err := l.record.Append(ctx, h.read, change); err != nil {
 		return storeError{fmt.Errorf("cannot record sequence %d in the store: %w", b.Sequence, err)}
 	}

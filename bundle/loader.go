@@ -12,8 +12,8 @@ import (
 	"github.com/writ/writ/internal/store"
 )
 
-// bootWait is how long a silent source may delay [Open] when the store has a bundle.
-const bootWait = 3 * time.Second
+// firstLoadTimeout is how long a silent source may delay [Open] when the store has a bundle.
+const firstLoadTimeout = 3 * time.Second
 
 var (
 	// ErrNoBundle means that there is nothing to decide with.
@@ -68,27 +68,27 @@ type Loader[T any] struct {
 
 	stop  context.CancelFunc
 	loops sync.WaitGroup
-	// urgent cuts short the pause before the next look at the store.
-	urgent chan struct{}
+	// pollStoreNow cuts short the pause before the next look at the store.
+	pollStoreNow chan struct{}
 
 	// mu orders changes to the ledger and the view. Decisions never take it.
-	mu       sync.Mutex
-	next     view[T]
-	reported string
-	changes  *changes[State[T]]
-	unusable refusal // of the stored archive
+	mu            sync.Mutex
+	next          view[T]
+	reported      string
+	notifier      *notifier[State[T]]
+	storedFailure lastFailure // of the stored archive
 	// highest is the highest release this process has heard of, which a store
 	// restored from a backup may have forgotten.
-	highest mark
+	highest releaseID
 	// expired are the releases seen to have expired, until the store knows it too.
-	expired map[mark]*Bundle
+	expired map[releaseID]*Bundle
 }
 
 // A view is swapped whole, so that a decision sees one bundle.
 type view[T any] struct {
 	active *release[T]
-	// barred is why active may not be used, apart from its expiry.
-	barred              error
+	// blocked is why active may not be used, apart from its expiry.
+	blocked             error
 	sourceErr, storeErr error
 }
 
@@ -108,9 +108,9 @@ func Open[T any](ctx context.Context, config Config[T]) (*Loader[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	watch := l.boot(ctx)
+	watch := l.firstLoad(ctx)
 	if state := l.State(); !state.Ready {
-		l.changes.close()
+		l.notifier.close()
 		return nil, state.Err
 	}
 	l.run(func(context.Context) *watcher[T] { return watch })
@@ -124,7 +124,7 @@ func Start[T any](config Config[T]) (*Loader[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	l.run(l.boot)
+	l.run(l.firstLoad)
 	return l, nil
 }
 
@@ -144,40 +144,40 @@ func newLoader[T any](config Config[T]) (*Loader[T], error) {
 		config.clock = time.Now
 	}
 	l := &Loader[T]{
-		config:  config,
-		ledger:  newHistory(config.Store, config.Name, config.clock),
-		changes: startChanges(config.OnChange),
-		urgent:  make(chan struct{}, 1),
-		expired: map[mark]*Bundle{},
+		config:       config,
+		ledger:       newHistory(config.Store, config.Name, config.clock),
+		notifier:     startNotifier(config.OnChange),
+		pollStoreNow: make(chan struct{}, 1),
+		expired:      map[releaseID]*Bundle{},
 	}
 	l.view.Store(&view[T]{})
 	return l, nil
 }
 
-// boot looks once at the store and then once at the source.
-func (l *Loader[T]) boot(ctx context.Context) *watcher[T] {
+// firstLoad looks once at the store and then once at the source.
+func (l *Loader[T]) firstLoad(ctx context.Context) *watcher[T] {
 	l.followStore(ctx)
-	patience := downloadTimeout
+	timeout := downloadTimeout
 	if l.State().Ready {
-		patience = bootWait
+		timeout = firstLoadTimeout
 	}
 	watch := &watcher[T]{loader: l}
-	watch.poll(ctx, patience)
+	watch.poll(ctx, timeout)
 	return watch
 }
 
 // run polls the source and the store apart, so that a stalled download cannot
 // keep this process on a bundle that the others have left.
-func (l *Loader[T]) run(boot func(context.Context) *watcher[T]) {
+func (l *Loader[T]) run(firstLoad func(context.Context) *watcher[T]) {
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
 	l.loops.Go(func() {
-		for watch := boot(ctx); sleep(ctx, l.config.Source.delay(watch.failures), nil); {
+		for watch := firstLoad(ctx); sleep(ctx, l.config.Source.delay(watch.failures), nil); {
 			watch.poll(ctx, downloadTimeout)
 		}
 	})
 	l.loops.Go(func() {
-		for sleep(ctx, pollInterval, l.urgent) {
+		for sleep(ctx, pollInterval, l.pollStoreNow) {
 			l.followStore(ctx)
 		}
 	})
@@ -227,7 +227,7 @@ func (l *Loader[T]) publish() {
 	}
 	if summary != l.reported {
 		l.reported = summary
-		l.changes.add(state)
+		l.notifier.add(state)
 	}
 }
 
@@ -236,10 +236,10 @@ func (l *Loader[T]) publish() {
 func (l *Loader[T]) Close() error {
 	l.stop()
 	l.loops.Wait()
-	defer l.changes.close()
+	defer l.notifier.close()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.next = view[T]{active: l.next.active, barred: ErrClosed}
+	l.next = view[T]{active: l.next.active, blocked: ErrClosed}
 	l.publish()
 	l.noteExpiry(time.Time{})
 	return l.recordExpiries(context.Background())

@@ -74,7 +74,7 @@ func TestASilentSourceNeitherStopsABootNorHoldsAProcessBack(t *testing.T) {
 		}}
 		start := time.Now()
 		follower := open(t, configFor(store, silent))
-		if waited := time.Since(start); waited > bootWait {
+		if waited := time.Since(start); waited > firstLoadTimeout {
 			t.Errorf("the boot took %v", waited)
 		}
 		wantInForce(t, follower, "1")

@@ -2,32 +2,32 @@ package bundle
 
 import "sync"
 
-const changeBacklog = 64
+const notifierBacklog = 64
 
-// changes take states to a listener, so that one which hangs cannot keep a host on an old bundle.
-type changes[S any] struct {
+// notifier take states to a listener, so that one which hangs cannot keep a host on an old bundle.
+type notifier[S any] struct {
 	waiting chan S
 	close   func()
 }
 
-func startChanges[S any](listener func(S)) *changes[S] {
-	c := &changes[S]{waiting: make(chan S, changeBacklog)}
-	var telling sync.WaitGroup
-	telling.Go(func() {
+func startNotifier[S any](listener func(S)) *notifier[S] {
+	c := &notifier[S]{waiting: make(chan S, notifierBacklog)}
+	var listening sync.WaitGroup
+	listening.Go(func() {
 		for state := range c.waiting {
 			listener(state)
 		}
 	})
 	c.close = sync.OnceFunc(func() {
 		close(c.waiting)
-		telling.Wait()
+		listening.Wait()
 	})
 	return c
 }
 
 // add never waits, and must not be called concurrently or after close.
-func (c *changes[S]) add(state S) {
-	if len(c.waiting) == changeBacklog {
+func (c *notifier[S]) add(state S) {
+	if len(c.waiting) == notifierBacklog {
 		select {
 		case <-c.waiting:
 		default:

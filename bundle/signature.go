@@ -43,9 +43,9 @@ type signedFile struct {
 	Size int64 `json:"size,omitzero"`
 }
 
-// couldBe reports whether a file of this size may be f, laid out differently.
+// allowsSize reports whether a file of this size may be f, laid out differently.
 // It spares parsing a huge file only to find that its hash is wrong.
-func (f signedFile) couldBe(size int64) bool { return f.Size == 0 || (size-1<<20)/16 <= f.Size }
+func (f signedFile) allowsSize(size int64) bool { return f.Size == 0 || (size-1<<20)/16 <= f.Size }
 
 func hashOf(content []byte) string {
 	sum := sha256.Sum256(content)

@@ -61,8 +61,8 @@ func File(path string) Source {
 		case !info.Mode().IsRegular():
 			return nil, version{}, fmt.Errorf("cannot read the bundle: %s is not a regular file", path)
 		case info.Size() > MaxPacked:
-			return nil, version{}, errTooPacked
-		case known.describes(info):
+			return nil, version{}, errArchiveTooLarge
+		case known.isUnchanged(info):
 			return nil, known, nil
 		}
 		file, err := os.Open(path)
@@ -75,9 +75,9 @@ func File(path string) Source {
 	}}
 }
 
-// describes reports whether reading the file can be skipped. A rewrite can keep
+// isUnchanged reports whether reading the file can be skipped. A rewrite can keep
 // the size and time, so those are believed only for a second per MiB.
-func (v version) describes(info fs.FileInfo) bool {
+func (v version) isUnchanged(info fs.FileInfo) bool {
 	return v.file != nil && os.SameFile(v.file, info) &&
 		v.file.Size() == info.Size() && v.file.ModTime().Equal(info.ModTime()) &&
 		time.Since(v.read) < time.Duration(info.Size())*time.Second>>20

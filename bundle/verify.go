@@ -51,7 +51,7 @@ func authenticate(archive []byte, keys []PublicKey) (*Bundle, error) {
 	if len(keys) == 0 {
 		return nil, errNoKeys
 	}
-	found, signature, err := survey(archive)
+	found, signature, err := hashFiles(archive)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +70,7 @@ func authenticate(archive []byte, keys []PublicKey) (*Bundle, error) {
 	if b.Files, err = extract(archive, listed); err != nil {
 		return nil, err
 	}
-	if err := describe(b); err != nil {
+	if err := readManifest(b); err != nil {
 		return nil, err
 	}
 	if expires := claimTime(signed.Expires); !expires.IsZero() && !b.expiredAt(expires) {
@@ -80,8 +80,8 @@ func authenticate(archive []byte, keys []PublicKey) (*Bundle, error) {
 	return b, nil
 }
 
-// survey returns the hash of each file's bytes, and the signatures file.
-func survey(archive []byte) (hashes map[string]string, signature []byte, err error) {
+// hashFiles returns the hash of each file's bytes, and the signatures file.
+func hashFiles(archive []byte) (hashes map[string]string, signature []byte, err error) {
 	hashes = map[string]string{}
 	var names []string
 	buffer := make([]byte, 32<<10)
@@ -155,7 +155,7 @@ func extract(archive []byte, signed map[string]signedFile) (fs.FS, error) {
 		if name == signaturesFile {
 			return nil
 		}
-		if !signed[name].couldBe(size) {
+		if !signed[name].allowsSize(size) {
 			return changed(name)
 		}
 		file, err := readFile(size, content)
@@ -197,7 +197,7 @@ func signedForm(name string, file []byte) ([]byte, error) {
 	return file, nil
 }
 
-func describe(b *Bundle) error {
+func readManifest(b *Bundle) error {
 	file, err := fs.ReadFile(b.Files, manifestFile)
 	if err != nil {
 		return fmt.Errorf("%w: it has no %s; writ bundle build adds one", ErrNoSequence, manifestFile)

@@ -7,27 +7,27 @@ import (
 	"time"
 )
 
-// retryRefused is how long a refusal is believed. It is not for ever, because a
+// failureLifetime is how long a refusal is believed. It is not for ever, because a
 // compile can fail for a passing reason and an nbf claim comes due.
-const retryRefused = 5 * time.Second
+const failureLifetime = 5 * time.Second
 
-// A refusal saves verifying and compiling the same bad archive at every poll.
-type refusal struct {
-	of  string
+// A lastFailure saves verifying and compiling the same bad archive at every poll.
+type lastFailure struct {
+	key string
 	err error
 	at  time.Time
 }
 
-func (r *refusal) recall(of string) error {
-	if r.of == of && time.Since(r.at) < retryRefused {
+func (r *lastFailure) recent(key string) error {
+	if r.key == key && time.Since(r.at) < failureLifetime {
 		return r.err
 	}
 	return nil
 }
 
-func (r *refusal) remember(of string, err error) {
-	if _, passing := errors.AsType[storeError](err); !passing {
-		*r = refusal{of, err, time.Now()}
+func (r *lastFailure) remember(key string, err error) {
+	if _, temporary := errors.AsType[storeError](err); !temporary {
+		*r = lastFailure{key, err, time.Now()}
 	}
 }
 
@@ -36,13 +36,13 @@ type watcher[T any] struct {
 	loader   *Loader[T]
 	known    version
 	accepted []byte
-	refused  refusal
+	failure  lastFailure
 	failures int
 }
 
-func (w *watcher[T]) poll(ctx context.Context, patience time.Duration) {
+func (w *watcher[T]) poll(ctx context.Context, timeout time.Duration) {
 	l := w.loader
-	fetching, cancel := context.WithTimeout(ctx, patience)
+	fetching, cancel := context.WithTimeout(ctx, timeout)
 	archive, fetched, err := l.config.Source.fetch(fetching, w.known)
 	cancel()
 	if err == nil && archive != nil {
@@ -66,11 +66,11 @@ func (w *watcher[T]) offer(ctx context.Context, archive []byte) error {
 		return nil
 	}
 	hash := hashOf(archive)
-	if err := w.refused.recall(hash); err != nil {
+	if err := w.failure.recent(hash); err != nil {
 		return err
 	}
-	if err := w.loader.admit(ctx, archive); err != nil {
-		w.refused.remember(hash, err)
+	if err := w.loader.activateArchive(ctx, archive); err != nil {
+		w.failure.remember(hash, err)
 		return err
 	}
 	w.accepted = archive

@@ -89,11 +89,11 @@ func (a *Approvers[C]) Check(ctx context.Context, credential C, r Requirement) (
 		}
 	}()
 	if err := ctx.Err(); err != nil {
-		return Proof{}, classify(err)
+		return Proof{}, asDenial(err)
 	}
 	reviewer, err := a.verify(ctx, credential, r)
 	if err != nil {
-		return Proof{}, classify(err)
+		return Proof{}, asDenial(err)
 	}
 	if reviewer.Subject == "" {
 		return Proof{}, NotAuthenticated("the credential names no subject")

@@ -86,8 +86,8 @@ func (k DenialKind) sentinel() error {
 	return nil
 }
 
-// classify never takes a reason from an error's text, which may quote the credential.
-func classify(err error) *Denial {
+// asDenial never takes a reason from an error's text, which may quote the credential.
+func asDenial(err error) *Denial {
 	if denial, ok := errors.AsType[*Denial](err); ok {
 		if denial == nil {
 			return Unavailable("the verifier returned a nil *Denial as its error")

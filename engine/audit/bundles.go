@@ -12,7 +12,7 @@ import (
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
-	hashes "github.com/writ/writ/internal/chain"
+	"github.com/writ/writ/internal/chain"
 	"github.com/writ/writ/internal/ledger"
 )
 
@@ -36,8 +36,8 @@ func isBundleLine(line []byte) bool { return bytes.HasPrefix(line, []byte(`{"bun
 
 func isBundleLedger(name string) bool { return strings.HasPrefix(name, "bundle:") }
 
-// withActivation adds the bundle whose archive a line of a bundle ledger keeps, if there is one and it is new.
-func withActivation(bundles []Bundle, line []byte) []Bundle {
+// appendActivated adds the bundle whose archive a line of a bundle ledger keeps, if there is one and it is new.
+func appendActivated(bundles []Bundle, line []byte) []Bundle {
 	entry, err := ledger.Parse[struct {
 		Bundle Bundle `json:"bundle"`
 	}](line)
@@ -48,13 +48,13 @@ func withActivation(bundles []Bundle, line []byte) []Bundle {
 	return append(bundles, entry.Value.Bundle)
 }
 
-// labels are those of the policies that have decided something.
-type labels map[string]bool
+// labelSet are those of the policies that have decided something.
+type labelSet map[string]bool
 
-func (l labels) add(revision string) { l[revision[:max(strings.LastIndex(revision, "@"), 0)]] = true }
+func (l labelSet) add(revision string) { l[revision[:max(strings.LastIndex(revision, "@"), 0)]] = true }
 
 // addLine finds a decision's context without parsing the rest. Nothing before it in a line can look the same.
-func (l labels) addLine(line []byte) {
+func (l labelSet) addLine(line []byte) {
 	const member = `"context":`
 	chained, _, _ := bytes.Cut(line, []byte(`,"hash":"sha256:`))
 	if at := bytes.LastIndex(chained, []byte(member+"{")); at >= 0 {
@@ -70,26 +70,26 @@ func (v *verification) readBundleLine(line []byte) error {
 	if err := json.Unmarshal(line, &read, json.RejectUnknownMembers(true)); err != nil {
 		return &Fault{Reason: fmt.Sprintf("not a bundle: %.300s", err.Error())}
 	}
-	return v.takeArchive(read.Hash, read.Archive)
+	return v.acceptArchive(read.Hash, read.Archive)
 }
 
-func (v *verification) takeArchive(hash string, archive []byte) error {
-	at := slices.IndexFunc(v.awaited, func(b Bundle) bool { return b.Hash == hash })
-	if at < 0 || hashes.Hash(archive) != hash {
+func (v *verification) acceptArchive(hash string, archive []byte) error {
+	at := slices.IndexFunc(v.pendingBundles, func(b Bundle) bool { return b.Hash == hash })
+	if at < 0 || chain.Hash(archive) != hash {
 		return &Fault{Reason: fmt.Sprintf("the archive of bundle %.80s is missing, or is not one that was activated", hash)}
 	}
-	bundle := v.awaited[at]
-	if v.awaited, bundle.Archive = slices.Delete(v.awaited, at, at+1), archive; v.OnBundle != nil {
+	bundle := v.pendingBundles[at]
+	if v.pendingBundles, bundle.Archive = slices.Delete(v.pendingBundles, at, at+1), archive; v.OnBundle != nil {
 		return v.OnBundle(bundle)
 	}
 	return nil
 }
 
 func (v *verification) readArchives(ctx context.Context, store engine.Store, name string) error {
-	for _, bundle := range slices.Clone(v.awaited) {
-		archive, err := ledger.Kept(ctx, store, name, bundle.Hash)
+	for _, bundle := range slices.Clone(v.pendingBundles) {
+		archive, err := ledger.KeptAttachment(ctx, store, name, bundle.Hash)
 		if err == nil {
-			err = v.takeArchive(bundle.Hash, archive)
+			err = v.acceptArchive(bundle.Hash, archive)
 		}
 		if err != nil {
 			return err
@@ -100,8 +100,8 @@ func (v *verification) readArchives(ctx context.Context, store engine.Store, nam
 
 // checkArchives wants those that may have decided something. An export of some missions has no others.
 func (v *verification) checkArchives() error {
-	for _, bundle := range v.awaited {
-		if v.deciders[bundle.Revision] {
+	for _, bundle := range v.pendingBundles {
+		if v.usedLabels[bundle.Revision] {
 			return &Fault{Reason: fmt.Sprintf("the archive of the bundle with sequence %d, %s, is missing", bundle.Sequence, bundle.Hash)}
 		}
 	}

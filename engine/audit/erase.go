@@ -68,18 +68,18 @@ func (e Erasure) Run(ctx context.Context, store engine.Remover) (ErasureTotals, 
 	return totals, errors.Join(err, store.Scrub(ctx))
 }
 
-type erasing struct {
+type erasureRun struct {
 	Erasure
 	ErasureTotals
 	store  engine.Store
-	really bool
+	commit bool
 	search search
 	before finite.Quantity
 	eraser model.Principal
 }
 
-func (e Erasure) run(ctx context.Context, store engine.Store, really bool) (_ ErasureTotals, err error) {
-	run := &erasing{Erasure: e, store: store, really: really, eraser: model.Principal{ID: cmp.Or(e.By, "host"), Kind: model.Host}}
+func (e Erasure) run(ctx context.Context, store engine.Store, commit bool) (_ ErasureTotals, err error) {
+	run := &erasureRun{Erasure: e, store: store, commit: commit, eraser: model.Principal{ID: cmp.Or(e.By, "host"), Kind: model.Host}}
 	if e.OlderThan < 0 || (e.OlderThan == 0) == (len(e.Containing) == 0) {
 		return ErasureTotals{}, errors.New("an erasure needs either a text or an age")
 	}
@@ -98,7 +98,7 @@ func (e Erasure) run(ctx context.Context, store engine.Store, really bool) (_ Er
 	return run.ErasureTotals, err
 }
 
-func (r *erasing) found(finding Finding) {
+func (r *erasureRun) report(finding Finding) {
 	switch entries := uint64(len(finding.Entries)); finding.Fate {
 	case Erased:
 		r.Erased += entries
@@ -112,7 +112,7 @@ func (r *erasing) found(finding Finding) {
 	}
 }
 
-func (r *erasing) ledger(ctx context.Context, name string) error {
+func (r *erasureRun) ledger(ctx context.Context, name string) error {
 	if r.search == nil || name == checkpoint.Ledger {
 		return nil
 	}
@@ -121,23 +121,23 @@ func (r *erasing) ledger(ctx context.Context, name string) error {
 		if seq++; err != nil {
 			return err
 		}
-		if member := r.search.inChain(line); member != "" {
-			r.found(Finding{Fate: InChain, Ledger: name, Entries: []uint64{seq}, What: fmt.Sprintf("the text is in %s, which is part of the chain", member)})
+		if member := r.search.findInChain(line); member != "" {
+			r.report(Finding{Fate: InChain, Ledger: name, Entries: []uint64{seq}, What: fmt.Sprintf("the text is in %s, which is part of the chain", member)})
 		}
 	}
 	return nil
 }
 
-// A member is an entry, and the one with the payload that it belongs to.
-type member struct{ origin, seq uint64 }
+// A chosenEntry is an entry, and the one with the payload that it belongs to.
+type chosenEntry struct{ origin, seq uint64 }
 
-func (r *erasing) mission(ctx context.Context, mission string) error {
+func (r *erasureRun) mission(ctx context.Context, mission string) error {
 	if pruned, err := prunedLine(ctx, r.store, mission); err != nil {
 		return err
 	} else if pruned != nil {
 		r.Pruned++
-		if member := r.search.inChain(pruned); member != "" {
-			r.found(Finding{Fate: InChain, Mission: mission, Entries: []uint64{1}, What: fmt.Sprintf("the text is in %s, which outlasts pruning", member)})
+		if member := r.search.findInChain(pruned); member != "" {
+			r.report(Finding{Fate: InChain, Mission: mission, Entries: []uint64{1}, What: fmt.Sprintf("the text is in %s, which outlasts pruning", member)})
 		}
 		return nil
 	}
@@ -154,30 +154,30 @@ func (r *erasing) mission(ctx context.Context, mission string) error {
 	if err != nil || len(origins) == 0 {
 		return err
 	}
-	var members []member
+	var chosen []chosenEntry
 	err = eachEntry(ctx, r.store, mission, func(entry *engine.Entry) error {
 		_, origin, err := finder.find(ctx, entry)
 		if origins.has(origin) {
-			members = append(members, member{origin, entry.Seq})
+			chosen = append(chosen, chosenEntry{origin, entry.Seq})
 		}
 		return err
 	})
-	slices.SortStableFunc(members, func(a, b member) int { return cmp.Compare(a.origin, b.origin) })
-	for err == nil && len(members) > 0 {
+	slices.SortStableFunc(chosen, func(a, b chosenEntry) int { return cmp.Compare(a.origin, b.origin) })
+	for err == nil && len(chosen) > 0 {
 		// A commit ends only between calls, so that none is left half erased.
-		end := min(len(members), entriesPerErasure)
-		for end < len(members) && members[end].origin == members[end-1].origin {
+		end := min(len(chosen), entriesPerErasure)
+		for end < len(chosen) && chosen[end].origin == chosen[end-1].origin {
 			end++
 		}
-		err, members = r.eraseSome(ctx, finder, members[:end]), members[end:]
+		err, chosen = r.eraseBatch(ctx, finder, chosen[:end]), chosen[end:]
 	}
 	return err
 }
 
 // chooses reports whether an entry has content to erase, and tells of what it has that cannot be.
-func (r *erasing) chooses(entry *engine.Entry) bool {
+func (r *erasureRun) chooses(entry *engine.Entry) bool {
 	stays := func(format string, args ...any) {
-		r.found(Finding{Fate: InChain, Mission: entry.Mission, Entries: []uint64{entry.Seq}, What: fmt.Sprintf(format, args...)})
+		r.report(Finding{Fate: InChain, Mission: entry.Mission, Entries: []uint64{entry.Seq}, What: fmt.Sprintf(format, args...)})
 	}
 	chosen := entry.Time.Less(r.before)
 	if r.search != nil {
@@ -188,7 +188,7 @@ func (r *erasing) chooses(entry *engine.Entry) bool {
 		return false
 	}
 	if r.search != nil {
-		if member := r.search.inChain(entry.Bare()); member != "" {
+		if member := r.search.findInChain(entry.Bare()); member != "" {
 			stays("the text is in %s, which is part of the chain", member)
 		}
 	}

@@ -21,25 +21,25 @@ const entriesPerErasure = 500
 type group struct {
 	Finding
 	subjects []state.Subject
-	// bare has, without it, the lines that have content.
-	bare map[uint64][]byte
+	// stripped has, without it, the lines that have content.
+	stripped map[uint64][]byte
 }
 
-// eraseSome takes members in order of origin. Whether their calls are still open is decided under the mission's lock.
-func (r *erasing) eraseSome(ctx context.Context, finder *originFinder, members []member) error {
-	groups, err := r.gather(ctx, finder, members)
+// eraseBatch takes members in order of origin. Whether their calls are still open is decided under the mission's lock.
+func (r *erasureRun) eraseBatch(ctx context.Context, finder *originFinder, chosen []chosenEntry) error {
+	groups, err := r.readGroups(ctx, finder, chosen)
 	if err != nil || len(groups) == 0 {
 		return err
 	}
 	var findings []Finding
 	decide := func(reader store.Reader) (batch store.Batch, err error) {
 		v := state.New(finder.mission)
-		v.Drifting = !r.really
+		v.Drifting = !r.commit
 		if err := v.Begin(ctx, reader, nil, keysOf(groups)); err != nil || v.Contract == nil {
 			return store.Batch{}, err
 		}
 		var removal store.Removal
-		if findings, removal.Replaced = r.judge(v, groups); len(removal.Replaced) == 0 {
+		if findings, removal.Replaced = r.decideFates(v, groups); len(removal.Replaced) == 0 {
 			return v.Batch()
 		}
 		entry := &model.Entry{Kind: model.ErasureEntry, Time: v.Now(), Principal: r.eraser, Erases: slices.Sorted(maps.Keys(removal.Replaced)), Ground: "text"}
@@ -51,7 +51,7 @@ func (r *erasing) eraseSome(ctx context.Context, finder *originFinder, members [
 		batch.Removal = &removal
 		return batch, err
 	}
-	if r.really {
+	if r.commit {
 		err = r.store.Exclusive(ctx, finder.mission, decide)
 	} else {
 		_, err = decide(r.store)
@@ -60,13 +60,13 @@ func (r *erasing) eraseSome(ctx context.Context, finder *originFinder, members [
 		return fmt.Errorf("mission %.300q: %w", finder.mission, err)
 	}
 	for _, finding := range findings {
-		r.found(finding)
+		r.report(finding)
 	}
 	return nil
 }
 
-func (r *erasing) judge(v *state.View, groups []*group) (findings []Finding, bare map[uint64][]byte) {
-	bare = map[uint64][]byte{}
+func (r *erasureRun) decideFates(v *state.View, groups []*group) (findings []Finding, stripped map[uint64][]byte) {
+	stripped = map[uint64][]byte{}
 	for _, g := range groups {
 		finding := g.Finding
 		for _, subject := range g.subjects {
@@ -76,10 +76,10 @@ func (r *erasing) judge(v *state.View, groups []*group) (findings []Finding, bar
 			}
 		}
 		if findings = append(findings, finding); finding.Fate == Erased {
-			maps.Copy(bare, g.bare)
+			maps.Copy(stripped, g.stripped)
 		}
 	}
-	return findings, bare
+	return findings, stripped
 }
 
 func keysOf(groups []*group) (keys []store.Key) {
@@ -93,38 +93,38 @@ func keysOf(groups []*group) (keys []store.Key) {
 	return keys
 }
 
-// gather reads the members again, and returns the groups that still have content.
-func (r *erasing) gather(ctx context.Context, finder *originFinder, members []member) (groups []*group, err error) {
+// readGroups reads the members again, and returns the groups that still have content.
+func (r *erasureRun) readGroups(ctx context.Context, finder *originFinder, chosen []chosenEntry) (groups []*group, err error) {
 	byOrigin := map[uint64]*group{}
 	var page [][]byte
 	var after uint64
-	members = slices.SortedFunc(slices.Values(members), func(a, b member) int { return cmp.Compare(a.seq, b.seq) })
-	for i, m := range members {
-		if m.seq > after+uint64(len(page)) {
+	chosen = slices.SortedFunc(slices.Values(chosen), func(a, b chosenEntry) int { return cmp.Compare(a.seq, b.seq) })
+	for i, c := range chosen {
+		if c.seq > after+uint64(len(page)) {
 			run := 1
-			for i+run < len(members) && members[i+run].seq == m.seq+uint64(run) {
+			for i+run < len(chosen) && chosen[i+run].seq == c.seq+uint64(run) {
 				run++
 			}
-			after = m.seq - 1
+			after = c.seq - 1
 			if page, err = r.store.Journal(ctx, finder.mission, after, run); err != nil || len(page) == 0 || isPrunedLine(page[0]) {
 				return nil, err
 			}
 		}
-		entry, err := model.ParseEntry(page[m.seq-after-1])
+		entry, err := model.ParseEntry(page[c.seq-after-1])
 		if err != nil {
-			return nil, &Fault{Mission: finder.mission, Seq: m.seq, Reason: err.Error()}
+			return nil, &Fault{Mission: finder.mission, Seq: c.seq, Reason: err.Error()}
 		}
 		subject, _, err := finder.find(ctx, entry)
 		if err != nil {
 			return nil, err
 		}
-		if byOrigin[m.origin] == nil {
-			byOrigin[m.origin] = &group{Finding: Finding{Fate: Erased, Mission: finder.mission, What: describe(entry)}, bare: map[uint64][]byte{}}
-			groups = append(groups, byOrigin[m.origin])
+		if byOrigin[c.origin] == nil {
+			byOrigin[c.origin] = &group{Finding: Finding{Fate: Erased, Mission: finder.mission, What: summaryOf(entry)}, stripped: map[uint64][]byte{}}
+			groups = append(groups, byOrigin[c.origin])
 		}
-		byOrigin[m.origin].add(entry, subject)
+		byOrigin[c.origin].add(entry, subject)
 	}
-	return slices.DeleteFunc(groups, func(g *group) bool { return len(g.bare) == 0 }), nil
+	return slices.DeleteFunc(groups, func(g *group) bool { return len(g.stripped) == 0 }), nil
 }
 
 func (g *group) add(entry *engine.Entry, subject state.Subject) {
@@ -134,7 +134,7 @@ func (g *group) add(entry *engine.Entry, subject state.Subject) {
 	if entry.ContentHash == "" || entry.Erased {
 		return
 	}
-	g.Entries, g.bare[entry.Seq] = append(g.Entries, entry.Seq), entry.Bare()
+	g.Entries, g.stripped[entry.Seq] = append(g.Entries, entry.Seq), entry.Bare()
 	for _, fact := range entry.Facts {
 		if !fact.Plain && !fact.Spoilt && !slices.Contains(g.Facts, fact.Name) {
 			g.Facts = append(g.Facts, fact.Name)
@@ -142,8 +142,8 @@ func (g *group) add(entry *engine.Entry, subject state.Subject) {
 	}
 }
 
-// describe quotes only what is in the chain.
-func describe(entry *engine.Entry) string {
+// summaryOf quotes only what is in the chain.
+func summaryOf(entry *engine.Entry) string {
 	admit, admitting := entry.Parsed.(*finite.Admit)
 	switch action := entry.Action(); {
 	case admitting && entry.Refusal != nil:

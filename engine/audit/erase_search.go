@@ -19,15 +19,15 @@ import (
 	"github.com/writ/writ/engine"
 )
 
-// minSoughtRunes keeps a slip, such as an empty variable, from erasing everything.
-const minSoughtRunes = 3
+// minSearchRunes keeps a slip, such as an empty variable, from erasing everything.
+const minSearchRunes = 3
 
 // A search finds texts in any case, and however JSON, Go, URLs or HTML escape them.
 type search []string
 
 func searchFor(texts []string) (s search, err error) {
 	for _, text := range texts {
-		if !utf8.ValidString(text) || utf8.RuneCountInString(strings.TrimSpace(text)) < minSoughtRunes {
+		if !utf8.ValidString(text) || utf8.RuneCountInString(strings.TrimSpace(text)) < minSearchRunes {
 			return nil, errors.New("a text to erase must be valid UTF-8, and have at least 3 characters")
 		}
 		s = append(s, fold(text))
@@ -118,7 +118,7 @@ func (s search) in(text string) bool {
 func (s search) cutOffIn(text string) bool {
 	return anyForm(strings.TrimRight(text, "…\uFFFD"), func(folded string) bool {
 		return slices.ContainsFunc(s, func(sought string) bool {
-			for end := max(len(sought)/2, minSoughtRunes); end < len(sought); end++ {
+			for end := max(len(sought)/2, minSearchRunes); end < len(sought); end++ {
 				if strings.HasSuffix(folded, sought[:end]) {
 					return true
 				}
@@ -134,11 +134,11 @@ func (s search) inContent(entry *engine.Entry) bool {
 	})
 }
 
-// madeByWrit are the members of a line in which a text can stand only by chance.
-var madeByWrit = []string{"hash", "prev", "contentHash", "fingerprint", "nonce", "payloadKey", "identityKey", "actionKey", "standingKey", "time", "deadline"}
+// generatedMembers are the members of a line in which a text can stand only by chance.
+var generatedMembers = []string{"hash", "prev", "contentHash", "fingerprint", "nonce", "payloadKey", "identityKey", "actionKey", "standingKey", "time", "deadline"}
 
-// inChain returns the first member of a line without content that holds a text, such as "command.runId", or "".
-func (s search) inChain(line []byte) string {
+// findInChain returns the first member of a line without content that holds a text, such as "command.runId", or "".
+func (s search) findInChain(line []byte) string {
 	if !s.in(string(line)) {
 		return ""
 	}
@@ -149,7 +149,7 @@ func (s search) inChain(line []byte) string {
 		}
 		kind, read := decoder.StackIndex(decoder.StackDepth())
 		isName := kind == '{' && read%2 == 1
-		if token.Kind() == '"' && (!isName || decoder.StackDepth() > 2) && s.in(token.String()) && !slices.Contains(madeByWrit, decoder.StackPointer().LastToken()) {
+		if token.Kind() == '"' && (!isName || decoder.StackDepth() > 2) && s.in(token.String()) && !slices.Contains(generatedMembers, decoder.StackPointer().LastToken()) {
 			return strings.Join(slices.Collect(decoder.StackPointer().Tokens()), ".")
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/internal/checkpoint"
-	hashes "github.com/writ/writ/internal/chain"
+	"github.com/writ/writ/internal/chain"
 	"github.com/writ/writ/internal/ledger"
 )
 
@@ -45,8 +45,8 @@ func Export(ctx context.Context, store engine.Store, to io.Writer, only ...strin
 type exporter struct {
 	store engine.Store
 	out   *bufio.Writer
-	// deciders is nil in an export of everything.
-	deciders labels
+	// usedLabels is nil in an export of everything.
+	usedLabels labelSet
 }
 
 func (e *exporter) some(ctx context.Context, missions []string) error {
@@ -59,7 +59,7 @@ func (e *exporter) some(ctx context.Context, missions []string) error {
 		if len(found) == 0 {
 			break
 		}
-		if name, _ := ledger.Named(found[0]); !isBundleLedger(name) {
+		if name, _ := ledger.NameOf(found[0]); !isBundleLedger(name) {
 			break
 		}
 		after, ledgers = found[0], append(ledgers, found[0])
@@ -67,7 +67,7 @@ func (e *exporter) some(ctx context.Context, missions []string) error {
 	if err := e.checkpointsOf(ctx, slices.Concat(missions, ledgers)); err != nil {
 		return err
 	}
-	e.deciders = labels{}
+	e.usedLabels = labelSet{}
 	for mission, err := range selectMissions(ctx, e.store, missions) {
 		if err == nil {
 			err = e.mission(ctx, mission)
@@ -77,7 +77,7 @@ func (e *exporter) some(ctx context.Context, missions []string) error {
 		}
 	}
 	for _, journal := range ledgers {
-		name, _ := ledger.Named(journal)
+		name, _ := ledger.NameOf(journal)
 		if err := e.ledger(ctx, name); err != nil {
 			return err
 		}
@@ -86,19 +86,19 @@ func (e *exporter) some(ctx context.Context, missions []string) error {
 }
 
 func (e *exporter) checkpointsOf(ctx context.Context, journals []string) error {
-	signed, err := checkpoint.SignedOf(ctx, e.store, journals)
+	signed, err := checkpoint.ReadSigned(ctx, e.store, journals)
 	if err != nil {
 		return err
 	}
 	var numbers []uint64
 	for _, journal := range signed {
-		if journal.In > 0 {
-			numbers = append(numbers, journal.In)
+		if journal.Checkpoint > 0 {
+			numbers = append(numbers, journal.Checkpoint)
 		}
 	}
 	slices.Sort(numbers)
 	for _, number := range slices.Compact(numbers) {
-		note, err := checkpoint.In(e.store).At(ctx, number)
+		note, err := checkpoint.Record(e.store).At(ctx, number)
 		if err == nil {
 			err = e.value(checkpointLine{note})
 		}
@@ -118,17 +118,17 @@ func (e *exporter) mission(ctx context.Context, mission string) error {
 	// An entry that was erased meanwhile needs the erasure, which lies beyond the end that was first found.
 	for written, erased := uint64(0), true; erased; {
 		erased = false
-		for line, err := range journal(ctx, e.store, mission, written) {
+		for line, err := range journalLines(ctx, e.store, mission, written) {
 			if err == nil {
 				err = e.line(line)
 			}
 			if err != nil {
 				return err
 			}
-			if written++; e.deciders != nil {
-				e.deciders.addLine(line)
+			if written++; e.usedLabels != nil {
+				e.usedLabels.addLine(line)
 			}
-			erased = erased || !hashes.HasContent(line) && bytes.Contains(line, []byte(`"contentHash":`))
+			erased = erased || !chain.HasContent(line) && bytes.Contains(line, []byte(`"contentHash":`))
 		}
 	}
 	return checkNotPruned(ctx, e.store, mission)
@@ -144,14 +144,14 @@ func (e *exporter) ledger(ctx context.Context, name string) error {
 			return err
 		}
 		if isBundleLedger(name) {
-			bundles = withActivation(bundles, line)
+			bundles = appendActivated(bundles, line)
 		}
 	}
 	for _, bundle := range bundles {
-		if e.deciders != nil && !e.deciders[bundle.Revision] {
+		if e.usedLabels != nil && !e.usedLabels[bundle.Revision] {
 			continue
 		}
-		archive, err := ledger.Kept(ctx, e.store, name, bundle.Hash)
+		archive, err := ledger.KeptAttachment(ctx, e.store, name, bundle.Hash)
 		if err == nil {
 			err = e.value(bundleLine{bundle.Hash, archive})
 		}

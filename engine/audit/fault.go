@@ -42,15 +42,15 @@ func (f *Fault) Error() string {
 }
 
 func faultIn(journal, reason string) *Fault {
-	if name, ok := ledger.Named(journal); ok {
+	if name, ok := ledger.NameOf(journal); ok {
 		return &Fault{Ledger: name, Reason: reason}
 	}
 	return &Fault{Mission: journal, Reason: reason}
 }
 
-// unreadable describes a line of an export that is not a valid entry, by what it
+// unreadableLineFault describes a line of an export that is not a valid entry, by what it
 // claims to be or else by the entry before it.
-func unreadable(line []byte, before Head, cause error) *Fault {
+func unreadableLineFault(line []byte, before Head, cause error) *Fault {
 	var claimed struct {
 		Mission string `json:"mission"`
 		Seq     uint64 `json:"seq"`

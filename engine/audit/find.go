@@ -23,7 +23,7 @@ func FindCall(ctx context.Context, store engine.Store, id string, only ...string
 	if len(only) > 0 {
 		names = selectMissions(ctx, store, only)
 	}
-	for mission, err := range whole(ctx, store, names) {
+	for mission, err := range unprunedMissions(ctx, store, names) {
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +67,7 @@ func isAbout(entry *engine.Entry, id string, attempts map[string]bool) bool {
 
 // Missions returns the ids of a store's first missions, up to a limit.
 func Missions(ctx context.Context, store engine.Store, limit int) (ids []string, _ error) {
-	for name, err := range whole(ctx, store, journals(ctx, store)) {
+	for name, err := range unprunedMissions(ctx, store, journals(ctx, store)) {
 		if err != nil || len(ids) == limit {
 			return ids, err
 		}

@@ -19,8 +19,8 @@ type Head struct {
 	Hash string `json:"head"`
 }
 
-// A chain rebuilds missions from their entries.
-type chain struct {
+// A history rebuilds missions from their entries.
+type history struct {
 	*Rebuilder
 	scratch *sqlite.Store
 	// visit sees each entry before it is applied.
@@ -28,45 +28,45 @@ type chain struct {
 	head  Head
 }
 
-func openChain(ctx context.Context, source engine.Store) (*chain, error) {
+func openHistory(ctx context.Context, source engine.Store) (*history, error) {
 	scratch, err := sqlite.OpenScratch(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a temporary store: %w", err)
 	}
-	return &chain{Rebuilder: replay.New(replay.ScratchIn(scratch), source), scratch: scratch}, nil
+	return &history{Rebuilder: replay.New(replay.NewScratch(scratch), source), scratch: scratch}, nil
 }
 
-func (c *chain) close() { c.scratch.Close() }
+func (h *history) close() { h.scratch.Close() }
 
-func (c *chain) extend(ctx context.Context, entry *engine.Entry) error {
+func (h *history) extend(ctx context.Context, entry *engine.Entry) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	err := c.visit(entry)
+	err := h.visit(entry)
 	if err == nil {
-		err = c.Apply(ctx, entry)
+		err = h.Apply(ctx, entry)
 	}
 	if invalid, ok := errors.AsType[*replay.InvalidEntryError](err); ok && ctx.Err() == nil {
 		return &Fault{Mission: entry.Mission, Seq: entry.Seq, Reason: invalid.Reason}
 	}
-	c.head = Head{Mission: entry.Mission, Entries: entry.Seq, Hash: entry.Hash}
+	h.head = Head{Mission: entry.Mission, Entries: entry.Seq, Hash: entry.Hash}
 	return err
 }
 
 // catchUp follows a mission in a store, from where the chain stands to its present end.
-func (c *chain) catchUp(ctx context.Context, store engine.Store, mission string) error {
-	return c.catchUpTo(ctx, store, mission, math.MaxUint64)
+func (h *history) catchUp(ctx context.Context, store engine.Store, mission string) error {
+	return h.catchUpTo(ctx, store, mission, math.MaxUint64)
 }
 
 // catchUpTo is catchUp that stops once the chain has the given length.
-func (c *chain) catchUpTo(ctx context.Context, store engine.Store, mission string, length uint64) error {
-	if c.head.Mission != mission {
-		c.head = Head{Mission: mission}
+func (h *history) catchUpTo(ctx context.Context, store engine.Store, mission string, length uint64) error {
+	if h.head.Mission != mission {
+		h.head = Head{Mission: mission}
 	}
-	if c.head.Entries >= length {
+	if h.head.Entries >= length {
 		return nil
 	}
-	for line, err := range replay.Parse(journal(ctx, store, mission, c.head.Entries)) {
+	for line, err := range replay.Parse(journalLines(ctx, store, mission, h.head.Entries)) {
 		if err != nil {
 			return err
 		}
@@ -75,9 +75,9 @@ func (c *chain) catchUpTo(ctx context.Context, store engine.Store, mission strin
 			err = fmt.Errorf("it belongs to mission %.300q", entry.Mission)
 		}
 		if err != nil {
-			return &Fault{Mission: mission, Seq: c.head.Entries + 1, Reason: err.Error()}
+			return &Fault{Mission: mission, Seq: h.head.Entries + 1, Reason: err.Error()}
 		}
-		if err := c.extend(ctx, entry); err != nil || c.head.Entries == length {
+		if err := h.extend(ctx, entry); err != nil || h.head.Entries == length {
 			return err
 		}
 	}

@@ -47,7 +47,7 @@ func eachJournal(ctx context.Context, store engine.Store, visitMission, visitLed
 		return err
 	}
 	for journal, err := range journals(ctx, store) {
-		switch name, isLedger := ledger.Named(journal); {
+		switch name, isLedger := ledger.NameOf(journal); {
 		case err != nil:
 		case !isLedger:
 			err = visitMission(ctx, name)
@@ -62,7 +62,7 @@ func eachJournal(ctx context.Context, store engine.Store, visitMission, visitLed
 }
 
 func isMission(journal string) bool {
-	_, isLedger := ledger.Named(journal)
+	_, isLedger := ledger.NameOf(journal)
 	return !isLedger
 }
 
@@ -71,8 +71,8 @@ func isFormat1(store engine.Store) bool {
 	return ok && old.Format() == 1
 }
 
-// whole leaves ledgers and pruned missions out of some names.
-func whole(ctx context.Context, store engine.Store, names iter.Seq2[string, error]) iter.Seq2[string, error] {
+// unprunedMissions leaves ledgers and pruned missions out of some names.
+func unprunedMissions(ctx context.Context, store engine.Store, names iter.Seq2[string, error]) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		for name, err := range names {
 			var pruned []byte
@@ -91,9 +91,9 @@ func journals(ctx context.Context, from engine.Store) iter.Seq2[string, error] {
 	return store.Journals(ctx, from)
 }
 
-// journal yields the lines that follow a mission's first entries, up to the end
+// journalLines yields the lines that follow a mission's first entries, up to the end
 // that it has when called, so that no writer can keep the reader going.
-func journal(ctx context.Context, store engine.Store, mission string, after uint64) iter.Seq2[[]byte, error] {
+func journalLines(ctx context.Context, store engine.Store, mission string, after uint64) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		end, err := journalEnd(ctx, store, mission, after)
 		var page [][]byte
@@ -140,14 +140,14 @@ func journalEnd(ctx context.Context, store engine.Store, mission string, known u
 	return known, nil
 }
 
-// exportLines is [journal] with a ledger's entries as an export has them.
+// exportLines is [journalLines] with a ledger's entries as an export has them.
 func exportLines(ctx context.Context, store engine.Store, name string, after uint64) iter.Seq2[[]byte, error] {
-	side, isLedger := ledger.Named(name)
+	ledgerName, isLedger := ledger.NameOf(name)
 	return func(yield func([]byte, error) bool) {
 		seq := after
-		for line, err := range journal(ctx, store, name, after) {
+		for line, err := range journalLines(ctx, store, name, after) {
 			if seq++; err == nil && isLedger {
-				line, err = ledger.Line(side, seq, line)
+				line, err = ledger.ExportLine(ledgerName, seq, line)
 			}
 			if !yield(line, err) {
 				return
@@ -159,7 +159,7 @@ func exportLines(ctx context.Context, store engine.Store, name string, after uin
 // eachEntry parses a mission's journal, and checks each entry's own hashes.
 func eachEntry(ctx context.Context, store engine.Store, mission string, visit func(*engine.Entry) error) error {
 	var seq uint64
-	for line, err := range replay.Parse(journal(ctx, store, mission, 0)) {
+	for line, err := range replay.Parse(journalLines(ctx, store, mission, 0)) {
 		if seq++; err == nil && line.Err == nil && line.Entry.Seq != seq {
 			line.Err = fmt.Errorf("entry %d is in its place", line.Entry.Seq)
 		}

@@ -19,7 +19,7 @@ import (
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/internal/state"
-	hashes "github.com/writ/writ/internal/chain"
+	"github.com/writ/writ/internal/chain"
 	"github.com/writ/writ/internal/durable"
 	"github.com/writ/writ/internal/store"
 )
@@ -61,8 +61,8 @@ func parsePruned(line []byte) (pruned Pruned, err error) {
 	if err := json.Unmarshal(line, &pruned, json.RejectUnknownMembers(true)); err != nil {
 		return pruned, &Fault{Mission: pruned.Mission, Reason: fmt.Sprintf("not the end of a pruned mission: %.300s", err.Error())}
 	}
-	if hashes.Check(line, nil, "") != nil || pruned.Seq < 2 || !hashForm.MatchString(pruned.Prev) {
-		return pruned, &Fault{Mission: pruned.Mission, Seq: pruned.Seq, Reason: hashes.ErrAltered.Error()}
+	if chain.Check(line, nil, "") != nil || pruned.Seq < 2 || !hashForm.MatchString(pruned.Prev) {
+		return pruned, &Fault{Mission: pruned.Mission, Seq: pruned.Seq, Reason: chain.ErrAltered.Error()}
 	}
 	return pruned, nil
 }
@@ -88,7 +88,7 @@ const missionsPerFile = 1000
 func (p Pruning) Plan(ctx context.Context, from engine.Store) (missions uint64, err error) {
 	err = p.choose(ctx, from, func(chosen []Pruned) error {
 		for _, mission := range chosen {
-			p.tell(mission, &missions)
+			p.report(mission, &missions)
 		}
 		return nil
 	})
@@ -97,11 +97,11 @@ func (p Pruning) Plan(ctx context.Context, from engine.Store) (missions uint64, 
 
 // Run prunes, scrubs the store's files, and counts the missions. If it is cut short, run it again.
 func (p Pruning) Run(ctx context.Context, from engine.Remover) (missions uint64, err error) {
-	err = p.choose(ctx, from, func(chosen []Pruned) error { return p.move(ctx, from, chosen, &missions) })
+	err = p.choose(ctx, from, func(chosen []Pruned) error { return p.exportAndRemove(ctx, from, chosen, &missions) })
 	return missions, errors.Join(err, from.Scrub(ctx))
 }
 
-func (p Pruning) tell(pruned Pruned, count *uint64) {
+func (p Pruning) report(pruned Pruned, count *uint64) {
 	if *count++; p.OnMission != nil {
 		p.OnMission(pruned)
 	}
@@ -143,7 +143,7 @@ func (p Pruning) choose(ctx context.Context, from engine.Store, use func([]Prune
 	return use(chosen)
 }
 
-func (p Pruning) move(ctx context.Context, from engine.Remover, chosen []Pruned, count *uint64) error {
+func (p Pruning) exportAndRemove(ctx context.Context, from engine.Remover, chosen []Pruned, count *uint64) error {
 	name := fmt.Sprintf("pruned-%s-%s.jsonl", chosen[0].Time.Format("20060102T150405Z"), strings.ToLower(rand.Text()[:8]))
 	path := filepath.Join(p.Dir, name)
 	verified, hash, err := exportDurably(ctx, from, path, chosen)
@@ -157,8 +157,8 @@ func (p Pruning) move(ctx context.Context, from engine.Remover, chosen []Pruned,
 			continue
 		}
 		pruned.File, pruned.FileHash = name, hash
-		if err := remove(ctx, from, &pruned); err == nil {
-			p.tell(pruned, count)
+		if err := removeMission(ctx, from, &pruned); err == nil {
+			p.report(pruned, count)
 		} else if !errors.Is(err, engine.ErrConflict) {
 			return fmt.Errorf("mission %.300q: %w", pruned.Mission, err)
 		}
@@ -190,13 +190,13 @@ func exportDurably(ctx context.Context, from engine.Store, path string, chosen [
 	return verified, fmt.Sprintf("sha256:%x", sum.Sum(nil)), err
 }
 
-func remove(ctx context.Context, from engine.Remover, pruned *Pruned) error {
+func removeMission(ctx context.Context, from engine.Remover, pruned *Pruned) error {
 	object, err := json.Marshal(pruned)
 	if err != nil {
 		return err
 	}
 	var line []byte
-	line, pruned.Hash = hashes.Seal(object, nil)
+	line, pruned.Hash = chain.Seal(object, nil)
 	return from.Commit(ctx, engine.Batch{
 		Mission: pruned.Mission, After: pruned.Seq - 1, Entries: [][]byte{line},
 		Writes: []engine.Write{{Key: state.PrunedKey, Value: line}}, Removal: &engine.Removal{Kinds: state.Kinds()},

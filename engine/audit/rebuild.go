@@ -13,7 +13,9 @@ import (
 type Rebuilder = replay.Rebuilder
 
 // NewRebuilder returns a rebuilder that keeps its records in an empty store.
-func NewRebuilder(scratch engine.Store) *Rebuilder { return replay.New(replay.ScratchIn(scratch), nil) }
+func NewRebuilder(scratch engine.Store) *Rebuilder {
+	return replay.New(replay.NewScratch(scratch), nil)
+}
 
 // Snapshot loads a whole mission from a store, without asking any policy. It is
 // for scenarios and tests: its cost grows with the mission, and it fails with

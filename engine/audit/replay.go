@@ -86,14 +86,14 @@ func (r Replay) Run(ctx context.Context, store engine.Store) (Tally, error) {
 	if r.Candidate == nil {
 		return Tally{}, errors.New("a replay needs a candidate policy")
 	}
-	history, err := openChain(ctx, store)
+	history, err := openHistory(ctx, store)
 	if err != nil {
 		return Tally{}, err
 	}
 	defer history.close()
-	run := replaying{Replay: r, history: history}
+	run := replayRun{Replay: r, history: history}
 	history.visit = func(entry *engine.Entry) error { return run.visit(ctx, entry) }
-	for mission, err := range whole(ctx, store, journals(ctx, store)) {
+	for mission, err := range unprunedMissions(ctx, store, journals(ctx, store)) {
 		if err == nil {
 			run.tally.Missions++
 			err = history.catchUp(ctx, store, mission)
@@ -105,15 +105,15 @@ func (r Replay) Run(ctx context.Context, store engine.Store) (Tally, error) {
 	return run.tally, nil
 }
 
-type replaying struct {
+type replayRun struct {
 	Replay
-	history *chain
+	history *history
 	tally   Tally
 	// inForce is the revision of the latest decision on record.
 	inForce string
 }
 
-func (r *replaying) visit(ctx context.Context, entry *engine.Entry) error {
+func (r *replayRun) visit(ctx context.Context, entry *engine.Entry) error {
 	r.tally.Entries++
 	decision, err := r.history.Decide(ctx, entry, r.Candidate, decisionTimeout)
 	if ctx.Err() != nil {
@@ -129,7 +129,7 @@ func (r *replaying) visit(ctx context.Context, entry *engine.Entry) error {
 		r.tally.Skipped++
 	}
 	if err == nil {
-		r.noteLost(r.history.Suppose(entry, decision))
+		r.reportLostFacts(r.history.UseCandidateMemory(entry, decision))
 	}
 	if r.OnProgress != nil {
 		r.OnProgress(r.tally)
@@ -137,7 +137,7 @@ func (r *replaying) visit(ctx context.Context, entry *engine.Entry) error {
 	return err
 }
 
-func (r *replaying) compare(entry *engine.Entry, now engine.Decision) error {
+func (r *replayRun) compare(entry *engine.Entry, now engine.Decision) error {
 	r.tally.Decisions++
 	if entry.Decision != nil {
 		r.inForce = entry.Decision.Context.PolicyRevision
@@ -193,7 +193,7 @@ func changeOf(entry *engine.Entry, now engine.Decision) Change {
 	return change
 }
 
-func (r *replaying) noteLost(facts []string) {
+func (r *replayRun) reportLostFacts(facts []string) {
 	for _, name := range facts {
 		if r.tally.LostFacts++; r.OnLostFact != nil {
 			r.OnLostFact(name)

@@ -21,7 +21,7 @@ type Restore struct {
 // Hold does what opening a restored store does, for a restore that left no sign, such as one of
 // a disk's snapshot. It holds every mission until an owner resumes it, and voids every approval.
 func Hold(ctx context.Context, store engine.Store) error {
-	return restore.Notice(ctx, store, rand.Text(), "an operator said so")
+	return restore.Record(ctx, store, rand.Text(), "an operator said so")
 }
 
 func (v *verification) readRestore(line []byte) error {

@@ -35,7 +35,7 @@ func RevisitEntry(ctx context.Context, store engine.Store, mission string, seq u
 	if pruned, err := prunedLine(ctx, store, mission); err != nil || pruned != nil {
 		return nil, cmp.Or(err, fmt.Errorf("mission %.300q was pruned, so its entries are only in its export", mission))
 	}
-	history, err := openChain(ctx, store)
+	history, err := openHistory(ctx, store)
 	if err != nil {
 		return nil, err
 	}

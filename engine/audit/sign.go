@@ -13,7 +13,7 @@ import (
 	"github.com/writ/writ/engine/internal/checkpoint"
 	"github.com/writ/writ/engine/internal/restore"
 	"github.com/writ/writ/engine/internal/state"
-	hashes "github.com/writ/writ/internal/chain"
+	"github.com/writ/writ/internal/chain"
 	"github.com/writ/writ/internal/ledger"
 	"github.com/writ/writ/internal/store"
 )
@@ -52,8 +52,8 @@ type Signer struct {
 
 // A sweep goes round and round the records of one kind.
 type sweep struct {
-	next     store.Range
-	beenOnce bool
+	next    store.Range
+	wrapped bool
 }
 
 // NewSigner returns a signer. If copyFile is not empty, it keeps the last checkpoint in that
@@ -113,8 +113,8 @@ func (s *Signer) Sign(ctx context.Context) (round Round, err error) {
 	} else if !errors.Is(err, engine.ErrConflict) {
 		return round, err
 	}
-	round.More = len(s.due) > 0 || slices.ContainsFunc(s.sweeps, func(w sweep) bool { return !w.beenOnce })
-	return round, s.keepLast(ctx)
+	round.More = len(s.due) > 0 || slices.ContainsFunc(s.sweeps, func(w sweep) bool { return !w.wrapped })
+	return round, s.updateCopy(ctx)
 }
 
 func (s *Signer) findDue(ctx context.Context) error {
@@ -132,18 +132,18 @@ func (s *Signer) findDue(ctx context.Context) error {
 func (s *Signer) sweep(ctx context.Context, w *sweep) error {
 	rows, err := s.store.Scan(ctx, w.next)
 	if err == nil && len(rows) == 0 && w.next.AfterMission != "" {
-		w.next.AfterMission, w.next.AfterID, w.beenOnce = "", "", true
+		w.next.AfterMission, w.next.AfterID, w.wrapped = "", "", true
 		rows, err = s.store.Scan(ctx, w.next)
 	}
 	if err != nil || len(rows) == 0 {
-		w.beenOnce = w.beenOnce || err == nil
+		w.wrapped = w.wrapped || err == nil
 		return err
 	}
 	journals := make([]string, len(rows))
 	for i, row := range rows {
 		journals[i] = row.Mission
 	}
-	signed, err := checkpoint.SignedOf(ctx, s.store, journals)
+	signed, err := checkpoint.ReadSigned(ctx, s.store, journals)
 	if err != nil {
 		return err
 	}
@@ -164,32 +164,32 @@ func (s *Signer) sign(ctx context.Context, journals []string, round *Round) erro
 		return nil
 	}
 	// In this order, no head can seem older than its signature.
-	last, err := checkpoint.In(s.store).Read(ctx)
+	last, err := checkpoint.Record(s.store).Read(ctx)
 	if err != nil {
 		return err
 	}
 	if last.Entries() < numberOf(s.last) {
 		return engine.ErrConflict // The store has just gone back, which the next round finds.
 	}
-	signed, err := checkpoint.SignedOf(ctx, s.store, journals)
+	signed, err := checkpoint.ReadSigned(ctx, s.store, journals)
 	if err != nil {
 		return err
 	}
-	next := checkpoint.Checkpoint{Number: last.Entries() + 1, Time: last.Clock(), Previous: hashes.Hash([]byte(last.Value))}
+	next := checkpoint.Checkpoint{Number: last.Entries() + 1, Time: last.Clock(), Previous: chain.Hash([]byte(last.Value))}
 	change := ledger.Change[string]{Type: "checkpoint", Time: next.Time}
 	var broken []string
 	for _, was := range signed {
-		head, follows, err := s.headAfter(ctx, was.Head)
+		head, follows, err := s.currentHead(ctx, was.Head)
 		switch {
 		case err != nil:
 			return err
 		case was.Broken || head == was.Head:
 			continue
 		case follows:
-			next.Heads, was.Head, was.In = append(next.Heads, head), head, next.Number
+			next.Heads, was.Head, was.Checkpoint = append(next.Heads, head), head, next.Number
 		default:
 			was.Broken = true
-			broken = append(broken, faultIn(was.Journal, fmt.Sprintf("it no longer has entry %d as checkpoint %d signed it", was.Seq, was.In)).Error())
+			broken = append(broken, faultIn(was.Journal, fmt.Sprintf("it no longer has entry %d as checkpoint %d signed it", was.Seq, was.Checkpoint)).Error())
 		}
 		write, err := was.Write()
 		if err != nil {
@@ -198,7 +198,7 @@ func (s *Signer) sign(ctx context.Context, journals []string, round *Round) erro
 		change.Index = append(change.Index, write)
 	}
 	if len(broken) > 0 {
-		if err := restore.Notice(ctx, s.store, hashes.Hash([]byte(broken[0])), broken[0]); err != nil {
+		if err := restore.Record(ctx, s.store, chain.Hash([]byte(broken[0])), broken[0]); err != nil {
 			return err
 		}
 		round.Behind = append(round.Behind, broken...)
@@ -209,15 +209,15 @@ func (s *Signer) sign(ctx context.Context, journals []string, round *Round) erro
 	if change.Value, err = s.key.sign(next.Text()); err != nil {
 		return err
 	}
-	if err := checkpoint.In(s.store).Append(ctx, last, change); err != nil {
+	if err := checkpoint.Record(s.store).Append(ctx, last, change); err != nil {
 		return err
 	}
 	round.Number, round.Journals, s.last = next.Number, len(next.Heads), change.Value
 	return nil
 }
 
-// headAfter returns a journal's head, and whether the journal still has an earlier one.
-func (s *Signer) headAfter(ctx context.Context, earlier checkpoint.Head) (head checkpoint.Head, follows bool, err error) {
+// currentHead returns a journal's head, and whether the journal still has an earlier one.
+func (s *Signer) currentHead(ctx context.Context, earlier checkpoint.Head) (head checkpoint.Head, follows bool, err error) {
 	// The entry is read first, since pruning may take it away.
 	then := checkpoint.Head{Journal: earlier.Journal}
 	if head = then; earlier.Seq > 0 {

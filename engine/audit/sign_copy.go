@@ -12,7 +12,7 @@ import (
 
 	"github.com/writ/writ/engine/internal/checkpoint"
 	"github.com/writ/writ/engine/internal/restore"
-	hashes "github.com/writ/writ/internal/chain"
+	"github.com/writ/writ/internal/chain"
 	"github.com/writ/writ/internal/durable"
 )
 
@@ -30,18 +30,18 @@ func (s *Signer) checkNotBehind(ctx context.Context, round *Round) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w; name a file that is for this alone", s.copy, err)
 		}
-		stored, err := checkpoint.In(s.store).At(ctx, known.Number)
+		stored, err := checkpoint.Record(s.store).At(ctx, known.Number)
 		if err != nil {
 			return err
 		}
 		if stored == note {
 			continue
 		}
-		hash := hashes.Hash([]byte(note))
+		hash := chain.Hash([]byte(note))
 		cause := fmt.Sprintf("it lacks checkpoint %d, which was signed at %s", known.Number, known.Time.Format(time.RFC3339))
-		if news, err := restore.NoticeSince(ctx, s.store, known.Time, hash, cause); err != nil {
+		if isNew, err := restore.RecordLoss(ctx, s.store, known.Time, hash, cause); err != nil {
 			return err
-		} else if news {
+		} else if isNew {
 			round.Behind = append(round.Behind, cause)
 		}
 		if s.copy != "" {
@@ -57,7 +57,7 @@ func (s *Signer) checkNotBehind(ctx context.Context, round *Round) error {
 		}
 	}
 	// Another signer may have been killed while it held them.
-	return restore.Finish(ctx, s.store)
+	return restore.FinishHolding(ctx, s.store)
 }
 
 func (s *Signer) readCopy() (string, error) {
@@ -71,9 +71,9 @@ func (s *Signer) readCopy() (string, error) {
 	return string(note), err
 }
 
-// keepLast notes the store's last checkpoint, if this key signed it, and brings the copy up to date.
-func (s *Signer) keepLast(ctx context.Context) error {
-	latest, err := checkpoint.In(s.store).Read(ctx)
+// updateCopy notes the store's last checkpoint, if this key signed it, and brings the copy up to date.
+func (s *Signer) updateCopy(ctx context.Context) error {
+	latest, err := checkpoint.Record(s.store).Read(ctx)
 	if err != nil {
 		return err
 	}

@@ -58,60 +58,60 @@ type Totals struct {
 type verification struct {
 	Verifier
 	Totals
-	*chain
-	unseen  map[string]bool
-	ledgers map[string]*ledger.Chain
-	// claims is nil without keys.
-	claims *claims
+	*history
+	unseenHeads map[string]bool
+	ledgers     map[string]*ledger.Chain
+	// signed is nil without keys.
+	signed *signedHeads
 	// missing has, by mission, the entries without content that no erasure has named yet.
 	missing map[string]seqSet
-	// awaited are the bundles whose archives have not come yet.
-	awaited  []Bundle
-	deciders labels
+	// pendingBundles are the bundles whose archives have not come yet.
+	pendingBundles []Bundle
+	usedLabels     labelSet
 }
 
 // run gives read a new verification, and then looks for what it did not find.
 func (v Verifier) run(ctx context.Context, read func(*verification) error) (_ Totals, err error) {
-	run := &verification{Verifier: v, unseen: map[string]bool{}, ledgers: map[string]*ledger.Chain{}, missing: map[string]seqSet{}, deciders: labels{}}
+	run := &verification{Verifier: v, unseenHeads: map[string]bool{}, ledgers: map[string]*ledger.Chain{}, missing: map[string]seqSet{}, usedLabels: labelSet{}}
 	for _, hash := range v.Heads {
-		if run.unseen[hash] = true; !hashForm.MatchString(hash) {
+		if run.unseenHeads[hash] = true; !hashForm.MatchString(hash) {
 			return Totals{}, fmt.Errorf("%.100q is not a head; one is sha256: and 64 lower-case hex digits", hash)
 		}
 	}
 	if len(v.Keys) == 0 && (len(v.Kept) > 0 || v.Partial) {
 		return Totals{}, errors.New("checkpoints can be checked only with a key; pass --key")
 	}
-	if run.chain, err = openChain(ctx, nil); err != nil {
+	if run.history, err = openHistory(ctx, nil); err != nil {
 		return Totals{}, err
 	}
 	defer run.close()
 	run.visit = func(entry *engine.Entry) error { return run.count(ctx, entry) }
 	if len(v.Keys) > 0 {
-		if run.claims, err = openClaims(ctx, v.Keys); err != nil {
+		if run.signed, err = openSignedHeads(ctx, v.Keys); err != nil {
 			return Totals{}, err
 		}
-		defer run.claims.scratch.Close()
+		defer run.signed.scratch.Close()
 	}
 	for _, note := range v.Kept {
-		run.claims.kept = append(run.claims.kept, note)
-		if _, err := run.claims.addCheckpoint(ctx, note); err != nil {
+		run.signed.kept = append(run.signed.kept, note)
+		if _, err := run.signed.addCheckpoint(ctx, note); err != nil {
 			return Totals{}, fmt.Errorf("of the checkpoints that were kept elsewhere: %w", err)
 		}
 	}
 	if err = read(run); err == nil {
-		run.endLedgers()
-		err = cmp.Or(run.checkHeads(), run.endClaims(), run.checkNothingMissing(), run.checkArchives())
+		run.reportLedgers()
+		err = cmp.Or(run.checkHeads(), run.checkNoneLost(), run.checkNothingMissing(), run.checkArchives())
 	}
 	return run.Totals, err
 }
 
 func (v *verification) count(ctx context.Context, entry *engine.Entry) error {
-	delete(v.unseen, entry.Hash)
+	delete(v.unseenHeads, entry.Hash)
 	if v.Entries++; entry.Seq == 1 {
 		v.Missions++
 	}
 	if v.noteErasure(entry); entry.Decision != nil {
-		v.deciders.add(entry.Decision.Context.PolicyRevision)
+		v.usedLabels.add(entry.Decision.Context.PolicyRevision)
 	}
 	if v.OnProgress != nil {
 		v.OnProgress(v.Entries)
@@ -127,22 +127,22 @@ func (v *verification) readPruned(ctx context.Context, line []byte) error {
 	if err != nil {
 		return err
 	}
-	delete(v.unseen, pruned.Prev)
-	delete(v.unseen, pruned.Hash)
+	delete(v.unseenHeads, pruned.Prev)
+	delete(v.unseenHeads, pruned.Hash)
 	if v.Pruned++; v.OnPruned != nil {
 		v.OnPruned(pruned)
 	}
 	return nil
 }
 
-func (v *verification) endMission() {
+func (v *verification) reportMission() {
 	if v.OnMission != nil && v.head.Entries > 0 {
 		v.OnMission(v.head)
 	}
 }
 
 func (v *verification) checkHeads() error {
-	if i := slices.IndexFunc(v.Heads, func(hash string) bool { return v.unseen[hash] }); i >= 0 {
+	if i := slices.IndexFunc(v.Heads, func(hash string) bool { return v.unseenHeads[hash] }); i >= 0 {
 		return &Fault{Reason: fmt.Sprintf("no entry has the hash %s: a journal was truncated, rewritten or dropped since that was its head", v.Heads[i])}
 	}
 	return nil

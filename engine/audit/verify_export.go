@@ -42,7 +42,7 @@ func (v *verification) readExport(ctx context.Context, export io.Reader) error {
 			return err
 		}
 	}
-	if v.endMission(); len(v.Heads) == 0 && v.Entries+v.Ledgers+v.Pruned == 0 {
+	if v.reportMission(); len(v.Heads) == 0 && v.Entries+v.Ledgers+v.Pruned == 0 {
 		return ErrEmpty
 	}
 	return nil
@@ -92,13 +92,13 @@ func (v *verification) readLine(ctx context.Context, line replay.Line) error {
 		_ = json.Unmarshal(line.Text, &read) // What is no text has no signature.
 		return v.readCheckpoint(ctx, read.Note, 0)
 	case isPrunedLine(line.Text):
-		v.endMission()
+		v.reportMission()
 		v.head = Head{}
 		return v.readPruned(ctx, line.Text)
 	case line.Err != nil:
-		return unreadable(line.Text, v.head, line.Err)
+		return unreadableLineFault(line.Text, v.head, line.Err)
 	case line.Entry.Mission != v.head.Mission:
-		v.endMission()
+		v.reportMission()
 	}
 	return v.extend(ctx, line.Entry)
 }

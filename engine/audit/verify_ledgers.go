@@ -27,7 +27,7 @@ func (v *verification) extendLedger(ctx context.Context, chain *ledger.Chain, li
 	if err := chain.Add(line); err != nil {
 		return &Fault{Ledger: chain.Ledger, Seq: chain.Seq + 1, Reason: err.Error()}
 	}
-	delete(v.unseen, chain.Hash)
+	delete(v.unseenHeads, chain.Hash)
 	if chain.Seq == 1 {
 		v.Ledgers++
 	}
@@ -44,12 +44,12 @@ func (v *verification) extendLedger(ctx context.Context, chain *ledger.Chain, li
 			return &Fault{Ledger: chain.Ledger, Seq: chain.Seq, Reason: err.Error()}
 		}
 	case isBundleLedger(chain.Ledger):
-		v.awaited = withActivation(v.awaited, line)
+		v.pendingBundles = appendActivated(v.pendingBundles, line)
 	}
 	return v.checkSigned(ctx, ledger.Journal(chain.Ledger), chain.Seq, chain.Hash, "")
 }
 
-func (v *verification) endLedgers() {
+func (v *verification) reportLedgers() {
 	for _, name := range slices.Sorted(maps.Keys(v.ledgers)) {
 		if chain := v.ledgers[name]; v.OnLedger != nil && chain.Seq > 0 {
 			v.OnLedger(LedgerHead{Ledger: name, Entries: chain.Seq, Hash: chain.Hash})

@@ -27,7 +27,7 @@ func (v *verification) readStore(ctx context.Context, store engine.Store) error 
 		return err
 	}
 	for _, key := range headKeys {
-		if lost, err := replay.LostJournal(ctx, store, key.Kind); err != nil {
+		if lost, err := replay.FindMissingJournal(ctx, store, key.Kind); err != nil {
 			return err
 		} else if lost != "" {
 			return faultIn(lost, "the store has its records but no journal")
@@ -51,18 +51,18 @@ func (v *verification) readMission(ctx context.Context, store engine.Store, miss
 		}
 		return v.readPruned(ctx, pruned)
 	}
-	read := v.readWholeMission
+	read := v.readFormat2Mission
 	if isFormat1(store) {
-		read = v.readOldMission
+		read = v.readFormat1Mission
 	}
 	if err := read(ctx, store, mission); err != nil {
 		return cmp.Or(checkNotPruned(ctx, store, mission), err)
 	}
-	v.endMission()
+	v.reportMission()
 	return nil
 }
 
-func (v *verification) readWholeMission(ctx context.Context, store engine.Store, mission string) error {
+func (v *verification) readFormat2Mission(ctx context.Context, store engine.Store, mission string) error {
 	if err := v.catchUp(ctx, store, mission); err != nil {
 		return err
 	}
@@ -78,7 +78,7 @@ func (v *verification) readWholeMission(ctx context.Context, store engine.Store,
 	return err
 }
 
-func (v *verification) readOldMission(ctx context.Context, store engine.Store, mission string) error {
+func (v *verification) readFormat1Mission(ctx context.Context, store engine.Store, mission string) error {
 	if err := v.catchUp(ctx, store, mission); err != nil {
 		return err
 	}

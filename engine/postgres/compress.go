@@ -37,11 +37,11 @@ var (
 	})
 )
 
-// pack returns an entry as it is stored.
-func pack(entry []byte) []byte { return encoder().EncodeAll(entry, make([]byte, 0, len(entry)/2)) }
+// compress returns an entry as it is stored.
+func compress(entry []byte) []byte { return encoder().EncodeAll(entry, make([]byte, 0, len(entry)/2)) }
 
-// unpack returns an entry of format 1 as it is, and a damaged frame too, so that an audit finds and names it.
-func unpack(stored []byte) []byte {
+// decompress returns an entry of format 1 as it is, and a damaged frame too, so that an audit finds and names it.
+func decompress(stored []byte) []byte {
 	if bytes.HasPrefix(stored, frameStart) {
 		if entry, err := decoder().DecodeAll(stored, []byte{}); err == nil {
 			return entry

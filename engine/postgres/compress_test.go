@@ -9,10 +9,10 @@ import (
 	"testing"
 )
 
-func TestEveryEntryUnpacksToItself(t *testing.T) {
+func TestEveryEntryDecompressesToItself(t *testing.T) {
 	long := bytes.Repeat([]byte("x"), 1<<20)
-	for _, entry := range [][]byte{{}, {0}, []byte(dictionary), long, frameStart, pack([]byte("a frame")), slices.Concat(frameStart, long)} {
-		if got := unpack(pack(entry)); !bytes.Equal(got, entry) {
+	for _, entry := range [][]byte{{}, {0}, []byte(dictionary), long, frameStart, compress([]byte("a frame")), slices.Concat(frameStart, long)} {
+		if got := decompress(compress(entry)); !bytes.Equal(got, entry) {
 			t.Errorf("%.40q came back as %.40q", entry, got)
 		}
 	}
@@ -24,7 +24,7 @@ func TestTheDictionaryIsThatOfFormat2(t *testing.T) {
 	}
 }
 
-func BenchmarkPack(b *testing.B) {
+func BenchmarkCompress(b *testing.B) {
 	export, err := os.ReadFile("../../test/fixture/testdata/format2.jsonl")
 	if err != nil {
 		b.Fatal(err)
@@ -32,7 +32,7 @@ func BenchmarkPack(b *testing.B) {
 	lines := bytes.Split(export, []byte("\n"))
 	entry := lines[slices.IndexFunc(lines, func(line []byte) bool { return bytes.Contains(line, []byte(`"via":"begin"`)) })]
 	for b.Loop() {
-		pack(entry)
+		compress(entry)
 	}
-	b.ReportMetric(float64(len(pack(entry)))/float64(len(entry)), "packed/whole")
+	b.ReportMetric(float64(len(compress(entry)))/float64(len(entry)), "packed/whole")
 }

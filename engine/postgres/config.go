@@ -20,9 +20,9 @@ const (
 	defaultConnectTimeout = 5 * time.Second
 )
 
-// timeouts make the server take its locks back from a replica that has stalled
+// timeoutSettings make the server take its locks back from a replica that has stalled
 // or vanished. The URL may give other values.
-var timeouts = map[string]string{
+var timeoutSettings = map[string]string{
 	"idle_in_transaction_session_timeout": "10s",
 	"statement_timeout":                   "30s",
 	"transaction_timeout":                 "60s",
@@ -31,9 +31,9 @@ var timeouts = map[string]string{
 	"tcp_keepalives_interval":             "5s",
 }
 
-// required are the settings that the statements are written for. Each is
+// requiredSettings are the settings that the statements are written for. Each is
 // planned once and follows a primary key, even if the table was empty then.
-var required = map[string]string{
+var requiredSettings = map[string]string{
 	"default_transaction_isolation": "read committed",
 	"plan_cache_mode":               "force_generic_plan",
 	"enable_seqscan":                "off",
@@ -63,9 +63,9 @@ func configure(url string, readOnly bool) (*pgxpool.Config, error) {
 		return nil, err
 	}
 
-	settings := maps.Clone(timeouts)
+	settings := maps.Clone(timeoutSettings)
 	maps.DeleteFunc(settings, func(name, _ string) bool { return conn.RuntimeParams[name] != "" })
-	maps.Copy(settings, required)
+	maps.Copy(settings, requiredSettings)
 	if readOnly {
 		settings["default_transaction_read_only"] = "on"
 	} else {
@@ -93,8 +93,8 @@ var (
 	// port. Otherwise part of a password could pass for something errors name.
 	wellFormed = regexp.MustCompile(`^postgres(ql)?://([^@/?#]*@)?` + host + `(,` + host + `)*([/?][^@]*)?$`)
 	userInfo   = regexp.MustCompile(`://.*@`)
-	// secretOnwards reaches to the end, since the password may hold an &.
-	secretOnwards = regexp.MustCompile(`(?is)[?&][a-z]*password=.*`)
+	// passwordOnwards reaches to the end, since the password may hold an &.
+	passwordOnwards = regexp.MustCompile(`(?is)[?&][a-z]*password=.*`)
 
 	errURL = errors.New("the URL is not of the form postgres://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE; " +
 		"check its parameters, and percent-encode any of @ / ? # & % or a space in the password")
@@ -109,7 +109,7 @@ func parse(url string) (*pgxpool.Config, error) {
 		return withHost(url, config)
 	}
 	// The driver's error quotes the URL, so get one from a URL without secrets.
-	public := secretOnwards.ReplaceAllString(userInfo.ReplaceAllString(url, "://"), "")
+	public := passwordOnwards.ReplaceAllString(userInfo.ReplaceAllString(url, "://"), "")
 	if _, err := pgxpool.ParseConfig(public); err != nil {
 		return nil, err
 	}

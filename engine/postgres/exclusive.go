@@ -23,14 +23,14 @@ func (s *Store) Exclusive(ctx context.Context, mission string, decide func(engin
 	return s.call(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		begin := pgx.TxOptions{BeginQuery: fmt.Sprintf("BEGIN; SELECT pg_advisory_xact_lock(%d)", s.lockKey(mission))}
 		return pgx.BeginTxFunc(ctx, conn, begin, func(pgx.Tx) error {
-			batch, err := s.lend(conn, decide)
+			batch, err := s.decideOn(conn, decide)
 			if err != nil || len(batch.Entries) == 0 {
 				return err
 			}
 			if err := sqlstore.CheckExclusive(mission, batch); err != nil {
 				return err
 			}
-			if err := writeOne(ctx, conn, batch, s.lockKey(mission)); err != nil || batch.Removal == nil {
+			if err := writeBatch(ctx, conn, batch, s.lockKey(mission)); err != nil || batch.Removal == nil {
 				return err
 			}
 			return remove(ctx, conn, batch)
@@ -45,38 +45,38 @@ func (s *Store) lockKey(mission string) int64 {
 	return int64(binary.BigEndian.Uint64(sum[:])>>1) ^ int64(s.lockSpace)
 }
 
-// A turn reads on the connection that holds the lock, as the pool's others may
+// A lockedReader reads on the connection that holds the lock, as the pool's others may
 // all be waiting for it.
-type turn struct {
+type lockedReader struct {
 	store *Store
 	mu    sync.Mutex
 	conn  *pgx.Conn // nil once the turn is over
 }
 
-func (s *Store) lend(conn *pgx.Conn, decide func(engine.Reader) (engine.Batch, error)) (engine.Batch, error) {
-	t := &turn{store: s, conn: conn}
+func (s *Store) decideOn(conn *pgx.Conn, decide func(engine.Reader) (engine.Batch, error)) (engine.Batch, error) {
+	r := &lockedReader{store: s, conn: conn}
 	defer func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.conn = nil
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.conn = nil
 	}()
-	return decide(t)
+	return decide(r)
 }
 
-func (t *turn) Read(ctx context.Context, mission string, keys []engine.Key) (engine.Reading, error) {
-	return during(ctx, t, func(ctx context.Context) (engine.Reading, error) { return t.store.read(ctx, t.conn, mission, keys) })
+func (r *lockedReader) Read(ctx context.Context, mission string, keys []engine.Key) (engine.Reading, error) {
+	return readLocked(ctx, r, func(ctx context.Context) (engine.Reading, error) { return r.store.read(ctx, r.conn, mission, keys) })
 }
 
-func (t *turn) Journal(ctx context.Context, mission string, after uint64, limit int) ([][]byte, error) {
-	return during(ctx, t, func(ctx context.Context) ([][]byte, error) {
-		return t.store.journal(ctx, t.conn, mission, after, limit)
+func (r *lockedReader) Journal(ctx context.Context, mission string, after uint64, limit int) ([][]byte, error) {
+	return readLocked(ctx, r, func(ctx context.Context) ([][]byte, error) {
+		return r.store.journal(ctx, r.conn, mission, after, limit)
 	})
 }
 
-func during[T any](ctx context.Context, t *turn, use func(context.Context) (T, error)) (found T, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.conn == nil {
+func readLocked[T any](ctx context.Context, r *lockedReader, use func(context.Context) (T, error)) (found T, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.conn == nil {
 		return found, errors.New("the exclusive turn is over")
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)

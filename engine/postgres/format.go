@@ -36,7 +36,7 @@ CREATE TABLE writ_state (
 
 const headBytes = 1024
 
-func split(id string) (head, digest, tail []byte) {
+func splitID(id string) (head, digest, tail []byte) {
 	b := []byte(id)
 	if len(b) <= headBytes {
 		return b, []byte{}, []byte{}

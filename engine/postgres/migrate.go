@@ -28,7 +28,7 @@ func (s *Store) migrate(ctx context.Context, conn *pgx.Conn) error {
 	if _, err := conn.Exec(ctx, renameTables); err != nil {
 		return fmt.Errorf("it cannot be migrated from format 1, and is unchanged: rename its tables: %w", err)
 	}
-	return migrate.Run(ctx, migration{&Store{only: conn, format: sqlstore.Format, lockSpace: s.lockSpace}})
+	return migrate.Run(ctx, migration{&Store{fixedConn: conn, format: sqlstore.Format, lockSpace: s.lockSpace}})
 }
 
 // A migration is a store that writes in its only connection's open transaction.
@@ -36,9 +36,9 @@ type migration struct{ *Store }
 
 func (m migration) Commit(ctx context.Context, batch engine.Batch) error {
 	// No other writer can reach the tables, but one of format 1 may hold the mission's lock while it waits for them.
-	return writeOne(ctx, m.only, batch, m.lockKey(""))
+	return writeBatch(ctx, m.fixedConn, batch, m.lockKey(""))
 }
 
 func (m migration) Write(ctx context.Context, mission string, writes []engine.Write) error {
-	return writeAlone(ctx, m.only, mission, writes)
+	return writeRecordsOnly(ctx, m.fixedConn, mission, writes)
 }

@@ -31,8 +31,8 @@ type origin struct {
 // originKey names a record of no mission.
 var originKey = engine.Key{Kind: "origin"}
 
-// unanswerable are the errors of a server that lacks a function, or keeps it from this role.
-var unanswerable = []string{"42501", "42883", "0A000", "55000"}
+// notToldCodes are the errors of a server that lacks a function, or keeps it from this role.
+var notToldCodes = []string{"42501", "42883", "0A000", "55000"}
 
 // originOf needs no privilege that PostgreSQL does not give to everyone.
 func originOf(ctx context.Context, conn *pgx.Conn) (here origin, err error) {
@@ -44,7 +44,7 @@ func originOf(ctx context.Context, conn *pgx.Conn) (here origin, err error) {
 		`SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)`: &here.Timeline,
 	} {
 		err := conn.QueryRow(ctx, sql, pgx.QueryExecModeSimpleProtocol).Scan(part)
-		if failure, ok := errors.AsType[*pgconn.PgError](err); err != nil && (!ok || part == &here.Tables || !slices.Contains(unanswerable, failure.Code)) {
+		if failure, ok := errors.AsType[*pgconn.PgError](err); err != nil && (!ok || part == &here.Tables || !slices.Contains(notToldCodes, failure.Code)) {
 			return origin{}, fmt.Errorf("find out where its tables are: %w", err)
 		}
 	}
@@ -104,9 +104,9 @@ func (w *originWatch) check(ctx context.Context, s *Store, conn *pgx.Conn, moved
 	if err != nil {
 		return err
 	}
-	alone := &Store{only: conn, format: sqlstore.Format, lockSpace: s.lockSpace}
-	alone.queue = sqlstore.NewQueue(1, alone.flush)
-	reading, err := alone.Read(brief, "", []engine.Key{originKey})
+	direct := &Store{fixedConn: conn, format: sqlstore.Format, lockSpace: s.lockSpace}
+	direct.queue = sqlstore.NewQueue(1, direct.flush)
+	reading, err := direct.Read(brief, "", []engine.Key{originKey})
 	if err != nil {
 		return err
 	}
@@ -117,15 +117,15 @@ func (w *originWatch) check(ctx context.Context, s *Store, conn *pgx.Conn, moved
 		}
 	}
 	cause, onlyTimeline := here.differsFrom(was)
-	switch sign := chain.Hash(fmt.Append(nil, was, here)); {
+	switch key := chain.Hash(fmt.Append(nil, was, here)); {
 	case cause == "" && moved:
 		return restore.ErrNotMoved
 	case cause == "":
-		err = restore.Finish(ctx, alone)
+		err = restore.FinishHolding(ctx, direct)
 	case moved || onlyTimeline && w.lossless:
-		err = restore.NoticeMove(ctx, alone, sign, cause)
+		err = restore.RecordMove(ctx, direct, key, cause)
 	default:
-		err = restore.Notice(ctx, alone, sign, cause)
+		err = restore.Record(ctx, direct, key, cause)
 	}
 	if err != nil || cause == "" && was != (origin{}) {
 		return err
@@ -134,5 +134,5 @@ func (w *originWatch) check(ctx context.Context, s *Store, conn *pgx.Conn, moved
 	if err != nil {
 		return err
 	}
-	return writeAlone(ctx, conn, "", []engine.Write{{Key: originKey, Value: value}})
+	return writeRecordsOnly(ctx, conn, "", []engine.Write{{Key: originKey, Value: value}})
 }

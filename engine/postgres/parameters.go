@@ -26,8 +26,8 @@ func (p parameters) take(name string) string {
 	return p[name]
 }
 
-// lacking has the parameters for what the driver cannot do, and the values that do not insist on it.
-var lacking = map[string][]string{
+// unsupportedParameters has the parameters for what the driver cannot do, and the values that do not insist on it.
+var unsupportedParameters = map[string][]string{
 	"gssencmode":         {"disable", "prefer"},
 	"gssdelegation":      {"0"},
 	"gsslib":             {"gssapi", "sspi"},
@@ -44,8 +44,8 @@ var lacking = map[string][]string{
 // protection which the driver lacks is an error.
 func applyClientParameters(config *pgconn.Config) (err error) {
 	p := parameters(config.RuntimeParams)
-	for _, name := range slices.Sorted(maps.Keys(lacking)) {
-		if value := p.take(name); value != "" && !slices.Contains(lacking[name], value) {
+	for _, name := range slices.Sorted(maps.Keys(unsupportedParameters)) {
+		if value := p.take(name); value != "" && !slices.Contains(unsupportedParameters[name], value) {
 			err = errors.Join(err, fmt.Errorf("the driver cannot do what %s asks for; leave it out of the URL, and protect the connection with sslmode=verify-full", name))
 		}
 	}

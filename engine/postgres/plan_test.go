@@ -26,7 +26,7 @@ func TestPlansFollowThePrimaryKeys(t *testing.T) {
 		if _, err := conn.Exec(ctx, "VACUUM ANALYZE writ_entries, writ_state"); err != nil {
 			return err
 		}
-		for i, sql := range slices.AppendSeq([]string{selectRecords, scanMission, scanAll, selectEntries, selectMissions}, maps.Values(writeStatements)) {
+		for i, sql := range slices.AppendSeq([]string{selectRecords, scanMission, scanAll, selectEntries, selectJournals}, maps.Values(writeStatements)) {
 			name := fmt.Sprint("s", i)
 			prepared, err := conn.Prepare(ctx, name, sql)
 			if err != nil {

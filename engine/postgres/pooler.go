@@ -23,7 +23,7 @@ func checkSessions(ctx context.Context, config *pgconn.Config) error {
 	}
 	defer first.Close(ctx)
 	// A server announces its own process, and a pooler makes a number up.
-	own, err := backend(ctx, first)
+	own, err := backendPID(ctx, first)
 	if err != nil || own == strconv.FormatUint(uint64(first.PID()), 10) {
 		return err
 	}
@@ -35,7 +35,7 @@ func checkSessions(ctx context.Context, config *pgconn.Config) error {
 	// A pooler that reuses the latest session gives both clients one. Any other moves a client.
 	sessions := map[*pgconn.PgConn]string{first: own}
 	for _, conn := range []*pgconn.PgConn{second, second, first, first, second, first} {
-		now, err := backend(ctx, conn)
+		now, err := backendPID(ctx, conn)
 		if err != nil {
 			return fmt.Errorf("use two connections through the pooler: %w", err)
 		}
@@ -47,7 +47,7 @@ func checkSessions(ctx context.Context, config *pgconn.Config) error {
 	return nil
 }
 
-func backend(ctx context.Context, conn *pgconn.PgConn) (string, error) {
+func backendPID(ctx context.Context, conn *pgconn.PgConn) (string, error) {
 	results, err := conn.Exec(ctx, "SELECT pg_backend_pid()").ReadAll()
 	if err != nil {
 		return "", err

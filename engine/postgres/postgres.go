@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// lanes is how many groups of commits may be under way at once.
-	lanes = 2
+	// maxTransactions is how many groups of commits may be under way at once.
+	maxTransactions = 2
 	// callTimeout ends a call to a server that has fallen silent. It is longer
 	// than the server's own limit, whose error says more.
 	callTimeout = 35 * time.Second
@@ -34,8 +34,8 @@ type Store struct {
 	queue    *sqlstore.Queue
 	readOnly bool
 	format   int64
-	// only, if set, takes the pool's place.
-	only *pgx.Conn
+	// fixedConn, if set, takes the pool's place.
+	fixedConn *pgx.Conn
 	// lockSpace keeps this store's locks apart from those of other schemas.
 	lockSpace uint32
 }
@@ -51,27 +51,27 @@ var _ engine.Remover = (*Store)(nil)
 // In tables that were restored, or that a standby has taken over, it first holds every
 // mission and voids every approval. So does an open store, whenever it connects anew.
 // The URL's parameter failover=lossless says that a standby never lacks a commit.
-func Open(ctx context.Context, url string) (*Store, error) { return open(ctx, url, writing) }
+func Open(ctx context.Context, url string) (*Store, error) { return open(ctx, url, modeWrite) }
 
 // OpenMoved is [Open] for tables that have come from elsewhere and lost nothing. It puts
 // the caller's word for that on record, and holds nothing.
-func OpenMoved(ctx context.Context, url string) (*Store, error) { return open(ctx, url, moving) }
+func OpenMoved(ctx context.Context, url string) (*Store, error) { return open(ctx, url, modeMoved) }
 
-// A purpose is what a store is opened for.
-type purpose int
+// An openMode is what a store is opened for.
+type openMode int
 
 const (
-	writing purpose = iota
-	moving
-	reading
+	modeWrite openMode = iota
+	modeMoved
+	modeRead
 )
 
 // OpenReadOnly is like [Open] for an existing store. It creates and changes
 // nothing, needs only the SELECT privilege, and accepts a standby.
-func OpenReadOnly(ctx context.Context, url string) (*Store, error) { return open(ctx, url, reading) }
+func OpenReadOnly(ctx context.Context, url string) (*Store, error) { return open(ctx, url, modeRead) }
 
-func open(ctx context.Context, url string, use purpose) (*Store, error) {
-	readOnly := use == reading
+func open(ctx context.Context, url string, mode openMode) (*Store, error) {
+	readOnly := mode == modeRead
 	config, err := configure(url, readOnly)
 	var watch *originWatch
 	if err == nil {
@@ -88,9 +88,9 @@ func open(ctx context.Context, url string, use purpose) (*Store, error) {
 		return nil, fmt.Errorf("open PostgreSQL store: %w", err)
 	}
 	s := &Store{pool: pool, readOnly: readOnly}
-	s.queue = sqlstore.NewQueue(lanes, s.flush)
+	s.queue = sqlstore.NewQueue(maxTransactions, s.flush)
 	if err = s.initialize(ctx); err == nil && !readOnly {
-		err = watch.start(ctx, s, use == moving)
+		err = watch.start(ctx, s, mode == modeMoved)
 	}
 	if err != nil {
 		pool.Close()
@@ -107,8 +107,8 @@ func (s *Store) Close() error {
 
 // call lends use a connection, for a limited time.
 func (s *Store) call(ctx context.Context, use func(context.Context, *pgx.Conn) error) error {
-	if s.only != nil {
-		return use(ctx, s.only)
+	if s.fixedConn != nil {
+		return use(ctx, s.fixedConn)
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()

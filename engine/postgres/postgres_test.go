@@ -112,8 +112,8 @@ func TestReadingHasTheDatabasesTime(t *testing.T) {
 	url := postgrestest.URL(t)
 	store := open(t, url)
 	// Within a turn, the time must not stay at the transaction's start.
-	testkit.Check(t, store.Exclusive(t.Context(), "m", func(turn engine.Reader) (engine.Batch, error) {
-		for _, r := range []engine.Reader{store, turn} {
+	testkit.Check(t, store.Exclusive(t.Context(), "m", func(lockedReader engine.Reader) (engine.Batch, error) {
+		for _, r := range []engine.Reader{store, lockedReader} {
 			var before, after time.Time
 			runSQL(t, url, "SELECT clock_timestamp()", &before)
 			reading, err := r.Read(t.Context(), "m", nil)

@@ -37,8 +37,8 @@ const selectEntries = `SELECT entry FROM (
 	FROM writ_entries WHERE mission = $1 AND number > $2 ORDER BY number LIMIT $3
 	) AS sized WHERE before < $4 ORDER BY number`
 
-// selectMissions steps from one name to the next without visiting their entries.
-const selectMissions = `WITH RECURSIVE names (name, n) AS (
+// selectJournals steps from one name to the next without visiting their entries.
+const selectJournals = `WITH RECURSIVE names (name, n) AS (
 		SELECT $1::bytea, 0::bigint
 		UNION ALL
 		SELECT mission, n + 1
@@ -59,7 +59,7 @@ func (s *Store) read(ctx context.Context, conn *pgx.Conn, mission string, keys [
 	kinds, heads, digests := make([][]byte, len(keys)), make([][]byte, len(keys)), make([][]byte, len(keys))
 	for i, key := range keys {
 		kinds[i] = []byte(key.Kind)
-		heads[i], digests[i], _ = split(key.ID)
+		heads[i], digests[i], _ = splitID(key.ID)
 	}
 	var reading engine.Reading
 	if err := conn.QueryRow(ctx, s.forFormat(selectRecords), []byte(mission), kinds, heads, digests).Scan(&reading.Now, &reading.Values); err != nil {
@@ -79,7 +79,7 @@ func (s *Store) Scan(ctx context.Context, r engine.Range) ([]engine.Row, error) 
 	if r.Mission == "" {
 		sql = scanAll
 	}
-	head, _, tail := split(id)
+	head, _, tail := splitID(id)
 	return collect(ctx, s, sql, func(row pgx.CollectableRow) (engine.Row, error) {
 		var mission, id, value []byte
 		err := row.Scan(&mission, &id, &value)
@@ -104,7 +104,7 @@ func (s *Store) journal(ctx context.Context, conn *pgx.Conn, mission string, aft
 	entries, err := pgx.CollectRows(rows, pgx.RowTo[[]byte])
 	entries, size := slices.DeleteFunc(entries, isFence), 0
 	for i := range entries {
-		entries[i] = unpack(entries[i])
+		entries[i] = decompress(entries[i])
 		if size += len(entries[i]); size >= sqlstore.PageBytes {
 			return entries[:i+1], err
 		}
@@ -114,7 +114,7 @@ func (s *Store) journal(ctx context.Context, conn *pgx.Conn, mission string, aft
 
 // Journals implements [engine.Store].
 func (s *Store) Journals(ctx context.Context, after string, limit int) ([]string, error) {
-	return collect(ctx, s, selectMissions, func(row pgx.CollectableRow) (string, error) {
+	return collect(ctx, s, selectJournals, func(row pgx.CollectableRow) (string, error) {
 		name, err := pgx.RowTo[[]byte](row)
 		return string(name), err
 	}, []byte(after), limit)

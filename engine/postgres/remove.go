@@ -32,13 +32,13 @@ func remove(ctx context.Context, conn *pgx.Conn, batch engine.Batch) error {
 	)
 	if len(batch.Removal.Kinds) == 0 {
 		for number, entry := range batch.Removal.Replaced {
-			numbers, entries = append(numbers, int64(number)), append(entries, pack(entry))
+			numbers, entries = append(numbers, int64(number)), append(entries, compress(entry))
 		}
 		_, err := conn.Exec(ctx, replaceEntries, mission, numbers, entries)
 		return err
 	}
 	for i, entry := range batch.Entries {
-		numbers, entries = append(numbers, int64(i+1)), append(entries, pack(entry))
+		numbers, entries = append(numbers, int64(i+1)), append(entries, compress(entry))
 	}
 	if batch.After >= uint64(len(entries)) {
 		numbers, entries = append(numbers, int64(batch.After+1)), append(entries, fence)
@@ -53,7 +53,7 @@ func remove(ctx context.Context, conn *pgx.Conn, batch engine.Batch) error {
 	if err := conn.SendBatch(ctx, &statements).Close(); err != nil {
 		return err
 	}
-	return writeAlone(ctx, conn, batch.Mission, batch.Writes)
+	return writeRecordsOnly(ctx, conn, batch.Mission, batch.Writes)
 }
 
 // NeedsScrub implements [engine.Remover].

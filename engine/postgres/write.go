@@ -43,7 +43,7 @@ SELECT ARRAY(SELECT mission FROM won), ARRAY(SELECT mission FROM batches WHERE N
 	set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true)`
 
 const (
-	appendLater = `
+	appendEntries = `
 	INSERT INTO writ_entries (mission, number, entry)
 	SELECT * FROM unnest($5::bytea[], $6::bigint[], $7::bytea[]) AS e (mission, number, entry)
 	WHERE mission = ANY (ARRAY(SELECT mission FROM won))`
@@ -68,8 +68,8 @@ type shape struct{ appends, deletes bool }
 var writeStatements = map[shape]string{
 	{false, false}: fmt.Sprintf(writeBatches, appendNothing, deleteNothing),
 	{false, true}:  fmt.Sprintf(writeBatches, appendNothing, deleteRecords),
-	{true, false}:  fmt.Sprintf(writeBatches, appendLater, deleteNothing),
-	{true, true}:   fmt.Sprintf(writeBatches, appendLater, deleteRecords),
+	{true, false}:  fmt.Sprintf(writeBatches, appendEntries, deleteNothing),
+	{true, true}:   fmt.Sprintf(writeBatches, appendEntries, deleteRecords),
 }
 
 // Commit implements [engine.Store].
@@ -98,7 +98,7 @@ func (s *Store) flush(ctx context.Context, batches []engine.Batch, outcomes []er
 	})
 }
 
-func writeOne(ctx context.Context, conn *pgx.Conn, batch engine.Batch, lock int64) error {
+func writeBatch(ctx context.Context, conn *pgx.Conn, batch engine.Batch, lock int64) error {
 	var (
 		c       columns
 		outcome [1]error
@@ -151,19 +151,19 @@ func (c *columns) add(batch engine.Batch, lock int64) {
 	c.batches.missions = append(c.batches.missions, mission)
 	c.batches.locks = append(c.batches.locks, lock)
 	c.batches.afters = append(c.batches.afters, after)
-	c.batches.entries = append(c.batches.entries, pack(batch.Entries[0]))
+	c.batches.entries = append(c.batches.entries, compress(batch.Entries[0]))
 	for i, entry := range batch.Entries[1:] {
 		c.shape.appends = true
 		c.later.missions = append(c.later.missions, mission)
 		c.later.numbers = append(c.later.numbers, after+2+int64(i))
-		c.later.entries = append(c.later.entries, pack(entry))
+		c.later.entries = append(c.later.entries, compress(entry))
 	}
 	c.addWrites(mission, batch.Writes)
 }
 
 func (c *columns) addWrites(mission []byte, writes []engine.Write) {
 	for _, w := range writes {
-		head, digest, tail := split(w.Key.ID)
+		head, digest, tail := splitID(w.Key.ID)
 		c.shape.deletes = c.shape.deletes || w.Value == nil
 		c.writes.kinds = append(c.writes.kinds, []byte(w.Key.Kind))
 		c.writes.missions = append(c.writes.missions, mission)
@@ -178,8 +178,8 @@ const writeRecords = `WITH writes AS (
 	SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bytea[], $4::bytea[], $5::bytea[], $6::bytea[]) AS w (kind, mission, head, digest, tail, value)
 ), deleted AS (` + deleteRecords + `)` + replaceRecords
 
-// writeAlone writes records without an entry.
-func writeAlone(ctx context.Context, conn *pgx.Conn, mission string, writes []engine.Write) error {
+// writeRecordsOnly writes records without an entry.
+func writeRecordsOnly(ctx context.Context, conn *pgx.Conn, mission string, writes []engine.Write) error {
 	var c columns
 	c.addWrites([]byte(mission), writes)
 	_, err := conn.Exec(ctx, writeRecords, c.writes.kinds, c.writes.missions, c.writes.heads, c.writes.digests, c.writes.tails, c.writes.values)

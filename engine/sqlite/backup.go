@@ -35,7 +35,7 @@ func (s *Store) backup(ctx context.Context, path string) error {
 	}
 	return durable.Write(path, func(partial *os.File) error {
 		taken := time.Now()
-		err := s.view(ctx, false, func(c *conn) error {
+		err := s.withReadConn(ctx, false, func(c *conn) error {
 			if err := partial.Truncate(0); err != nil {
 				return err
 			}

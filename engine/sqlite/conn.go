@@ -87,12 +87,12 @@ func (c *conn) execOnce(ctx context.Context, sql string, args ...driver.Value) e
 }
 
 func (c *conn) exec(sql string, args ...driver.Value) error {
-	_, err := c.change(sql, args...)
+	_, err := c.execCount(sql, args...)
 	return err
 }
 
-// change is exec that returns the number of rows changed.
-func (c *conn) change(sql string, args ...driver.Value) (int64, error) {
+// execCount is exec that returns the number of rows changed.
+func (c *conn) execCount(sql string, args ...driver.Value) (int64, error) {
 	s, err := c.prepare(sql)
 	if err != nil {
 		return 0, err
@@ -174,8 +174,8 @@ func hasCode(err error, code int) bool {
 	return ok && failure.Code()&0xff == code
 }
 
-// patiently calls try until no other connection's lock is in its way.
-func patiently(ctx context.Context, try func() error) error {
+// retryWhileLocked calls try until no other connection's lock is in its way.
+func retryWhileLocked(ctx context.Context, try func() error) error {
 	for start := time.Now(); ; time.Sleep(rand.N(lockPoll)) {
 		if err := ctx.Err(); err != nil {
 			return err

@@ -21,9 +21,9 @@ type file string
 // before another goroutine can find the file and lock it.
 var creating sync.Mutex
 
-// create makes an empty private file, unless there is one. SQLite gives the
+// createIfMissing makes an empty private file, unless there is one. SQLite gives the
 // -wal and -shm files the same permissions.
-func create(path string) error {
+func createIfMissing(path string) error {
 	creating.Lock()
 	defer creating.Unlock()
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -35,7 +35,7 @@ func create(path string) error {
 	return f.Close()
 }
 
-func locate(path string) (file, fs.FileInfo, error) {
+func resolveFile(path string) (file, fs.FileInfo, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return "", nil, err

@@ -14,7 +14,7 @@ import (
 )
 
 // inFormat1 turns a statement that reads into one for the tables of format 1.
-var inFormat1 = strings.NewReplacer(wholeValue, "value", "FROM journals", "FROM missions", "FROM entries", "FROM journal", " state ", " records ")
+var inFormat1 = strings.NewReplacer(recordValue, "value", "FROM journals", "FROM missions", "FROM entries", "FROM journal", " state ", " records ")
 
 // replaceTables leaves no name by which a running process of format 1 reads and
 // writes, and keeps the records that [migrate.Run] needs.

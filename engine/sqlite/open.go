@@ -26,10 +26,10 @@ func open(ctx context.Context, path string, moved bool) (*Store, error) {
 	}
 	s, err := openFile(ctx, path)
 	if err != nil {
-		return nil, describe(path, err)
+		return nil, openError(path, err)
 	}
-	if err := s.noticeRestore(ctx, moved); err != nil {
-		return nil, describe(path, errors.Join(err, s.Close()))
+	if err := s.recordRestore(ctx, moved); err != nil {
+		return nil, openError(path, errors.Join(err, s.Close()))
 	}
 	return s, nil
 }
@@ -38,9 +38,9 @@ func open(ctx context.Context, path string, moved bool) (*Store, error) {
 // creates the store or changes its contents.
 func OpenReadOnly(ctx context.Context, path string) (*Store, error) {
 	var format int64
-	f, _, err := locate(path)
+	f, _, err := resolveFile(path)
 	if err == nil {
-		err = patiently(ctx, func() error {
+		err = retryWhileLocked(ctx, func() error {
 			return f.inspect(ctx, func(c *conn) (err error) {
 				format, err = c.identify()
 				return err
@@ -48,7 +48,7 @@ func OpenReadOnly(ctx context.Context, path string) (*Store, error) {
 		})
 	}
 	if err != nil {
-		return nil, describe(path, err)
+		return nil, openError(path, err)
 	}
 	return newStore(f, nil, format), nil
 }
@@ -60,7 +60,7 @@ func OpenScratch(ctx context.Context) (*Store, error) {
 	return openPrivate(ctx, "file:", mainCache, "journal_mode = MEMORY")
 }
 
-func describe(path string, err error) error {
+func openError(path string, err error) error {
 	if failure, ok := errors.AsType[*os.PathError](err); ok {
 		err = failure.Err
 	}
@@ -82,23 +82,23 @@ func openFile(ctx context.Context, path string) (*Store, error) {
 	if path == "" {
 		return nil, errors.New("the path is empty")
 	}
-	if err := create(path); err != nil {
+	if err := createIfMissing(path); err != nil {
 		return nil, err
 	}
-	f, info, err := locate(path)
+	f, info, err := resolveFile(path)
 	if err != nil {
 		return nil, err
 	}
 	if info.Size() == 0 {
 		err = os.Chmod(string(f), 0o600)
 	} else {
-		err = vet(ctx, f, info.Size())
+		err = checkBeforeWriting(ctx, f, info.Size())
 	}
 	if err != nil {
 		return nil, err
 	}
 	var c *conn
-	err = patiently(ctx, func() (err error) {
+	err = retryWhileLocked(ctx, func() (err error) {
 		c, err = connectMain(ctx, f)
 		return err
 	})
@@ -108,10 +108,10 @@ func openFile(ctx context.Context, path string) (*Store, error) {
 	return newStore(f, c, sqlstore.Format), nil
 }
 
-// vet refuses a file before a writable connection sees it, since even closing
+// checkBeforeWriting refuses a file before a writable connection sees it, since even closing
 // one may write.
-func vet(ctx context.Context, f file, size int64) error {
-	err := patiently(ctx, func() error {
+func checkBeforeWriting(ctx context.Context, f file, size int64) error {
+	err := retryWhileLocked(ctx, func() error {
 		return f.inspect(ctx, func(c *conn) error {
 			// Despite its name, this only lets SQLite read the header of a file that is
 			// not whole, as when its creation is under way or was cut short.
@@ -142,7 +142,7 @@ func connectMain(ctx context.Context, f file) (*conn, error) {
 		return nil, err
 	}
 	if err = c.initialize(ctx); err == nil {
-		err = c.useLog()
+		err = c.enableWAL()
 	}
 	if err == nil {
 		// Its first read creates the log, by which read-only stores know of a writer.
@@ -154,7 +154,7 @@ func connectMain(ctx context.Context, f file) (*conn, error) {
 	return c, nil
 }
 
-func (c *conn) useLog() error {
+func (c *conn) enableWAL() error {
 	var mode string
 	err := c.query("PRAGMA journal_mode = WAL", func(r *row) bool {
 		mode = column[string](r, 0)

@@ -11,36 +11,36 @@ import (
 	"github.com/writ/writ/engine/internal/sqlstore"
 )
 
-// wholeValue is the value of the record r, wherever it lies.
-const wholeValue = "coalesce(value, (SELECT value FROM large l WHERE l.kind = r.kind AND l.mission = r.mission AND l.id = r.id))"
+// recordValue is the value of the record r, wherever it lies.
+const recordValue = "coalesce(value, (SELECT value FROM large l WHERE l.kind = r.kind AND l.mission = r.mission AND l.id = r.id))"
 
 // selectRecords[n] looks up n keys, and gives the index and value of those found.
 var selectRecords = func() (statements [17]string) {
 	var keys []string
 	for n := 1; n < len(statements); n++ {
 		keys = append(keys, fmt.Sprintf("(%d,?,?)", n-1))
-		statements[n] = "SELECT column1, " + wholeValue + " FROM (VALUES " + strings.Join(keys, ",") + ")" +
+		statements[n] = "SELECT column1, " + recordValue + " FROM (VALUES " + strings.Join(keys, ",") + ")" +
 			" CROSS JOIN state r ON kind = column2 AND mission = ? AND id = column3"
 	}
 	return statements
 }()
 
 const (
-	scanMission = `SELECT mission, id, ` + wholeValue + ` FROM state r
+	scanMission = `SELECT mission, id, ` + recordValue + ` FROM state r
 		WHERE kind = ? AND mission = ? AND id >= ? ORDER BY id LIMIT ?`
-	scanAll = `SELECT mission, id, ` + wholeValue + ` FROM state r
+	scanAll = `SELECT mission, id, ` + recordValue + ` FROM state r
 		WHERE kind = ? AND (mission, id) >= (?, ?) ORDER BY mission, id LIMIT ?`
 	selectEntries = `SELECT entry FROM entries
 		WHERE position >  (SELECT id << 36 FROM journals WHERE name = ?1) + ?2
 		AND   position < (SELECT (id + 1) << 36 FROM journals WHERE name = ?1)
 		ORDER BY position LIMIT ?3`
-	selectMissions = `SELECT name FROM journals WHERE name > ? ORDER BY name LIMIT ?`
+	selectJournals = `SELECT name FROM journals WHERE name > ? ORDER BY name LIMIT ?`
 )
 
 // Read implements [engine.Reader]. SQLite has no clock of its own.
 func (s *Store) Read(ctx context.Context, mission string, keys []engine.Key) (engine.Reading, error) {
 	values := make([][]byte, len(keys))
-	err := s.view(ctx, true, func(c *conn) error {
+	err := s.withReadConn(ctx, true, func(c *conn) error {
 		clear(values)
 		if len(keys) < len(selectRecords) {
 			return s.lookUp(c, mission, keys, values)
@@ -118,7 +118,7 @@ func (s *Store) Journal(ctx context.Context, mission string, after uint64, limit
 
 // Journals implements [engine.Store].
 func (s *Store) Journals(ctx context.Context, after string, limit int) ([]string, error) {
-	return page(ctx, s, selectMissions, func(r *row) (string, int) {
+	return page(ctx, s, selectJournals, func(r *row) (string, int) {
 		return string(column[[]byte](r, 0)), 0
 	}, []byte(after), int64(max(0, limit)))
 }
@@ -126,7 +126,7 @@ func (s *Store) Journals(ctx context.Context, after string, limit int) ([]string
 // page collects a query's rows until their sizes fill a page.
 func page[T any](ctx context.Context, s *Store, sql string, decode func(*row) (item T, size int), args ...driver.Value) ([]T, error) {
 	var items []T
-	err := s.view(ctx, false, func(c *conn) error {
+	err := s.withReadConn(ctx, false, func(c *conn) error {
 		items = nil
 		total := 0
 		return c.query(s.forFormat(sql), func(r *row) bool {
@@ -141,14 +141,14 @@ func page[T any](ctx context.Context, s *Store, sql string, decode func(*row) (i
 	return items, nil
 }
 
-// view runs read, perhaps more than once, on some connection. A brief read
+// withReadConn runs read, perhaps more than once, on some connection. A brief read
 // uses the main one if that is free: each commit empties the others' caches.
-func (s *Store) view(ctx context.Context, brief bool, read func(*conn) error) error {
+func (s *Store) withReadConn(ctx context.Context, brief bool, read func(*conn) error) error {
 	if err := s.acquire(ctx, s.reading); err != nil {
 		return err
 	}
 	defer func() { <-s.reading }()
-	return patiently(ctx, func() error {
+	return retryWhileLocked(ctx, func() error {
 		switch {
 		case s.main == nil:
 			return s.file.inspect(ctx, read)

@@ -60,23 +60,23 @@ func (s *Store) Scrub(ctx context.Context) error {
 	if err != nil || removal == nil {
 		return err
 	}
-	if err = s.alone(ctx, func(c *conn) error { return c.execOnce(ctx, "VACUUM") }); err == nil {
-		err = s.emptyLog(ctx)
+	if err = s.betweenCommits(ctx, func(c *conn) error { return c.execOnce(ctx, "VACUUM") }); err == nil {
+		err = s.truncateWAL(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("what was removed may still be in the store's files: %w", err)
 	}
-	return s.alone(ctx, func(c *conn) error {
+	return s.betweenCommits(ctx, func(c *conn) error {
 		return c.exec("DELETE FROM state WHERE kind = ? AND value = ?", []byte(unscrubbed.Kind), removal)
 	})
 }
 
 var errLogInUse = errors.New("another process keeps reading from its log, as a backup does; try again once that has ended")
 
-func (s *Store) emptyLog(ctx context.Context) error {
+func (s *Store) truncateWAL(ctx context.Context) error {
 	for start := time.Now(); time.Since(start) < lockTimeout; time.Sleep(lockPoll) {
 		var busy int64
-		err := s.alone(ctx, func(c *conn) (err error) {
+		err := s.betweenCommits(ctx, func(c *conn) (err error) {
 			busy, err = c.queryInt("PRAGMA wal_checkpoint(TRUNCATE)")
 			return err
 		})

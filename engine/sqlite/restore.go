@@ -23,10 +23,10 @@ func (f file) markAsBackup(ctx context.Context, taken time.Time) error {
 	return errors.Join(err, c.close())
 }
 
-// noticeRestore takes a backup's mark away only once what it means is on record.
-func (s *Store) noticeRestore(ctx context.Context, moved bool) error {
+// recordRestore takes a backup's mark away only once what it means is on record.
+func (s *Store) recordRestore(ctx context.Context, moved bool) error {
 	var id, taken string
-	err := s.view(ctx, true, func(c *conn) error {
+	err := s.withReadConn(ctx, true, func(c *conn) error {
 		return c.snapshot(func() error {
 			if marked, err := c.queryInt("SELECT count(*) FROM sqlite_schema WHERE name = 'backup'"); err != nil || marked == 0 {
 				return err
@@ -43,14 +43,14 @@ func (s *Store) noticeRestore(ctx context.Context, moved bool) error {
 	case id == "" && moved:
 		return restore.ErrNotMoved
 	case id == "":
-		return restore.Finish(ctx, s)
+		return restore.FinishHolding(ctx, s)
 	}
-	record := restore.Notice
+	record := restore.Record
 	if moved {
-		record = restore.NoticeMove
+		record = restore.RecordMove
 	}
 	if err := record(ctx, s, id, "it is a backup that was taken at "+taken); err != nil {
 		return err
 	}
-	return s.alone(ctx, func(c *conn) error { return c.execOnce(ctx, "DROP TABLE IF EXISTS backup") })
+	return s.betweenCommits(ctx, func(c *conn) error { return c.execOnce(ctx, "DROP TABLE IF EXISTS backup") })
 }

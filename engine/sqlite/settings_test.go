@@ -26,16 +26,16 @@ func TestNoStatementScansOrSortsATable(t *testing.T) {
 	}
 	defer store.Close()
 	for sql, want := range map[string]string{
-		selectRecords[1]:  "(kind=? AND mission=? AND id=?)",
-		selectRecords[16]: "(kind=? AND mission=? AND id=?)",
-		deleteLarge:       "(kind=? AND mission=? AND id=?)",
-		deleteState:       "(kind=? AND mission=? AND id=?)",
-		deleteSmall:       "(kind=? AND mission=? AND id=?)",
-		scanMission:       "(kind=? AND mission=? AND id>?)",
-		scanAll:           "(kind=? AND (mission,id)>(?,?))",
-		selectEntries:     "(rowid>? AND rowid<?)",
-		selectLast:        "(rowid>? AND rowid<?)",
-		selectMissions:    "(name>?)",
+		selectRecords[1]:   "(kind=? AND mission=? AND id=?)",
+		selectRecords[16]:  "(kind=? AND mission=? AND id=?)",
+		deleteLarge:        "(kind=? AND mission=? AND id=?)",
+		deleteState:        "(kind=? AND mission=? AND id=?)",
+		deleteSmall:        "(kind=? AND mission=? AND id=?)",
+		scanMission:        "(kind=? AND mission=? AND id>?)",
+		scanAll:            "(kind=? AND (mission,id)>(?,?))",
+		selectEntries:      "(rowid>? AND rowid<?)",
+		selectLastPosition: "(rowid>? AND rowid<?)",
+		selectJournals:     "(name>?)",
 	} {
 		var plan string
 		err := store.main.query("EXPLAIN QUERY PLAN "+sql, func(r *row) bool {

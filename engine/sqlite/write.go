@@ -15,11 +15,11 @@ import (
 const pauseEvery = 100 * time.Millisecond
 
 const (
-	selectLast = `SELECT coalesce(
+	selectLastPosition = `SELECT coalesce(
 			(SELECT max(position) FROM entries WHERE position > id << 36 AND position < (id + 1) << 36),
 			id << 36)
 		FROM journals WHERE name = ?`
-	insertMission = `INSERT INTO journals (name) VALUES (?) RETURNING id << 36`
+	insertJournal = `INSERT INTO journals (name) VALUES (?) RETURNING id << 36`
 	insertEntry   = `INSERT INTO entries (position, entry) VALUES (?, ?)`
 
 	// The first two change no row that has a large value.
@@ -48,7 +48,7 @@ func (s *Store) flush(ctx context.Context, batches []engine.Batch, outcomes []er
 		time.Sleep(lockPoll)
 		s.lastPause = time.Now()
 	}
-	return patiently(ctx, func() error {
+	return retryWhileLocked(ctx, func() error {
 		s.mainMu.Lock()
 		defer s.mainMu.Unlock()
 		return s.main.transact("BEGIN IMMEDIATE", func() error {
@@ -73,7 +73,7 @@ func (s *Store) Exclusive(ctx context.Context, mission string, decide func(engin
 		return err
 	}
 	defer func() { <-s.writing }()
-	err := patiently(ctx, func() error {
+	err := retryWhileLocked(ctx, func() error {
 		return s.withMain(func(c *conn) error { return c.exec("BEGIN IMMEDIATE") })
 	})
 	if err != nil {
@@ -112,14 +112,14 @@ func (c *conn) apply(batch engine.Batch) error {
 		position = column[int64](r, 0)
 		return true
 	}
-	if err := c.query(selectLast, readPosition, mission); err != nil {
+	if err := c.query(selectLastPosition, readPosition, mission); err != nil {
 		return err
 	}
 	if uint64(position&sqlstore.MaxEntries) != batch.After {
 		return engine.ErrConflict
 	}
 	if position == 0 {
-		if err := c.query(insertMission, readPosition, mission); err != nil {
+		if err := c.query(insertJournal, readPosition, mission); err != nil {
 			return err
 		}
 	}
@@ -162,7 +162,7 @@ func (c *conn) writeRecord(record []driver.Value, value []byte) error {
 	if value == nil {
 		sql, args = deleteSmall, key
 	}
-	if changed, err := c.change(sql, args...); err != nil || changed > 0 {
+	if changed, err := c.execCount(sql, args...); err != nil || changed > 0 {
 		return err
 	}
 	if err := c.exec(deleteLarge, key...); err != nil {
@@ -174,8 +174,8 @@ func (c *conn) writeRecord(record []driver.Value, value []byte) error {
 	return c.exec(putSmall, record...)
 }
 
-// alone lends use the main connection between two commits.
-func (s *Store) alone(ctx context.Context, use func(*conn) error) error {
+// betweenCommits lends use the main connection between two commits.
+func (s *Store) betweenCommits(ctx context.Context, use func(*conn) error) error {
 	if s.main == nil {
 		return sqlstore.ErrReadOnly
 	}
@@ -183,5 +183,5 @@ func (s *Store) alone(ctx context.Context, use func(*conn) error) error {
 		return err
 	}
 	defer func() { <-s.writing }()
-	return patiently(ctx, func() error { return s.withMain(use) })
+	return retryWhileLocked(ctx, func() error { return s.withMain(use) })
 }

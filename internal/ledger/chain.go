@@ -53,9 +53,9 @@ func Parse[T any](text []byte) (entry Entry[T], err error) {
 // IsLine reports whether a line of an export is a ledger's.
 func IsLine(text []byte) bool { return bytes.HasPrefix(text, []byte(`{"ledger":`)) }
 
-// Line returns a stored entry as an export has it: unchanged, unless it is of format 1
+// ExportLine returns a stored entry as an export has it: unchanged, unless it is of format 1
 // and so does not say whose it is.
-func Line(ledger string, seq uint64, entry []byte) ([]byte, error) {
+func ExportLine(ledger string, seq uint64, entry []byte) ([]byte, error) {
 	if IsLine(entry) {
 		return entry, nil
 	}
@@ -70,7 +70,7 @@ type Chain struct {
 	records map[store.Key]string
 }
 
-// Add checks the next line, as [Line] gives it. Entries of format 1 are folded into
+// Add checks the next line, as [ExportLine] gives it. Entries of format 1 are folded into
 // the hash that the first chained line links to.
 func (c *Chain) Add(text []byte) error {
 	var next line
@@ -83,7 +83,7 @@ func (c *Chain) Add(text []byte) error {
 	case next.Seq != c.Seq+1:
 		return fmt.Errorf("it is entry %d, where entry %d should be", next.Seq, c.Seq+1)
 	case next.Unchained != nil:
-		bare, err := Line(c.Ledger, next.Seq, []byte(*next.Unchained))
+		bare, err := ExportLine(c.Ledger, next.Seq, []byte(*next.Unchained))
 		if err != nil || c.records != nil || !bytes.Equal(bare, text) {
 			return errors.New("it has no hash, and is not an entry of format 1")
 		}
@@ -141,8 +141,8 @@ func (c *Chain) Compare(ctx context.Context, source store.Store, catchUp func(le
 	return "", nil
 }
 
-// Carry returns the batch that gives a record of format 1 its place in the chain, and adds its line.
-func (c *Chain) Carry(id string, value jsontext.Value, attachment []byte) (store.Batch, error) {
+// Migrate returns the batch that gives a record of format 1 its place in the chain, and adds its line.
+func (c *Chain) Migrate(id string, value jsontext.Value, attachment []byte) (store.Batch, error) {
 	record := Record[jsontext.Value]{Ledger: c.Ledger, ID: id}
 	return record.batch(&c.head, Change[jsontext.Value]{Type: "migrated", Value: value, Attachment: attachment, Keep: true})
 }

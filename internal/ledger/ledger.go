@@ -20,8 +20,8 @@ const prefix = "\xff"
 // Journal returns the name of a ledger's journal in a store.
 func Journal(ledger string) string { return prefix + ledger }
 
-// Named returns the ledger that a journal belongs to, or false for a mission's.
-func Named(journal string) (ledger string, ok bool) { return strings.CutPrefix(journal, prefix) }
+// NameOf returns the ledger that a journal belongs to, or false for a mission's.
+func NameOf(journal string) (ledger string, ok bool) { return strings.CutPrefix(journal, prefix) }
 
 // An attachment has a record of its own, so that polling a value does not read it.
 const (
@@ -81,14 +81,14 @@ type Change[T any] struct {
 	Value T
 	// Attachment, unless it is nil, replaces the record's. The chain holds only its digest.
 	Attachment []byte
-	// Keep leaves the attachment in the store after the next one has come; see [Kept].
+	// Keep leaves the attachment in the store after the next one has come; see [KeptAttachment].
 	Keep bool
 	// Index are further records, of kinds of the caller's own. The chain does not hold them.
 	Index []store.Write
 }
 
-// Kept returns the attachment with a digest, or nil if the ledger does not keep it.
-func Kept(ctx context.Context, from store.Reader, ledger, digest string) ([]byte, error) {
+// KeptAttachment returns the attachment with a digest, or nil if the ledger does not keep it.
+func KeptAttachment(ctx context.Context, from store.Reader, ledger, digest string) ([]byte, error) {
 	reading, err := from.Read(ctx, Journal(ledger), []store.Key{{Kind: kindKept, ID: digest}})
 	if err != nil {
 		return nil, err

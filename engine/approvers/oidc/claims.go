@@ -28,8 +28,8 @@ func (c claims) text(path string) string {
 	return text
 }
 
-// affirms reports whether a claim is present, and neither empty, zero nor false.
-func (c claims) affirms(path string) bool {
+// isTruthy reports whether a claim is present, and neither empty, zero nor false.
+func (c claims) isTruthy(path string) bool {
 	value, _ := c.find(path)
 	value = value.Clone()
 	return value.Canonicalize() == nil && !slices.Contains([]string{"null", "false", "0", `""`, `"false"`, "[]", "{}"}, strings.ToLower(string(value)))

@@ -33,23 +33,23 @@ func (c Config) whyNoPerson(t Token) string {
 		return "it does not name one client in " + strings.Join(clientClaims, ", ")
 	case !slices.Contains(c.PersonClients, t.Client):
 		return fmt.Sprintf("its client %q is not listed as one that people sign in through", t.Client)
-	case c.isClientsOwn(t):
+	case c.isClientCredentials(t):
 		return fmt.Sprintf("it was issued to the client %q itself", t.Client)
-	case preset != "" && !t.claims.affirms(preset):
+	case preset != "" && !t.claims.isTruthy(preset):
 		return fmt.Sprintf("it lacks the %q claim, which %s gives to people", preset, c.Provider)
 	case len(c.PersonValues) > 0 && !slices.ContainsFunc(c.PersonValues, func(value string) bool { return t.Has(c.PersonClaim, value) }):
 		return fmt.Sprintf("its %q claim is none of %q", c.PersonClaim, c.PersonValues)
-	case c.PersonClaim != "" && !t.claims.affirms(c.PersonClaim):
+	case c.PersonClaim != "" && !t.claims.isTruthy(c.PersonClaim):
 		return fmt.Sprintf("it lacks the %q claim, which marks a person", c.PersonClaim)
-	case c.PersonClaim == "" && strings.EqualFold(t.claims.text("typ"), "Bearer") && !t.claims.showsKeycloakUser():
+	case c.PersonClaim == "" && strings.EqualFold(t.claims.text("typ"), "Bearer") && !t.claims.isKeycloakUser():
 		return `it has neither "auth_time" nor "preferred_username", so it may be a service account's`
 	}
 	return ""
 }
 
-// isClientsOwn recognises the client-credentials grant, which a listed client
+// isClientCredentials recognises the client-credentials grant, which a listed client
 // may use too. It goes by the token's shape, so it needs no preset.
-func (c Config) isClientsOwn(t Token) bool {
+func (c Config) isClientCredentials(t Token) bool {
 	claim := t.claims.text
 	isGrant := func(name string) bool { return strings.ReplaceAll(claim(name), "-", "_") == "client_credentials" }
 	noScope := !t.fromSignIn && !slices.ContainsFunc(t.Scopes, func(scope string) bool { return scope != "/" })
@@ -61,9 +61,9 @@ func (c Config) isClientsOwn(t Token) bool {
 		t.claims.has("clientHost") || strings.HasPrefix(strings.ToLower(claim("preferred_username")), "service-account-") // Keycloak
 }
 
-// showsKeycloakUser is needed because a service account without the default mappers has no mark of its own.
-func (c claims) showsKeycloakUser() bool {
-	return slices.ContainsFunc([]string{"auth_time", "nonce", "preferred_username"}, c.affirms)
+// isKeycloakUser is needed because a service account without the default mappers has no mark of its own.
+func (c claims) isKeycloakUser() bool {
+	return slices.ContainsFunc([]string{"auth_time", "nonce", "preferred_username"}, c.isTruthy)
 }
 
 // subject returns who the token stands for, within its issuer.
@@ -71,12 +71,12 @@ func (c Config) subject(t Token) (string, error) {
 	name := cmp.Or(c.SubjectClaim, "sub")
 	subject := t.claims.text(name)
 	switch _, present := t.claims.find(name); {
-	case !present && name != "sub" && t.Client != "" && !t.Delegated && c.isClientsOwn(t):
+	case !present && name != "sub" && t.Client != "" && !t.Delegated && c.isClientCredentials(t):
 		// Its "sub" could be made to spell a person's id.
 		return t.Client, nil
 	case subject == "":
 		return "", fmt.Errorf("the token needs a string as its %q claim", name)
-	case name == "email" && !t.claims.affirms("email_verified"):
+	case name == "email" && !t.claims.isTruthy("email_verified"):
 		return "", errors.New(`the token's "email" claim is not verified, so it identifies nobody`)
 	case c.SubjectClaim == "":
 		return subject, c.checkOneSubject(t)
@@ -87,7 +87,7 @@ func (c Config) subject(t Token) (string, error) {
 // checkOneSubject keeps a person to one principal where the config has not said
 // which claim is stable, and the token shows that "sub" may differ between clients.
 func (c Config) checkOneSubject(t Token) error {
-	if len(c.PersonClients) == 0 || t.Client == c.PersonClients[0] || c.isClientsOwn(t) {
+	if len(c.PersonClients) == 0 || t.Client == c.PersonClients[0] || c.isClientCredentials(t) {
 		return nil
 	}
 	for provider, mark := range map[Provider]string{Okta: "cid", Entra: "tid"} {

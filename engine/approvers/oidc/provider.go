@@ -29,8 +29,8 @@ type preset struct {
 	subject, roles, approve string
 	// person is a claim that the provider gives only to people.
 	person string
-	// pins says what that claim holds, where the config has to name its values.
-	pins string
+	// personValuesHint says what that claim holds, where the config has to name its values.
+	personValuesHint string
 	// idTokens is set where machines too have nothing better than an ID token.
 	idTokens bool
 	// scopes are what a sign-in asks for in order to get the claims above.
@@ -46,13 +46,13 @@ var presets = map[Provider]preset{
 	Cognito: {subject: "sub", roles: "cognito:groups", approve: "cognito:groups", person: "username"},
 	// A person has another "sub" at each connector.
 	Dex: {
-		subject: "sub", roles: "groups", approve: "groups", person: "federated_claims.connector_id", pins: "the one connector that people sign in through",
+		subject: "sub", roles: "groups", approve: "groups", person: "federated_claims.connector_id", personValuesHint: "the one connector that people sign in through",
 		idTokens: true, scopes: []string{"email", "groups", "federated:id"},
 	},
 	// "sub" differs between applications, and "scp" is what the client has consent for.
 	Entra: {subject: "oid", approve: "roles", person: "scp"},
 	// Anybody can have a Google account.
-	Google: {subject: "sub", person: "hd", pins: "your Workspace domains", idTokens: true, scopes: []string{"email"}},
+	Google: {subject: "sub", person: "hd", personValuesHint: "your Workspace domains", idTokens: true, scopes: []string{"email"}},
 	// A service account may have a session, but never signs in.
 	Keycloak: {subject: "sub", roles: "realm_access.roles", person: "auth_time"},
 	// "sub" is an expression that can differ between applications; "uid" is reserved.
@@ -72,9 +72,9 @@ func (c Config) validateProvider() error {
 		return fmt.Errorf("%s has no people, so it has no clients that they sign in through", c.Provider)
 	case c.IDTokens && c.Provider != "" && !p.idTokens:
 		return fmt.Errorf("the preset for %s reads access tokens; to sign in with ID tokens, leave the provider out", c.Provider)
-	case p.pins != "" && people && (c.PersonClaim != "" || len(c.PersonValues) == 0 || c.Provider == Dex && len(c.PersonValues) > 1):
-		return fmt.Errorf("with %s, the person claim is %q, and its values (person_values) must be %s", c.Provider, p.person, p.pins)
-	case len(c.PersonValues) > 0 && c.PersonClaim == "" && p.pins == "":
+	case p.personValuesHint != "" && people && (c.PersonClaim != "" || len(c.PersonValues) == 0 || c.Provider == Dex && len(c.PersonValues) > 1):
+		return fmt.Errorf("with %s, the person claim is %q, and its values (person_values) must be %s", c.Provider, p.person, p.personValuesHint)
+	case len(c.PersonValues) > 0 && c.PersonClaim == "" && p.personValuesHint == "":
 		return fmt.Errorf("the person values %q need a person claim", c.PersonValues)
 	case slices.Contains(c.PersonValues, ""):
 		return fmt.Errorf("the person values %q have an empty one", c.PersonValues)
@@ -100,7 +100,7 @@ func ownScopes(scopes []string, server string) (own []string) {
 	return own
 }
 
-// hasGooglesOwnEmail is false for a private account under some other address, which may since have changed hands.
-func (c claims) hasGooglesOwnEmail() bool {
-	return c.affirms("hd") || strings.HasSuffix(c.text("email"), "@gmail.com") || strings.HasSuffix(c.text("email"), ".gserviceaccount.com")
+// hasGoogleManagedEmail is false for a private account under some other address, which may since have changed hands.
+func (c claims) hasGoogleManagedEmail() bool {
+	return c.isTruthy("hd") || strings.HasSuffix(c.text("email"), "@gmail.com") || strings.HasSuffix(c.text("email"), ".gserviceaccount.com")
 }

@@ -29,7 +29,7 @@ func (c Config) readToken(header jose.Header, payload claims, secret string, now
 	if c.Provider == Cognito {
 		token.Scopes = ownScopes(token.Scopes, c.Audience)
 	}
-	if c.Provider == Google && !payload.hasGooglesOwnEmail() {
+	if c.Provider == Google && !payload.hasGoogleManagedEmail() {
 		delete(payload, "email_verified")
 	}
 	audiences, err := payload.list("aud")

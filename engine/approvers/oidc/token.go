@@ -87,5 +87,5 @@ func (t Token) Strings(name string) ([]string, error) {
 // list that holds it. "email" counts only if the issuer says that it is verified.
 func (t Token) Has(name, value string) bool {
 	list, _ := t.claims.list(name) // A claim of another type holds no string.
-	return slices.Contains(list, value) && (name != "email" || t.claims.affirms("email_verified"))
+	return slices.Contains(list, value) && (name != "email" || t.claims.isTruthy("email_verified"))
 }

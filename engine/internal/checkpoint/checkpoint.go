@@ -22,8 +22,8 @@ import (
 // Ledger is the name of the ledger whose entry with each number holds that checkpoint.
 const Ledger = "checkpoints"
 
-// In returns the record that holds a store's last checkpoint.
-func In(from store.Store) ledger.Record[string] {
+// Record returns the record that holds a store's last checkpoint.
+func Record(from store.Store) ledger.Record[string] {
 	return ledger.Record[string]{Store: from, Ledger: Ledger}
 }
 
@@ -49,7 +49,7 @@ func (c *Checkpoint) Text() string {
 	fmt.Fprintf(&text, "writ checkpoint %d\ntime %s\nprevious %s\n", c.Number, c.Time.UTC().Format(time.RFC3339Nano), c.Previous)
 	for _, head := range c.Heads {
 		kind := "mission"
-		name, isLedger := ledger.Named(head.Journal)
+		name, isLedger := ledger.NameOf(head.Journal)
 		if isLedger {
 			kind = "ledger"
 		}
@@ -59,8 +59,8 @@ func (c *Checkpoint) Text() string {
 }
 
 var (
-	opening  = regexp.MustCompile(`^writ checkpoint ([1-9]\d{0,17})\ntime (\S+)\nprevious (\S+)\n`)
-	headLine = regexp.MustCompile(`^(mission|ledger) (".*") ([1-9]\d{0,17}) (\S+)\n$`)
+	headerLines = regexp.MustCompile(`^writ checkpoint ([1-9]\d{0,17})\ntime (\S+)\nprevious (\S+)\n`)
+	headLine    = regexp.MustCompile(`^(mission|ledger) (".*") ([1-9]\d{0,17}) (\S+)\n$`)
 
 	errForm = errors.New("it is not a checkpoint of Writ's")
 )
@@ -70,7 +70,7 @@ func Parse(note string) (*Checkpoint, error) {
 	if end := strings.Index(note, "\n\n"); end >= 0 {
 		note = note[:end+1]
 	}
-	found := opening.FindStringSubmatch(note)
+	found := headerLines.FindStringSubmatch(note)
 	if found == nil {
 		return nil, errForm
 	}
@@ -100,8 +100,8 @@ func Parse(note string) (*Checkpoint, error) {
 // Signed is how far one journal is signed. It spares a signer the search, and no verification relies on it.
 type Signed struct {
 	Head `json:",embed"`
-	// In is the number of the checkpoint with that head.
-	In uint64 `json:"in"`
+	// Checkpoint is the number of the checkpoint with that head.
+	Checkpoint uint64 `json:"in"`
 	// Broken says that the journal no longer has that head, and so is never signed again.
 	Broken bool `json:"broken,omitzero"`
 }
@@ -114,8 +114,8 @@ func (s Signed) Write() (store.Write, error) {
 	return store.Write{Key: keyOf(s.Journal), Value: value}, err
 }
 
-// SignedOf returns how far each of some journals is signed. The Seq is 0 where it is not.
-func SignedOf(ctx context.Context, from store.Reader, journals []string) ([]Signed, error) {
+// ReadSigned returns how far each of some journals is signed. The Seq is 0 where it is not.
+func ReadSigned(ctx context.Context, from store.Reader, journals []string) ([]Signed, error) {
 	keys, signed := make([]store.Key, len(journals)), make([]Signed, len(journals))
 	for i, journal := range journals {
 		keys[i], signed[i].Journal = keyOf(journal), journal

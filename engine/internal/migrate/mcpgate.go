@@ -61,7 +61,7 @@ func findKept(ctx context.Context, tx Transaction) (keptCalls, error) {
 	return calls, nil
 }
 
-func (k keptCalls) notice(entry *model.Entry) {
+func (k keptCalls) noteMission(entry *model.Entry) {
 	admit, ok := entry.Parsed.(*finite.Admit)
 	if !ok || entry.Kind != model.CommandEntry || k[admit.OperationID] == nil {
 		return
@@ -75,9 +75,9 @@ func (k keptCalls) notice(entry *model.Entry) {
 	}
 }
 
-// carry moves a record's results into their missions. If a gate died before it settled a
+// move moves a record's results into their missions. If a gate died before it settled a
 // call, that call's unknown outcome stops a repeat, and the record stays where it is.
-func (k keptCalls) carry(ctx context.Context, tx Transaction, row store.Row) error {
+func (k keptCalls) move(ctx context.Context, tx Transaction, row store.Row) error {
 	var results keptResults
 	if err := json.Unmarshal(row.Value, &results); err != nil {
 		return err
@@ -89,7 +89,7 @@ func (k keptCalls) carry(ctx context.Context, tx Transaction, row store.Row) err
 		if mission == "" {
 			continue
 		}
-		err := change(ctx, tx, mission, func(v *state.View, entry *model.Entry) error {
+		err := changeMission(ctx, tx, mission, func(v *state.View, entry *model.Entry) error {
 			if v.LastAttempt(result.OperationID).Status != finite.AttemptSucceeded {
 				return nil
 			}
@@ -109,8 +109,8 @@ func (k keptCalls) carry(ctx context.Context, tx Transaction, row store.Row) err
 	return tx.Write(ctx, row.Mission, []store.Write{{Key: store.Key{Kind: kindGate, ID: row.ID}}})
 }
 
-// carryPlan gives each of a development gate's missions the budget that they shared.
-func carryPlan(ctx context.Context, tx Transaction, row store.Row) error {
+// moveSharedBudget gives each of a development gate's missions the budget that they shared.
+func moveSharedBudget(ctx context.Context, tx Transaction, row store.Row) error {
 	var plan struct {
 		Budget finite.Quantity `json:"budget"`
 		// Tools has an element for each mission.
@@ -136,7 +136,7 @@ func carryPlan(ctx context.Context, tx Transaction, row store.Row) error {
 }
 
 func lowerBudget(ctx context.Context, tx Transaction, mission string, to finite.Quantity) error {
-	return change(ctx, tx, mission, func(v *state.View, entry *model.Entry) error {
+	return changeMission(ctx, tx, mission, func(v *state.View, entry *model.Entry) error {
 		budget := model.Max(to, v.Head.Spent.Add(v.Head.Reserved))
 		if v.Head.State == finite.Closed || !budget.Less(v.Contract.Budget) {
 			return nil
@@ -150,9 +150,9 @@ func lowerBudget(ctx context.Context, tx Transaction, mission string, to finite.
 	})
 }
 
-// change commits what record does to a mission, if there is one. The entry that it is
+// changeMission commits what record does to a mission, if there is one. The entry that it is
 // given has the mission's own time, so that this machine's clock moves nothing.
-func change(ctx context.Context, tx Transaction, mission string, record func(*state.View, *model.Entry) error) error {
+func changeMission(ctx context.Context, tx Transaction, mission string, record func(*state.View, *model.Entry) error) error {
 	v := state.New(mission)
 	if err := v.Begin(ctx, tx, nil, nil); err != nil || v.Contract == nil {
 		return err

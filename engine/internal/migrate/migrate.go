@@ -33,7 +33,7 @@ func Run(ctx context.Context, tx Transaction) error {
 }
 
 func run(ctx context.Context, tx Transaction) error {
-	if lost, err := replay.LostJournal(ctx, tx, state.KindHead); err != nil {
+	if lost, err := replay.FindMissingJournal(ctx, tx, state.KindHead); err != nil {
 		return err
 	} else if lost != "" {
 		return fmt.Errorf("mission %q has records but no journal", lost)
@@ -48,9 +48,9 @@ func run(ctx context.Context, tx Transaction) error {
 		if err != nil {
 			return err
 		}
-		if side, ok := ledger.Named(name); ok {
-			if err := carryLedger(ctx, tx, side, kept); err != nil {
-				return fmt.Errorf("ledger %q: %w", side, err)
+		if ledgerName, ok := ledger.NameOf(name); ok {
+			if err := migrateLedger(ctx, tx, ledgerName, kept); err != nil {
+				return fmt.Errorf("ledger %q: %w", ledgerName, err)
 			}
 		} else if err := rebuild(ctx, tx, rebuilder, name, kept); err != nil {
 			return fmt.Errorf("mission %q, %w", name, err)
@@ -65,7 +65,7 @@ func rebuild(ctx context.Context, tx Transaction, rebuilder *replay.Rebuilder, m
 		return fmt.Errorf("its head: %w", err)
 	}
 	var end replay.End
-	for line, err := range replay.Parse(lines(ctx, tx, mission)) {
+	for line, err := range replay.Parse(journalLines(ctx, tx, mission)) {
 		if err = errors.Join(err, line.Err); err == nil && line.Entry.Mission != mission {
 			err = fmt.Errorf("it belongs to mission %.300q", line.Entry.Mission)
 		}
@@ -76,7 +76,7 @@ func rebuild(ctx context.Context, tx Transaction, rebuilder *replay.Rebuilder, m
 			return fmt.Errorf("entry %d: %w", end.Seq+1, err)
 		}
 		end = replay.End{Seq: line.Entry.Seq, Hash: line.Entry.Hash}
-		kept.notice(line.Entry)
+		kept.noteMission(line.Entry)
 	}
 	if end != stored {
 		return fmt.Errorf("entry %d: the journal ends here with the hash %s, but its head record has entry %d and %.80q", end.Seq, end.Hash, stored.Seq, stored.Hash)
@@ -87,7 +87,7 @@ func rebuild(ctx context.Context, tx Transaction, rebuilder *replay.Rebuilder, m
 	return nil
 }
 
-func lines(ctx context.Context, tx Transaction, journal string) iter.Seq2[[]byte, error] {
+func journalLines(ctx context.Context, tx Transaction, journal string) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		for after := uint64(0); ; {
 			page, err := tx.Journal(ctx, journal, after, 1000)

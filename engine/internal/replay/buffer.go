@@ -40,8 +40,8 @@ func (b *buffer) find(mission string, key store.Key) (value []byte, found bool) 
 	return value, found
 }
 
-// ScratchIn makes a scratch of an empty store.
-func ScratchIn(empty store.Store) Scratch {
+// NewScratch makes a scratch of an empty store.
+func NewScratch(empty store.Store) Scratch {
 	return &bufferedScratch{store: empty, commits: map[string]uint64{}}
 }
 

@@ -17,12 +17,12 @@ func wellFormed(e *model.Entry) bool {
 	case e.Kind == model.MissionEntry || e.Type == model.TypeCreateMission:
 		return e.Contract != nil && e.Type == model.TypeCreateMission && (e.Kind == model.MissionEntry || e.Kind == model.RefusalEntry)
 	case e.Kind == model.CommandEntry:
-		return e.Parsed != nil && e.Parsed.Type() == e.Type && e.Request == nil && viaFits(e)
+		return e.Parsed != nil && e.Parsed.Type() == e.Type && e.Request == nil && hasValidVia(e)
 	}
 	return e.Type != model.TypePropose || e.Parsed != nil
 }
 
-func viaFits(e *model.Entry) bool {
+func hasValidVia(e *model.Entry) bool {
 	switch e.Via {
 	case "":
 		return true

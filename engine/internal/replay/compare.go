@@ -37,19 +37,19 @@ func (r *Rebuilder) CompareLive(ctx context.Context, source store.Store, mission
 	}
 	c := comparison{rebuilder: r, source: source, mission: mission, catchUp: catchUp, start: start.length}
 	for _, kind := range state.Kinds() {
-		for found, err := range merge(kind, store.Rows(ctx, source, kind, mission), store.Rows(ctx, r.reader.scratch, kind, mission)) {
+		for found, err := range mismatchesOf(kind, store.Rows(ctx, source, kind, mission), store.Rows(ctx, r.reader.scratch, kind, mission)) {
 			if err != nil {
 				return "", err
 			}
 			if c.mismatches = append(c.mismatches, found); len(c.mismatches) < mismatchesPerRead {
 				continue
 			}
-			if difference, err = c.review(ctx, maxSnapshots); difference != "" || err != nil {
+			if difference, err = c.recheck(ctx, maxSnapshots); difference != "" || err != nil {
 				return difference, err
 			}
 		}
 	}
-	return c.review(ctx, 0)
+	return c.recheck(ctx, 0)
 }
 
 type comparison struct {
@@ -63,9 +63,9 @@ type comparison struct {
 	snapshots  []snapshot
 }
 
-// review reads the mismatches again, and judges the snapshots if more than keep are
+// recheck reads the mismatches again, and judges the snapshots if more than keep are
 // waiting. Judging late keeps a fast writer from making ever more mismatches.
-func (c *comparison) review(ctx context.Context, keep int) (difference string, err error) {
+func (c *comparison) recheck(ctx context.Context, keep int) (difference string, err error) {
 	if len(c.mismatches) > 0 {
 		keys := make([]store.Key, len(c.mismatches))
 		for i, found := range c.mismatches {
@@ -85,7 +85,7 @@ func (c *comparison) review(ctx context.Context, keep int) (difference string, e
 		return "", nil
 	}
 	for _, seen := range c.snapshots {
-		if difference, err = c.judge(ctx, seen); difference != "" || err != nil {
+		if difference, err = c.checkSnapshot(ctx, seen); difference != "" || err != nil {
 			return difference, err
 		}
 	}
@@ -93,7 +93,7 @@ func (c *comparison) review(ctx context.Context, keep int) (difference string, e
 	return "", nil
 }
 
-func (c *comparison) judge(ctx context.Context, seen snapshot) (difference string, err error) {
+func (c *comparison) checkSnapshot(ctx context.Context, seen snapshot) (difference string, err error) {
 	if err := c.catchUp(seen.length); err != nil {
 		return "", err
 	}
@@ -168,8 +168,8 @@ func (m mismatch) String() string {
 	return fmt.Sprintf("the %s record %q %s", m.key.Kind, m.key.ID, how)
 }
 
-// merge finds the mismatches of two lists of rows that are in order.
-func merge(kind string, stored, rebuilt iter.Seq2[store.Row, error]) iter.Seq2[mismatch, error] {
+// mismatchesOf finds the mismatches of two lists of rows that are in order.
+func mismatchesOf(kind string, stored, rebuilt iter.Seq2[store.Row, error]) iter.Seq2[mismatch, error] {
 	return func(yield func(mismatch, error) bool) {
 		nextStored, stopStored := iter.Pull2(stored)
 		defer stopStored()

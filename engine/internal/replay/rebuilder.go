@@ -44,8 +44,8 @@ func New(scratch Scratch, journal Journal) *Rebuilder {
 // maxViewWeight keeps the records at hand within a processor's cache.
 const maxViewWeight = 1 << 20
 
-// follow readies the view for an entry, which must be its mission's next.
-func (r *Rebuilder) follow(ctx context.Context, entry *model.Entry) error {
+// prepare readies the view for an entry, which must be its mission's next.
+func (r *Rebuilder) prepare(ctx context.Context, entry *model.Entry) error {
 	if r.view != nil && (r.view.Mission != entry.Mission || r.view.Weight() > maxViewWeight) {
 		if err := r.Flush(ctx); err != nil {
 			return err
@@ -80,7 +80,7 @@ func (r *Rebuilder) follow(ctx context.Context, entry *model.Entry) error {
 // if the engine did not ask or the payload is not on record. Call it before
 // [Rebuilder.Apply]. If the authorizer fails, the error is a refusal and the replay can go on.
 func (r *Rebuilder) Decide(ctx context.Context, entry *model.Entry, authorizer model.Authorizer, timeout time.Duration) (*model.Decision, error) {
-	if err := r.follow(ctx, entry); err != nil {
+	if err := r.prepare(ctx, entry); err != nil {
 		return nil, err
 	}
 	asked := entry.Decision != nil || entry.Refusal != nil && entry.Refusal.Code == model.ErrAuthorization
@@ -100,10 +100,10 @@ func (r *Rebuilder) Decide(ctx context.Context, entry *model.Entry, authorizer m
 	return judge.Judge{Authorizer: authorizer, Timeout: timeout}.Ask(ctx, queries...)
 }
 
-// Suppose makes the rebuilt memory that of another policy, given what [Rebuilder.Decide] returned.
+// UseCandidateMemory makes the rebuilt memory that of another policy, given what [Rebuilder.Decide] returned.
 // Call it for every entry, before [Rebuilder.Apply]. It returns the names of the facts
 // that it takes from the record, since the result that they are made of is not there.
-func (r *Rebuilder) Suppose(entry *model.Entry, decision *model.Decision) (lost []string) {
+func (r *Rebuilder) UseCandidateMemory(entry *model.Entry, decision *model.Decision) (lost []string) {
 	return r.view.Suppose(entry, decision)
 }
 
@@ -122,7 +122,7 @@ func (r *Rebuilder) Command(entry *model.Entry) finite.Command {
 // Apply checks a mission's next entry and rebuilds its effect. The error is an
 // [*InvalidEntryError] if the fault is the entry's.
 func (r *Rebuilder) Apply(ctx context.Context, entry *model.Entry) error {
-	if err := r.follow(ctx, entry); err != nil {
+	if err := r.prepare(ctx, entry); err != nil {
 		return err
 	}
 	v := r.view

@@ -23,7 +23,7 @@ type Scratch interface {
 type reader struct {
 	scratch Scratch
 	journal Journal
-	written filter
+	written bloomFilter
 	// head is the last one written, which is mission's.
 	mission string
 	head    []byte
@@ -70,20 +70,20 @@ type recordName struct {
 	key     store.Key
 }
 
-// A filter is a Bloom filter of a fixed size. As it fills it only saves fewer reads.
-type filter struct {
+// A bloomFilter is a Bloom filter of a fixed size. As it fills it only saves fewer reads.
+type bloomFilter struct {
 	seed  maphash.Seed
 	words []uint64
 }
 
 const filterWords = 1 << 19
 
-func (f *filter) place(name recordName) (word *uint64, bits uint64) {
+func (f *bloomFilter) place(name recordName) (word *uint64, bits uint64) {
 	h := maphash.Comparable(f.seed, name)
 	return &f.words[h%filterWords], 1<<(h>>58) | 1<<(h>>52&63) | 1<<(h>>46&63)
 }
 
-func (f *filter) add(name recordName) {
+func (f *bloomFilter) add(name recordName) {
 	if f.words == nil {
 		f.seed, f.words = maphash.MakeSeed(), make([]uint64, filterWords)
 	}
@@ -91,7 +91,7 @@ func (f *filter) add(name recordName) {
 	*word |= bits
 }
 
-func (f *filter) mayHold(name recordName) bool {
+func (f *bloomFilter) mayHold(name recordName) bool {
 	if f.words == nil {
 		return false
 	}

@@ -28,8 +28,8 @@ func StoredEnd(ctx context.Context, source store.Reader, mission string) (end En
 	return end, err
 }
 
-// LostJournal returns the first name that has a record of the given kind and no journal, or "".
-func LostJournal(ctx context.Context, source interface {
+// FindMissingJournal returns the first name that has a record of the given kind and no journal, or "".
+func FindMissingJournal(ctx context.Context, source interface {
 	store.Scanner
 	Journal
 }, kind string,

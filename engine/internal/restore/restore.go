@@ -32,68 +32,68 @@ type Event struct {
 	// ID is what the entries that hold missions name.
 	ID    string `json:"id"`
 	Cause string `json:"cause"`
-	// Sign is the same for all processes that notice this event, and for no other event.
-	Sign string `json:"sign"`
+	// Key is the same for all processes that notice this event, and for no other event.
+	Key string `json:"sign"`
 	// Holding says that some missions may not be held yet.
 	Holding bool `json:"holding,omitzero"`
 	// RestoredAt is when the last restore was noticed. A move leaves it as it is.
 	RestoredAt time.Time `json:"restoredAt,omitzero"`
 }
 
-func recordIn(in store.Store) ledger.Record[Event] {
+func eventsIn(in store.Store) ledger.Record[Event] {
 	return ledger.Record[Event]{Store: in, Ledger: Ledger}
 }
 
-// Notice records a restore, unless the last event has the same sign, and returns once all missions are held.
-func Notice(ctx context.Context, in store.Store, sign, cause string) error {
-	_, err := NoticeSince(ctx, in, time.Time{}, sign, cause)
+// Record records a restore, unless the last event has the same sign, and returns once all missions are held.
+func Record(ctx context.Context, in store.Store, key, cause string) error {
+	_, err := RecordLoss(ctx, in, time.Time{}, key, cause)
 	return err
 }
 
-// NoticeSince is [Notice] for the loss of something that the store had at a time. A restore
+// RecordLoss is [Notice] for the loss of something that the store had at a time. A restore
 // that has been noticed since then accounts for it, and it is then no news.
-func NoticeSince(ctx context.Context, in store.Store, had time.Time, sign, cause string) (news bool, err error) {
-	err = recordIn(in).Update(ctx, func(last ledger.Latest[Event]) (*ledger.Change[Event], error) {
-		if news = last.Value.Sign != sign && (had.IsZero() || !last.Value.RestoredAt.After(had)); !news {
+func RecordLoss(ctx context.Context, in store.Store, hadAt time.Time, key, cause string) (isNew bool, err error) {
+	err = eventsIn(in).Update(ctx, func(last ledger.Latest[Event]) (*ledger.Change[Event], error) {
+		if isNew = last.Value.Key != key && (hadAt.IsZero() || !last.Value.RestoredAt.After(hadAt)); !isNew {
 			return nil, nil
 		}
 		now := last.Clock()
-		event := Event{ID: rand.Text(), Cause: cause, Sign: sign, Holding: true, RestoredAt: now}
-		if !now.After(had) {
-			event.RestoredAt = had.Add(time.Millisecond)
+		event := Event{ID: rand.Text(), Cause: cause, Key: key, Holding: true, RestoredAt: now}
+		if !now.After(hadAt) {
+			event.RestoredAt = hadAt.Add(time.Millisecond)
 		}
 		return &ledger.Change[Event]{Type: Restored, Time: now, Value: event}, nil
 	})
 	if err != nil {
 		return false, fmt.Errorf("record that it was restored: %w", err)
 	}
-	return news, Finish(ctx, in)
+	return isNew, FinishHolding(ctx, in)
 }
 
-// NoticeMove records that a store has come from elsewhere and lost nothing.
-func NoticeMove(ctx context.Context, in store.Store, sign, cause string) error {
-	err := recordIn(in).Update(ctx, func(last ledger.Latest[Event]) (*ledger.Change[Event], error) {
+// RecordMove records that a store has come from elsewhere and lost nothing.
+func RecordMove(ctx context.Context, in store.Store, key, cause string) error {
+	err := eventsIn(in).Update(ctx, func(last ledger.Latest[Event]) (*ledger.Change[Event], error) {
 		event := last.Value
-		if event.Sign == sign {
+		if event.Key == key {
 			return nil, nil
 		}
-		event.Sign, event.Cause = sign, cause
+		event.Key, event.Cause = key, cause
 		return &ledger.Change[Event]{Type: Moved, Time: last.Clock(), Value: event}, nil
 	})
 	if err != nil {
 		return fmt.Errorf("record that it was moved: %w", err)
 	}
-	return Finish(ctx, in)
+	return FinishHolding(ctx, in)
 }
 
 // ErrNotMoved answers the word that a store was moved, where there is nothing to accept.
 var ErrNotMoved = errors.New("it shows no sign of a move. If it has been opened for writing since, its missions are held: " +
 	"have an owner resume each, or copy it again")
 
-// Finish holds the missions that the last restore has not reached. Usually that takes one read.
-func Finish(ctx context.Context, in store.Store) error {
+// FinishHolding holds the missions that the last restore has not reached. Usually that takes one read.
+func FinishHolding(ctx context.Context, in store.Store) error {
 	for {
-		last, err := recordIn(in).Read(ctx)
+		last, err := eventsIn(in).Read(ctx)
 		if err != nil || !last.Value.Holding {
 			return err
 		}
@@ -115,7 +115,7 @@ func holdAll(ctx context.Context, in store.Store, id string) error {
 			break
 		}
 		// Asking after the scan spares the missions that were made once another process had finished.
-		if last, err := recordIn(in).Read(ctx); err != nil || !underWay(last) {
+		if last, err := eventsIn(in).Read(ctx); err != nil || !underWay(last) {
 			return err
 		}
 		for _, row := range rows {
@@ -125,7 +125,7 @@ func holdAll(ctx context.Context, in store.Store, id string) error {
 			next.AfterMission, next.AfterID = row.Mission, row.ID
 		}
 	}
-	return recordIn(in).Update(ctx, func(last ledger.Latest[Event]) (*ledger.Change[Event], error) {
+	return eventsIn(in).Update(ctx, func(last ledger.Latest[Event]) (*ledger.Change[Event], error) {
 		if !underWay(last) {
 			return nil, nil
 		}

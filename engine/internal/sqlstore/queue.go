@@ -30,7 +30,7 @@ type Queue struct {
 	flush Flush
 
 	mu      sync.Mutex
-	free    int // lanes not in use; waiting is empty unless this is 0
+	free    int // slots not in use; waiting is empty unless this is 0
 	waiting []*waiter
 }
 
@@ -40,12 +40,12 @@ type waiter struct {
 	// Before wake is closed, either err is the outcome or leads is a group to write.
 	wake  chan struct{}
 	err   error
-	leads []*waiter
+	group []*waiter
 }
 
 // NewQueue returns a queue that runs up to lanes transactions at a time.
-func NewQueue(lanes int, flush Flush) *Queue {
-	return &Queue{flush: flush, free: lanes}
+func NewQueue(slots int, flush Flush) *Queue {
+	return &Queue{flush: flush, free: slots}
 }
 
 // Commit returns once the batch's transaction has ended, or the context has
@@ -62,7 +62,7 @@ func (q *Queue) Commit(ctx context.Context, batch engine.Batch) error {
 	if q.free > 0 {
 		q.free--
 		q.mu.Unlock()
-		q.lead([]*waiter{w})
+		q.writeGroup([]*waiter{w})
 		return w.err
 	}
 	w.wake = make(chan struct{})
@@ -77,8 +77,8 @@ func (q *Queue) Commit(ctx context.Context, batch engine.Batch) error {
 		}
 		<-w.wake
 	}
-	if w.leads != nil {
-		q.lead(w.leads)
+	if w.group != nil {
+		q.writeGroup(w.group)
 	}
 	return w.err
 }
@@ -93,8 +93,8 @@ func (q *Queue) withdraw(w *waiter) bool {
 	return i >= 0
 }
 
-// lead writes a group whose first member is the caller.
-func (q *Queue) lead(group []*waiter) {
+// writeGroup writes a group whose first member is the caller.
+func (q *Queue) writeGroup(group []*waiter) {
 	batches := make([]engine.Batch, len(group))
 	for i, w := range group {
 		batches[i] = w.batch
@@ -143,7 +143,7 @@ func (q *Queue) handOver() {
 		group, bytes = append(group, w), bytes+n
 		return true
 	})
-	group[0].leads = group
+	group[0].group = group
 	close(group[0].wake)
 }
 
