@@ -168,7 +168,7 @@ func (l *Loader[T]) reconcile(ctx context.Context) error {
 	return l.recordExpiries(ctx)
 }
 
-// moveToStored moves up to the stored bundle or, failing that, bars the active one.
+// moveToStored moves up to the stored bundle or, failing that, blocks the active one.
 func (l *Loader[T]) moveToStored(ctx context.Context, h head) {
 	if l.highest.checkOrder(h.Highest) == nil {
 		l.highest = h.Highest

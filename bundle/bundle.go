@@ -8,7 +8,7 @@ import (
 	"github.com/writ/writ/internal/layout"
 )
 
-// The limits of an archive. They are enforced while it is read.
+// The limits of an archive: 32 MiB packed, 256 MiB unpacked and 10,000 files. They are enforced while it is read.
 const (
 	MaxPacked   = 32 << 20
 	MaxUnpacked = layout.MaxBytes

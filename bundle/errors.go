@@ -14,22 +14,36 @@ import (
 
 // The reasons to refuse a bundle. Errors wrap one of them and add the details.
 var (
-	ErrTooLarge     = layout.ErrTooLarge
-	ErrMalformed    = errors.New("bundle is malformed")
-	ErrUnsupported  = layout.ErrUnsupported
-	ErrUnsigned     = errors.New("bundle is not signed")
-	ErrAlgorithm    = errors.New("bundle uses a refused algorithm")
+	// ErrTooLarge means that it is over a limit, such as [MaxPacked].
+	ErrTooLarge = layout.ErrTooLarge
+	// ErrMalformed means a damaged archive; a link, a repeated entry or an odd path; a duplicate
+	// key in JSON or YAML; or an unknown or misplaced key in the manifest.
+	ErrMalformed = errors.New("bundle is malformed")
+	// ErrUnsupported means a delta, wasm or plan bundle, or a signature with a scope.
+	ErrUnsupported = layout.ErrUnsupported
+	// ErrUnsigned means that .signatures.json is missing or lists no signature.
+	ErrUnsigned = errors.New("bundle is not signed")
+	// ErrAlgorithm means a shared secret such as HS256, "none", or a file hash other than SHA-256.
+	ErrAlgorithm = errors.New("bundle uses a refused algorithm")
+	// ErrUntrustedKey means that another key signed it, or that the signature was altered.
 	ErrUntrustedKey = errors.New("bundle is not signed by a trusted key")
-	ErrTampered     = errors.New("bundle differs from what was signed")
-	ErrNoSequence   = layout.ErrNoSequence
-	ErrNotYetValid  = errors.New("bundle is not valid yet")
-	ErrExpired      = errors.New("bundle has expired")
-	ErrWrongName    = errors.New("bundle has another name")
-	ErrRollback     = errors.New("bundle is older than one already used")
-	ErrReused       = errors.New("bundle reuses a sequence")
+	// ErrTampered means that a file was added, removed or changed.
+	ErrTampered = errors.New("bundle differs from what was signed")
+	// ErrNoSequence means that metadata.writ.sequence is missing or not a whole number.
+	ErrNoSequence = layout.ErrNoSequence
+	// ErrNotYetValid goes by the signature's nbf claim.
+	ErrNotYetValid = errors.New("bundle is not valid yet")
+	// ErrExpired goes by metadata.writ.expires or the signature's exp claim.
+	ErrExpired = errors.New("bundle has expired")
+	// ErrWrongName means that its name is not [Config.Name].
+	ErrWrongName = errors.New("bundle has another name")
+	// ErrRollback means a lower sequence than the highest in the store.
+	ErrRollback = errors.New("bundle is older than one already used")
+	// ErrReused means the highest sequence with another digest.
+	ErrReused = errors.New("bundle reuses a sequence")
 )
 
-// refusedFile gives an error of package layout or datafile its kind.
+// refusedFile turns an error of package layout or datafile into one that wraps a reason above.
 func refusedFile(err error) error {
 	mistake, ok := errors.AsType[*datafile.Error](err)
 	if !ok {

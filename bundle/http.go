@@ -86,7 +86,7 @@ func withoutCredentials(check func(*http.Request, []*http.Request) error) func(*
 // archive. The source closes the response. An interval of zero means 10 seconds.
 //
 // After a failure or a refused bundle the pause starts at a second, or the
-// interval if shorter, and doubles up to eight intervals.
+// interval if shorter, and doubles up to eight intervals. A download may take two minutes.
 func Fetcher(interval time.Duration, get func(ctx context.Context, etag string) (*http.Response, error)) Source {
 	if interval <= 0 {
 		interval = defaultHTTPInterval
@@ -118,7 +118,8 @@ func Fetcher(interval time.Duration, get func(ctx context.Context, etag string) 
 	}}
 }
 
-// undoGzipEncoding tells a server that compresses the archive again from one that only labels it as compressed.
+// undoGzipEncoding unpacks a body once if the server compressed the archive again. Some servers
+// only label it as compressed.
 func undoGzipEncoding(body []byte) ([]byte, error) {
 	if outer, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
 		inner := bufio.NewReader(outer)

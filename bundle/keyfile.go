@@ -48,8 +48,8 @@ func readKeyFile[K any](path string, parse func([]byte) (K, error)) (key K, err 
 	return key, nil
 }
 
-// ParsePublicKeys returns the keys in PEM text, of which there is at least one.
-// A certificate counts only for the key that it holds.
+// ParsePublicKeys returns the keys in PEM text, of which there is at least one: PKIX, PKCS #1 or a
+// certificate, whose dates and issuer are not checked. It refuses a private key.
 func ParsePublicKeys(file []byte) ([]PublicKey, error) {
 	blocks, err := pemBlocks(file)
 	if err != nil {
@@ -88,7 +88,7 @@ func parsePublicBlock(block *pem.Block) (crypto.PublicKey, error) {
 	}
 }
 
-// ParsePrivateKey returns the one key in PEM text: PKCS #8, PKCS #1 or SEC 1.
+// ParsePrivateKey returns the one key in PEM text: unencrypted PKCS #8, PKCS #1 or SEC 1.
 func ParsePrivateKey(file []byte) (*PrivateKey, error) {
 	blocks, err := pemBlocks(file)
 	if err != nil {

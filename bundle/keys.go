@@ -32,6 +32,9 @@ const (
 )
 
 // A PublicKey verifies bundles. The zero value verifies none.
+//
+// The key decides the algorithm: EdDSA for Ed25519; ES256, ES384 or ES512 for P-256, P-384 or P-521;
+// and any of RS256 to RS512 and PS256 to PS512 for RSA of at least 2048 bits.
 type PublicKey struct {
 	key crypto.PublicKey
 	der []byte

@@ -37,8 +37,7 @@ type ledgerValue struct {
 	// Highest is the last release activated, or zero.
 	Highest releaseID `json:"highest"`
 	KeyID   string    `json:"keyId"`
-	// Expired lists the releases seen to have expired that the sequence alone
-	// would let in.
+	// Expired lists the releases seen to have expired, unless their sequence already rules them out.
 	Expired []releaseID `json:"expired,omitempty"`
 }
 
@@ -48,7 +47,7 @@ type recordedBundle struct {
 	KeyID    string `json:"keyId"`
 }
 
-// A head is the record at one moment, on which a change is conditional.
+// A head is the ledger's value at one moment. A change made from it fails if the ledger has moved on.
 type head struct {
 	ledgerValue
 	read ledger.Latest[ledgerValue]

@@ -28,11 +28,11 @@ var (
 // Config says what a [Loader] follows. T is what a bundle is compiled to.
 type Config[T any] struct {
 	Source Source
-	// Keys are trusted alike. List the old and the new one during a rotation.
+	// Keys are trusted alike. To rotate a key, give every host both before you release with the new one.
 	Keys []PublicKey
 	// Store keeps the archive in force and the highest sequence. It is an engine.Store.
 	Store store.Store
-	// Name is the metadata.writ.name that bundles must have.
+	// Name is the metadata.writ.name that bundles must have. Each name has a sequence of its own.
 	Name string
 	// Compile turns a verified bundle into what the host uses, or refuses it. Its
 	// result may yet be discarded, and two calls may overlap.
@@ -59,8 +59,17 @@ type State[T any] struct {
 	Err error
 }
 
-// A Loader keeps the newest acceptable bundle in force. It is safe for
-// concurrent use.
+// A Loader keeps the newest acceptable bundle in force. It is safe for concurrent use.
+//
+// Each archive is verified, compiled, recorded in the store and then swapped in, so a decision
+// sees one bundle and never waits. While the source is down or offers a bad bundle, the last good one stays.
+// The loader also reads the store five times a second. It moves up to a release that another process
+// has activated, and refuses every decision while it cannot verify or compile that one. If the store is
+// restored from a backup, it writes its own newer bundle back.
+//
+// A bundle has expired once the machine's clock or the database's reaches its expiry. That is written
+// to the store, so it holds for every process and when a clock steps back. Without an expiry, whoever
+// can block the source can keep a host on its current bundle.
 type Loader[T any] struct {
 	config Config[T]
 	ledger history
@@ -72,7 +81,8 @@ type Loader[T any] struct {
 	pollStoreNow chan struct{}
 
 	// mu orders changes to the ledger and the view. Decisions never take it.
-	mu            sync.Mutex
+	mu sync.Mutex
+	// next is the view that publish will swap in.
 	next          view[T]
 	reported      string
 	notifier      *notifier[State[T]]
@@ -84,7 +94,7 @@ type Loader[T any] struct {
 	expired map[releaseID]*Bundle
 }
 
-// A view is swapped whole, so that a decision sees one bundle.
+// A view is what decisions read. It is swapped whole, so that each sees one bundle.
 type view[T any] struct {
 	active *release[T]
 	// blocked is why active may not be used, apart from its expiry.
@@ -100,9 +110,9 @@ type release[T any] struct {
 	expired   *atomic.Bool
 }
 
-// Open starts a loader and returns once a bundle is in force: the source's, or
-// the stored one if the source is down or offers a bad one. If there is neither
-// it fails with the reason. The context bounds only that wait.
+// Open starts a loader and returns once a bundle is in force: the source's, or the stored one if
+// the source is down, offers a bad one or takes over 3 seconds. If there is neither it fails with the
+// reason. The context bounds only that wait.
 func Open[T any](ctx context.Context, config Config[T]) (*Loader[T], error) {
 	l, err := newLoader(config)
 	if err != nil {

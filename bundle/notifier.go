@@ -4,7 +4,7 @@ import "sync"
 
 const notifierBacklog = 64
 
-// notifier take states to a listener, so that one which hangs cannot keep a host on an old bundle.
+// A notifier calls a listener on a goroutine of its own, so that one which hangs cannot keep a host on an old bundle.
 type notifier[S any] struct {
 	waiting chan S
 	close   func()

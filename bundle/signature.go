@@ -43,8 +43,8 @@ type signedFile struct {
 	Size int64 `json:"size,omitzero"`
 }
 
-// allowsSize reports whether a file of this size may be f, laid out differently.
-// It spares parsing a huge file only to find that its hash is wrong.
+// allowsSize reports whether a file of this size could be f with other white space: up to 16 times
+// the signed size, plus 1 MiB. It spares parsing a huge file only to find that its hash is wrong.
 func (f signedFile) allowsSize(size int64) bool { return f.Size == 0 || (size-1<<20)/16 <= f.Size }
 
 func hashOf(content []byte) string {

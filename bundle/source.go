@@ -75,8 +75,8 @@ func File(path string) Source {
 	}}
 }
 
-// isUnchanged reports whether reading the file can be skipped. A rewrite can keep
-// the size and time, so those are believed only for a second per MiB.
+// isUnchanged reports whether reading the file can be skipped. A rewrite can keep the size and
+// time, so the file is read again anyway after a second for each MiB.
 func (v version) isUnchanged(info fs.FileInfo) bool {
 	return v.file != nil && os.SameFile(v.file, info) &&
 		v.file.Size() == info.Size() && v.file.ModTime().Equal(info.ModTime()) &&

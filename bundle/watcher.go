@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// failureLifetime is how long a refusal is believed. It is not for ever, because a
-// compile can fail for a passing reason and an nbf claim comes due.
+// failureLifetime is how long a bad archive is not tried again. It is short, because a compile
+// can fail for a temporary reason and an nbf claim comes due.
 const failureLifetime = 5 * time.Second
 
 // A lastFailure saves verifying and compiling the same bad archive at every poll.
@@ -51,7 +51,7 @@ func (w *watcher[T]) poll(ctx context.Context, timeout time.Duration) {
 	if err == nil {
 		w.known, w.failures = fetched, 0
 	} else {
-		// With no version known, the next poll cannot take "unchanged" for "mended".
+		// Forget the version, or the next poll would hear "unchanged" and clear the error.
 		w.known = version{}
 		w.failures++
 	}

@@ -5,6 +5,10 @@
 // [Approvers.Check] and hands the resulting [Proof] to the engine, which takes
 // it only if it is fresh, comes from the engine's own approvers and was checked
 // for the requirement that the request waits for.
+//
+//	people := approvers.New("sessions", verifySession)
+//	writ, err := engine.New(engine.Config{Store: store, Authorizer: rules, Approvers: people})
+//	proof, err := people.Check(ctx, session, request.Requirement)
 package approvers
 
 import (

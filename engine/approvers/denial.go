@@ -86,7 +86,8 @@ func (k DenialKind) sentinel() error {
 	return nil
 }
 
-// asDenial never takes a reason from an error's text, which may quote the credential.
+// asDenial returns the denial that a verifier's error stands for. It never takes a reason from an
+// error's text, which may quote the credential.
 func asDenial(err error) *Denial {
 	if denial, ok := errors.AsType[*Denial](err); ok {
 		if denial == nil {

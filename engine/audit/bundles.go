@@ -48,12 +48,13 @@ func appendActivated(bundles []Bundle, line []byte) []Bundle {
 	return append(bundles, entry.Value.Bundle)
 }
 
-// labelSet are those of the policies that have decided something.
+// A labelSet has the labels of policy revisions: the part before the last "@".
 type labelSet map[string]bool
 
 func (l labelSet) add(revision string) { l[revision[:max(strings.LastIndex(revision, "@"), 0)]] = true }
 
-// addLine finds a decision's context without parsing the rest. Nothing before it in a line can look the same.
+// addLine adds the label of a line's decision without parsing the whole line. The last
+// "context" before the hash is always the decision's.
 func (l labelSet) addLine(line []byte) {
 	const member = `"context":`
 	chained, _, _ := bytes.Cut(line, []byte(`,"hash":"sha256:`))
@@ -98,7 +99,8 @@ func (v *verification) readArchives(ctx context.Context, store engine.Store, nam
 	return nil
 }
 
-// checkArchives wants those that may have decided something. An export of some missions has no others.
+// checkArchives fails if the archive of a bundle that made a decision is missing. An export of some
+// missions leaves the others out.
 func (v *verification) checkArchives() error {
 	for _, bundle := range v.pendingBundles {
 		if v.usedLabels[bundle.Revision] {

@@ -18,13 +18,20 @@ import (
 // An Erasure removes payloads, results and whatever quotes them from a store that may be in use.
 //
 // It goes by calls: if any entry of a call or a request is chosen, all its entries lose their
-// content. That is done in one commit with an entry that says so, and changes no hash and no record.
+// content, with the keys and values of its facts and limits. That is done in one commit with an entry
+// that says who erased which entries. No hash and no record changes, so budgets, limits and rejections
+// stand. A repeat of an applied call is then refused without its result, and a call that was not
+// applied cannot be tried again under its id.
+//
+// The chain keeps digests of each payload, identity and key, with which a reader can confirm a
+// guess of the whole value. Only a [Pruning] removes those. Backups and earlier exports are out of reach.
 type Erasure struct {
-	// Containing chooses entries that have any of these texts, in any case and however escaped.
+	// Containing chooses entries that have any of these texts, of at least 3 characters each. A text is
+	// found in any case and through the escapes of JSON, URLs and HTML, but not in base64 or compressed data.
 	// OlderThan chooses by age. Exactly one of them must be set.
 	Containing []string
 	OlderThan  time.Duration
-	// By goes on record as the principal's id.
+	// By goes on record as the principal's id. The default is "host".
 	By string
 	// OnFinding, if set, is told of all that is chosen.
 	OnFinding func(Finding)
@@ -36,9 +43,9 @@ type Fate string
 // The fates.
 const (
 	Erased Fate = "erased"
-	// StillOpen is that of a call or request whose payload may yet be needed.
+	// StillOpen is the fate of an unsettled call, a pending request or an approval that can still be used.
 	StillOpen Fate = "open"
-	// InChain is that of a text which is hashed, such as an id or anything in format 1.
+	// InChain is the fate of a text that is hashed, such as an id or anything in format 1. Only pruning removes it.
 	InChain Fate = "chained"
 )
 
@@ -68,6 +75,7 @@ func (e Erasure) Run(ctx context.Context, store engine.Remover) (ErasureTotals, 
 	return totals, errors.Join(err, store.Scrub(ctx))
 }
 
+// An erasureRun is one run of an [Erasure]. Unless commit is set, it only reports.
 type erasureRun struct {
 	Erasure
 	ErasureTotals
@@ -128,7 +136,7 @@ func (r *erasureRun) ledger(ctx context.Context, name string) error {
 	return nil
 }
 
-// A chosenEntry is an entry, and the one with the payload that it belongs to.
+// A chosenEntry is the number of an entry to erase, and that of its origin: the entry that has its call's payload.
 type chosenEntry struct{ origin, seq uint64 }
 
 func (r *erasureRun) mission(ctx context.Context, mission string) error {
@@ -174,7 +182,7 @@ func (r *erasureRun) mission(ctx context.Context, mission string) error {
 	return err
 }
 
-// chooses reports whether an entry has content to erase, and tells of what it has that cannot be.
+// chooses reports whether an entry has content to erase. It also reports the matches that cannot be erased.
 func (r *erasureRun) chooses(entry *engine.Entry) bool {
 	stays := func(format string, args ...any) {
 		r.report(Finding{Fate: InChain, Mission: entry.Mission, Entries: []uint64{entry.Seq}, What: fmt.Sprintf(format, args...)})

@@ -14,18 +14,18 @@ import (
 	"github.com/writ/writ/internal/store"
 )
 
-// entriesPerErasure keeps a mission's lock for a moment only.
+// entriesPerErasure bounds one commit, so that the mission is locked only briefly.
 const entriesPerErasure = 500
 
-// A group is the entries that have one origin.
+// A group is the entries of one call or request.
 type group struct {
 	Finding
 	subjects []state.Subject
-	// stripped has, without it, the lines that have content.
+	// stripped has each line that has content, with the content removed.
 	stripped map[uint64][]byte
 }
 
-// eraseBatch takes members in order of origin. Whether their calls are still open is decided under the mission's lock.
+// eraseBatch erases whole calls in one commit. Whether each is still open is decided under the mission's lock.
 func (r *erasureRun) eraseBatch(ctx context.Context, finder *originFinder, chosen []chosenEntry) error {
 	groups, err := r.readGroups(ctx, finder, chosen)
 	if err != nil || len(groups) == 0 {
@@ -93,7 +93,7 @@ func keysOf(groups []*group) (keys []store.Key) {
 	return keys
 }
 
-// readGroups reads the members again, and returns the groups that still have content.
+// readGroups reads the chosen entries again, and returns the groups that still have content.
 func (r *erasureRun) readGroups(ctx context.Context, finder *originFinder, chosen []chosenEntry) (groups []*group, err error) {
 	byOrigin := map[uint64]*group{}
 	var page [][]byte
@@ -142,7 +142,7 @@ func (g *group) add(entry *engine.Entry, subject state.Subject) {
 	}
 }
 
-// summaryOf quotes only what is in the chain.
+// summaryOf says what an entry is about. It quotes only the chain, never the content.
 func summaryOf(entry *engine.Entry) string {
 	admit, admitting := entry.Parsed.(*finite.Admit)
 	switch action := entry.Action(); {

@@ -134,7 +134,7 @@ func (s search) inContent(entry *engine.Entry) bool {
 	})
 }
 
-// generatedMembers are the members of a line in which a text can stand only by chance.
+// generatedMembers hold digests and times, so a match in one of them is a coincidence.
 var generatedMembers = []string{"hash", "prev", "contentHash", "fingerprint", "nonce", "payloadKey", "identityKey", "actionKey", "standingKey", "time", "deadline"}
 
 // findInChain returns the first member of a line without content that holds a text, such as "command.runId", or "".

@@ -45,7 +45,7 @@ func Export(ctx context.Context, store engine.Store, to io.Writer, only ...strin
 type exporter struct {
 	store engine.Store
 	out   *bufio.Writer
-	// usedLabels is nil in an export of everything.
+	// usedLabels are those of the policies that decided the exported missions. It is nil in an export of everything.
 	usedLabels labelSet
 }
 
@@ -115,7 +115,7 @@ func (e *exporter) mission(ctx context.Context, mission string) error {
 	} else if pruned != nil {
 		return e.line(pruned)
 	}
-	// An entry that was erased meanwhile needs the erasure, which lies beyond the end that was first found.
+	// An entry may have been erased since the end was found. Read on after any erased one, to include its erasure.
 	for written, erased := uint64(0), true; erased; {
 		erased = false
 		for line, err := range journalLines(ctx, e.store, mission, written) {

@@ -19,7 +19,7 @@ type Head struct {
 	Hash string `json:"head"`
 }
 
-// A history rebuilds missions from their entries.
+// A history rebuilds missions from their entries, in a temporary store.
 type history struct {
 	*Rebuilder
 	scratch *sqlite.Store
@@ -53,12 +53,12 @@ func (h *history) extend(ctx context.Context, entry *engine.Entry) error {
 	return err
 }
 
-// catchUp follows a mission in a store, from where the chain stands to its present end.
+// catchUp applies the entries that a store has beyond those applied so far.
 func (h *history) catchUp(ctx context.Context, store engine.Store, mission string) error {
 	return h.catchUpTo(ctx, store, mission, math.MaxUint64)
 }
 
-// catchUpTo is catchUp that stops once the chain has the given length.
+// catchUpTo is catchUp that stops after the given number of entries.
 func (h *history) catchUpTo(ctx context.Context, store engine.Store, mission string, length uint64) error {
 	if h.head.Mission != mission {
 		h.head = Head{Mission: mission}

@@ -71,7 +71,7 @@ func isFormat1(store engine.Store) bool {
 	return ok && old.Format() == 1
 }
 
-// unprunedMissions leaves ledgers and pruned missions out of some names.
+// unprunedMissions filters out ledgers and pruned missions.
 func unprunedMissions(ctx context.Context, store engine.Store, names iter.Seq2[string, error]) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		for name, err := range names {

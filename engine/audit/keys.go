@@ -12,7 +12,7 @@ import (
 	"github.com/writ/writ/internal/durable"
 )
 
-// A SigningKey signs one store's checkpoints.
+// A SigningKey signs one store's checkpoints. Make one for each store, and keep it outside the store.
 type SigningKey struct{ signer note.Signer }
 
 // A PublicKey checks what a [SigningKey] signed.

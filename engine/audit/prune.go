@@ -69,19 +69,20 @@ func parsePruned(line []byte) (pruned Pruned, err error) {
 
 // A Pruning moves closed missions out of a store that may be in use, into exports.
 //
-// It removes a mission only once its export is synced and verified. The id stays taken.
+// It removes a mission only once its export is synced and verified. One that has grown meanwhile
+// stays until the next run. Each leaves a [Pruned] line, so its id stays taken and checkpoints still verify.
 type Pruning struct {
 	// Dir is where the exports go. It must exist.
 	Dir string
 	// OlderThan spares missions that were closed more recently.
 	OlderThan time.Duration
-	// By goes on record.
+	// By goes on record. The default is "host".
 	By string
 	// OnMission, if set, is told of each mission. In a plan it has no file.
 	OnMission func(Pruned)
 }
 
-// missionsPerFile bounds what is in memory, and what one fault holds up.
+// missionsPerFile bounds memory, and the number of missions that one damaged journal keeps from being pruned.
 const missionsPerFile = 1000
 
 // Plan finds the missions that [Pruning.Run] would remove, counts them, and changes nothing.

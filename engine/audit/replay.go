@@ -61,15 +61,18 @@ type Tally struct {
 	ApprovalsDropped uint64 `json:"approvalsDropped"`
 	// Skipped counts decisions whose command is not on record whole: it is erased, or only an excerpt.
 	Skipped uint64 `json:"skipped,omitzero"`
-	// LostFacts counts the times that [Replay.OnLostFact] is due.
+	// LostFacts counts the facts that could not be worked out again; see [Replay.OnLostFact].
 	LostFacts uint64 `json:"lostFacts,omitzero"`
 }
 
 // A Replay decides recorded history again under a candidate policy.
 //
-// Each decision is put to the candidate in the state that it really had, with
-// its own principal and time. Only memory is the candidate's own: it has the counts
-// and facts of those calls that really ran, and that the candidate would have let run.
+// Each decision is put to the candidate in the state that it really had, with its own principal
+// and time, so a change does not ripple into later entries. Only memory is the candidate's own: it
+// has the counts and facts of those calls that really ran, and that the candidate would have let run.
+//
+// It compares the policy's decisions, not the core's: a call that the budget refused counts as
+// allowed. A candidate that fails on an entry, or takes over 5 seconds, denies it.
 type Replay struct {
 	Candidate engine.Authorizer
 	// OnChange, if set, is told of each change. Its error ends the replay.

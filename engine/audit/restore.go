@@ -18,8 +18,9 @@ type Restore struct {
 	Moved bool `json:"moved"`
 }
 
-// Hold does what opening a restored store does, for a restore that left no sign, such as one of
-// a disk's snapshot. It holds every mission until an owner resumes it, and voids every approval.
+// Hold does what opening a restored store does, for a restore that left no sign, such as one of a disk's
+// snapshot or a plain copy of the files. Each mission that is not closed is suspended until an owner of all
+// its resources resumes it. Its approvals are void, standing ones too, and its pending requests are closed.
 func Hold(ctx context.Context, store engine.Store) error {
 	return restore.Record(ctx, store, rand.Text(), "an operator said so")
 }

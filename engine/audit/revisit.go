@@ -16,7 +16,7 @@ type Revisit struct {
 	Entry *engine.Entry
 	// Command is the entry's with its payload, or nil.
 	Command finite.Command
-	// Decision is nil if no policy was asked then, or the command is not on record whole.
+	// Decision is nil if no policy was asked then, or if the command is erased or only an excerpt.
 	// An authorizer that fails refuses.
 	Decision *engine.Decision
 	// Change says how Decision differs from the one on record, and is empty if it does not.

@@ -29,10 +29,14 @@ const (
 // headKeys name the records that have a journal's last number and hash.
 var headKeys = []store.Key{state.HeadKey, state.PrunedKey, ledger.HeadKey}
 
-// A Signer makes a store's checkpoints. Any number of signers may share a store.
+// A Signer makes a store's checkpoints. Any number of signers with the same key may share a store.
 //
-// It signs the journals that [Signer.Observe] has told it of, and sweeps the store, a little in each
-// round, for those that other processes wrote. If it finds the store behind a checkpoint, it holds every mission.
+// It signs the journals that [Signer.Observe] has told it of. To find those that other processes wrote,
+// it looks at all missions when it starts, and then at 1,000 in each round. If it finds the store behind
+// a checkpoint, it holds every mission, as [Hold] does.
+//
+// Whoever can write to the store can still remove the newest checkpoints, which only a copy kept
+// elsewhere shows, and can append entries, which are then signed like any others.
 type Signer struct {
 	store engine.Store
 	key   SigningKey
@@ -44,20 +48,21 @@ type Signer struct {
 	// round is held during Sign, and guards the rest.
 	round  sync.Mutex
 	sweeps []sweep
-	// due are the journals for the next rounds. Those that grow meanwhile wait until it is empty, so that rounds come to an end.
+	// due are the journals for the next rounds. It is filled only when empty, so that a busy store cannot keep [Round.More] set.
 	due map[string]bool
 	// last is the newest note by this key that the store was seen to have.
 	last string
 }
 
-// A sweep goes round and round the records of one kind.
+// A sweep scans the head records of one kind, a page in each round, and starts again at their end.
 type sweep struct {
 	next    store.Range
 	wrapped bool
 }
 
-// NewSigner returns a signer. If copyFile is not empty, it keeps the last checkpoint in that
-// file too, which should be where no restore of the store reaches.
+// NewSigner returns a signer. If copyFile is not empty, it keeps the last checkpoint in that file too,
+// which should be out of reach of a restore and of whoever can write to the store. A checkpoint that the
+// store turns out to lack is kept beside it, with ".lost-" and its number added to the name.
 func NewSigner(of engine.Store, key SigningKey, copyFile string) *Signer {
 	s := &Signer{store: of, key: key, copy: copyFile, grown: map[string]bool{}, due: map[string]bool{}}
 	for _, key := range headKeys {
@@ -87,7 +92,8 @@ type Round struct {
 	More bool
 }
 
-// Sign makes at most one checkpoint. Its work does not grow with the store, unless it has to hold the missions.
+// Sign makes at most one checkpoint, of up to 500 journals, and none if nothing has grown.
+// Its work does not grow with the store, unless it has to hold the missions.
 func (s *Signer) Sign(ctx context.Context) (round Round, err error) {
 	s.round.Lock()
 	defer s.round.Unlock()
@@ -163,7 +169,7 @@ func (s *Signer) sign(ctx context.Context, journals []string, round *Round) erro
 	if len(journals) == 0 {
 		return nil
 	}
-	// In this order, no head can seem older than its signature.
+	// Read the checkpoints before the heads, or another signer could make a head seem to have gone back.
 	last, err := checkpoint.Record(s.store).Read(ctx)
 	if err != nil {
 		return err
@@ -216,7 +222,7 @@ func (s *Signer) sign(ctx context.Context, journals []string, round *Round) erro
 	return nil
 }
 
-// currentHead returns a journal's head, and whether the journal still has an earlier one.
+// currentHead returns a journal's head, and whether it comes after an earlier one that the journal still has.
 func (s *Signer) currentHead(ctx context.Context, earlier checkpoint.Head) (head checkpoint.Head, follows bool, err error) {
 	// The entry is read first, since pruning may take it away.
 	then := checkpoint.Head{Journal: earlier.Journal}

@@ -16,7 +16,7 @@ import (
 	"github.com/writ/writ/internal/durable"
 )
 
-// checkNotBehind holds the missions of a store that lacks the checkpoint in memory, or the one in the copy.
+// checkNotBehind holds all missions if the store lacks the last checkpoint that this signer saw, or the one in the copy.
 func (s *Signer) checkNotBehind(ctx context.Context, round *Round) error {
 	copied, err := s.readCopy()
 	if err != nil {
@@ -77,7 +77,7 @@ func (s *Signer) updateCopy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// One key always gives one text the same signature.
+	// Ed25519 is deterministic, so signing the text again shows whether this key signed it.
 	text, _, _ := strings.Cut(latest.Value, "\n\n")
 	if own, err := s.key.sign(text + "\n"); err == nil && own == latest.Value && numberOf(own) > numberOf(s.last) {
 		s.last = own

@@ -15,18 +15,22 @@ import (
 
 var hashForm = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
 
-// A Verifier checks a record. What it finds wrong is a [*Fault].
+// A Verifier checks a store or an export, and stops at the first [*Fault].
 //
-// A chain shows that nothing was changed, unless the chain was cut short or written
-// anew. To rule those out, give the keys of its checkpoints, or heads that were kept elsewhere.
+// It checks each hash and link, that each accepted command had a permit, and that the core and
+// the engine accept it again. That shows that nothing was changed, unless a journal was cut short or
+// written anew. To rule those out, give the keys of the checkpoints, or heads that were kept elsewhere.
 type Verifier struct {
-	// Heads are hashes from earlier verifications. Each must be that of a verified entry.
+	// Heads are hashes from earlier verifications. Each must be that of some verified
+	// entry, so a journal may have grown since.
 	Heads []string
 	// Keys, if there are any, must have signed every checkpoint, of which there must be at least one.
+	// After a change of key, give both. With keys, memory grows with the number of missions.
 	Keys []PublicKey
 	// Kept are checkpoints that were kept elsewhere. They need Keys, and the record must have each.
 	Kept []string
-	// Partial accepts that missions which checkpoints list are not there, as in an export of some missions.
+	// Partial accepts an export of some missions, each of which a checkpoint must list. Such an
+	// export cannot show that its checkpoints are the last ones, so trust only what is signed.
 	Partial bool
 	// Redacted accepts that content is missing with no erasure on record.
 	Redacted bool
@@ -55,6 +59,7 @@ type Totals struct {
 	SignedAt              time.Time
 }
 
+// A verification is one run of a [Verifier].
 type verification struct {
 	Verifier
 	Totals
@@ -70,7 +75,7 @@ type verification struct {
 	usedLabels     labelSet
 }
 
-// run gives read a new verification, and then looks for what it did not find.
+// run has read go through the record, and then checks that nothing expected was missing.
 func (v Verifier) run(ctx context.Context, read func(*verification) error) (_ Totals, err error) {
 	run := &verification{Verifier: v, unseenHeads: map[string]bool{}, ledgers: map[string]*ledger.Chain{}, missing: map[string]seqSet{}, usedLabels: labelSet{}}
 	for _, hash := range v.Heads {
@@ -105,6 +110,7 @@ func (v Verifier) run(ctx context.Context, read func(*verification) error) (_ To
 	return run.Totals, err
 }
 
+// count takes note of an entry, and compares it with the checkpoints.
 func (v *verification) count(ctx context.Context, entry *engine.Entry) error {
 	delete(v.unseenHeads, entry.Hash)
 	if v.Entries++; entry.Seq == 1 {

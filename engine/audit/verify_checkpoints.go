@@ -18,27 +18,27 @@ import (
 	"github.com/writ/writ/internal/store"
 )
 
-// Claims are all the heads that checkpoints list. Each must hold, not only a journal's last: whoever
-// rewrote a chain may have waited for a signer to sign its new end.
+// signedHeads are all the heads that checkpoints list. Each must match, not only a journal's last:
+// whoever rewrote a chain may have waited for a signer to sign its new end.
 type signedHeads struct {
 	keys note.Verifiers
-	// scratch has each claim under an id that sorts by journal and entry.
+	// scratch has each head under an id that sorts by journal and entry.
 	scratch *sqlite.Store
 	commits uint64
-	// previous is the last note in the ledger, and kept are those from elsewhere that it has not had yet.
+	// previous is the last note read from the record. kept are the notes from elsewhere not yet found in it.
 	previous string
 	kept     []string
 	journals map[string]*signedRange
-	// entriesSeen says that entries have been checked, so that it is too late for more claims.
+	// entriesSeen says that entries have been checked, so it is too late for more checkpoints.
 	entriesSeen bool
 
-	// next reads the claims on one journal.
+	// These are a cursor over the heads of one journal.
 	journal string
 	next    store.Range
 	page    []store.Row
 }
 
-// signedRange is the highest entry of a journal that a checkpoint lists, and the highest that was verified.
+// A signedRange has a journal's last signed entry, the checkpoint that signed it, and the last entry verified so far.
 type signedRange struct{ last, checkpoint, verified uint64 }
 
 const scratchName = "claims"
@@ -63,7 +63,7 @@ func signedHeadID(journal string, seq uint64) string {
 	return fmt.Sprintf("%x %020d ", sha256.Sum256([]byte(journal)), seq)
 }
 
-// addCheckpoint checks a note's signature, and takes in its claims.
+// addCheckpoint checks a note's signature, and stores the heads that it lists.
 func (s *signedHeads) addCheckpoint(ctx context.Context, signed string) (*checkpoint.Checkpoint, error) {
 	if s.entriesSeen {
 		return nil, &Fault{Reason: "a checkpoint follows entries; an export has its checkpoints first"}
@@ -114,8 +114,8 @@ func (v *verification) readCheckpoint(ctx context.Context, signed string, seq ui
 	return nil
 }
 
-// checkSigned holds a journal's next entry against the checkpoints. One that ends a pruned mission has
-// the hash of the entry before it too, and stands for all that went.
+// checkSigned compares a journal's next entry with the checkpoints. For the line that ends a pruned
+// mission, prunedAfter is the hash of the last entry that was removed.
 func (v *verification) checkSigned(ctx context.Context, journal string, seq uint64, hash, prunedAfter string) error {
 	s := v.signed
 	if s == nil {
@@ -147,6 +147,7 @@ func (v *verification) checkSigned(ctx context.Context, journal string, seq uint
 	return s.check(ctx, journal, seq, hash)
 }
 
+// check compares an entry's hash with every head that was signed for it. Call it in the order of entries.
 func (s *signedHeads) check(ctx context.Context, journal string, seq uint64, hash string) (err error) {
 	here := signedHeadID(journal, seq)
 	if s.journal != journal {
@@ -172,7 +173,8 @@ func (s *signedHeads) check(ctx context.Context, journal string, seq uint64, has
 	}
 }
 
-// checkKeptFound finds a checkpoint that was kept elsewhere and is not here, before its claims can fail in a less telling way.
+// checkKeptFound fails if a checkpoint that was kept elsewhere is not in the record. It runs before
+// any head is compared, since its error says more.
 func (v *verification) checkKeptFound() error {
 	s := v.signed
 	if s.entriesSeen = true; len(s.kept) == 0 || v.Partial || v.Checkpoints == 0 {
@@ -182,7 +184,7 @@ func (v *verification) checkKeptFound() error {
 		numberOf(s.kept[0]), v.Checkpoints)}
 }
 
-// checkNoneLost finds what the checkpoints list and the record lacks.
+// checkNoneLost fails if the record lacks an entry that a checkpoint lists.
 func (v *verification) checkNoneLost() error {
 	s := v.signed
 	switch {

@@ -18,7 +18,7 @@ import (
 	"github.com/writ/writ/internal/ledger"
 )
 
-// MaxLineBytes is the longest line of an export. It has room for the largest kept result in base64.
+// MaxLineBytes, 96 MiB, is the longest line of an export. It has room for the largest kept result in base64.
 const MaxLineBytes = engine.MaxKeptBytes * 3 / 2
 
 // ErrEmpty means that an export has no entries, as when the command that was to write it failed.
@@ -89,7 +89,7 @@ func (v *verification) readLine(ctx context.Context, line replay.Line) error {
 		return v.readBundleLine(line.Text)
 	case isCheckpointLine(line.Text):
 		var read checkpointLine
-		_ = json.Unmarshal(line.Text, &read) // What is no text has no signature.
+		_ = json.Unmarshal(line.Text, &read) // A damaged line then fails the check of its signature.
 		return v.readCheckpoint(ctx, read.Note, 0)
 	case isPrunedLine(line.Text):
 		v.reportMission()

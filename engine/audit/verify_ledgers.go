@@ -33,7 +33,7 @@ func (v *verification) extendLedger(ctx context.Context, chain *ledger.Chain, li
 	}
 	switch {
 	case chain.Ledger == checkpoint.Ledger:
-		entry, _ := ledger.Parse[string](line) // What is no text has no signature.
+		entry, _ := ledger.Parse[string](line) // A damaged line then fails the check of its signature.
 		err = v.readCheckpoint(ctx, entry.Value, chain.Seq)
 		if fault, ok := errors.AsType[*Fault](err); ok {
 			fault.Ledger, fault.Seq = chain.Ledger, chain.Seq
@@ -62,7 +62,7 @@ func (v *verification) readLedgerLine(ctx context.Context, line []byte) error {
 	var claimed struct {
 		Ledger string `json:"ledger"`
 	}
-	_ = json.Unmarshal(line, &claimed) // the chain says what is wrong
+	_ = json.Unmarshal(line, &claimed) // Chain.Add reports a damaged line.
 	if v.ledgers[claimed.Ledger] == nil {
 		v.ledgers[claimed.Ledger] = &ledger.Chain{Ledger: claimed.Ledger}
 	}

@@ -1,5 +1,7 @@
-// Package memstore is an [engine.Store] that lives in memory, for tests,
-// simulations and hosts that need nothing to outlast the process.
+// Package memstore is an [engine.Store] that lives in memory, for tests, simulations and hosts that
+// need nothing to outlast the process.
+//
+//	writ, err := engine.New(engine.Config{Store: memstore.New(), Authorizer: rules})
 package memstore
 
 import (

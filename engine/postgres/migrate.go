@@ -15,8 +15,8 @@ import (
 // inFormat1 turns a statement that reads into one for the tables of format 1.
 var inFormat1 = strings.NewReplacer("writ_entries", "writ_journal", "writ_state", "writ_records")
 
-// renameTables leaves neither name by which a running process of format 1 reads and writes,
-// and keeps the records that [migrate.Run] needs. The tables keep their owner and grants.
+// renameTables renames both tables, so that a running process of format 1 can neither read nor write.
+// It keeps the records that [migrate.Run] needs. The tables keep their owner and grants.
 var renameTables = fmt.Sprintf(`SET LOCAL lock_timeout = '30s';
 	ALTER TABLE writ_journal RENAME TO writ_entries;
 	ALTER TABLE writ_records RENAME TO writ_state;
@@ -31,7 +31,7 @@ func (s *Store) migrate(ctx context.Context, conn *pgx.Conn) error {
 	return migrate.Run(ctx, migration{&Store{fixedConn: conn, format: sqlstore.Format, lockSpace: s.lockSpace}})
 }
 
-// A migration is a store that writes in its only connection's open transaction.
+// A migration is a store that writes in its fixed connection's open transaction.
 type migration struct{ *Store }
 
 func (m migration) Commit(ctx context.Context, batch engine.Batch) error {

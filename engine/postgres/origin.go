@@ -31,7 +31,7 @@ type origin struct {
 // originKey names a record of no mission.
 var originKey = engine.Key{Kind: "origin"}
 
-// notToldCodes are the errors of a server that lacks a function, or keeps it from this role.
+// notToldCodes are the SQLSTATEs of a server that lacks a function, or keeps it from this role.
 var notToldCodes = []string{"42501", "42883", "0A000", "55000"}
 
 // originOf needs no privilege that PostgreSQL does not give to everyone.
@@ -39,7 +39,7 @@ func originOf(ctx context.Context, conn *pgx.Conn) (here origin, err error) {
 	for sql, part := range map[string]*string{
 		`SELECT system_identifier::text FROM pg_control_system()`:              &here.Cluster,
 		`SELECT oid::text FROM pg_database WHERE datname = current_database()`: &here.Database,
-		// The row's transaction tells of data that was restored into the same tables.
+		// xmin changes when data is restored into the same tables.
 		`SELECT tableoid || '/' || xmin FROM writ_format`:       &here.Tables,
 		`SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)`: &here.Timeline,
 	} {
@@ -67,8 +67,8 @@ func (o origin) differsFrom(was origin) (cause string, onlyTimeline bool) {
 	return "", false
 }
 
-// An originWatch lets no connection be used before it has compared the origins. A restore or a
-// failover ends all connections, so a running process notices one too, and a call pays nothing.
+// An originWatch compares the stored origin with the real one on each new connection, before it is used.
+// A restore or a failover ends all connections, so a running process notices one at no cost to its calls.
 type originWatch struct {
 	lossless bool
 	// store is nil until the tables are known to exist.
@@ -97,7 +97,7 @@ func (w *originWatch) start(ctx context.Context, s *Store, moved bool) error {
 }
 
 func (w *originWatch) check(ctx context.Context, s *Store, conn *pgx.Conn, moved bool) error {
-	// Holding missions may take long, but a server that falls silent at once must not.
+	// Only the first reads have a time limit, since holding missions may take long.
 	brief, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	here, err := originOf(brief, conn)

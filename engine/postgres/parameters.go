@@ -26,7 +26,7 @@ func (p parameters) take(name string) string {
 	return p[name]
 }
 
-// unsupportedParameters has the parameters for what the driver cannot do, and the values that do not insist on it.
+// unsupportedParameters are psql's parameters for what the driver cannot do, each with the values that are harmless to ignore.
 var unsupportedParameters = map[string][]string{
 	"gssencmode":         {"disable", "prefer"},
 	"gssdelegation":      {"0"},

@@ -32,7 +32,7 @@ func checkSessions(ctx context.Context, config *pgconn.Config) error {
 		return fmt.Errorf("open a second connection through the pooler: %w", err)
 	}
 	defer second.Close(ctx)
-	// A pooler that reuses the latest session gives both clients one. Any other moves a client.
+	// A pooler that shares sessions either gives both clients the same one, or moves a client between two.
 	sessions := map[*pgconn.PgConn]string{first: own}
 	for _, conn := range []*pgconn.PgConn{second, second, first, first, second, first} {
 		now, err := backendPID(ctx, conn)

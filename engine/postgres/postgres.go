@@ -1,10 +1,15 @@
-// Package postgres is an [engine.Store] in PostgreSQL 13 or later, which any
-// number of replicas may share.
+// Package postgres is an [engine.Store] in PostgreSQL 13 or later, which any number of replicas
+// may share. It is tested on version 15.
 //
-// Its tables, whose names start with writ_, are in the first schema of the
-// connection's search path. A read and a commit each take one round trip, and
-// commits that arrive together share a transaction. Connections carry settings
-// and prepared statements, so a pooler that does not work by session is refused.
+//	store, err := postgres.Open(ctx, "postgres://writ@db.example.com/writ?sslmode=verify-full")
+//	defer store.Close()
+//	writ, err := engine.New(engine.Config{Store: store, Authorizer: rules})
+//
+// Its tables, writ_format, writ_entries and writ_state, are in the first schema of the connection's
+// search path. Entries are compressed there, so read them with package audit. A read and a commit each
+// take one round trip, and commits that arrive together share a transaction. Commits are synchronous
+// whatever the server's default. Connections carry settings and prepared statements, so a pooler must
+// be in session mode.
 package postgres
 
 import (
@@ -34,7 +39,7 @@ type Store struct {
 	queue    *sqlstore.Queue
 	readOnly bool
 	format   int64
-	// fixedConn, if set, takes the pool's place.
+	// fixedConn, if set, is used in place of the pool.
 	fixedConn *pgx.Conn
 	// lockSpace keeps this store's locks apart from those of other schemas.
 	lockSpace uint32
@@ -42,19 +47,21 @@ type Store struct {
 
 var _ engine.Remover = (*Store)(nil)
 
-// Open connects to the database that a postgres:// URL names, and creates the
-// tables if there are none. It migrates a store of format 1, whole or not at all,
-// which takes the tables' owner. It refuses tables of a newer format untouched. The
-// URL and the PG* environment variables are read as by psql. No error holds
-// the password.
+// Open connects to the database that a postgres:// URL names, and creates the tables if there are
+// none. It refuses tables of a newer format untouched. It migrates a store of format 1 in one
+// transaction, for which the role must own the tables.
 //
-// In tables that were restored, or that a standby has taken over, it first holds every
-// mission and voids every approval. So does an open store, whenever it connects anew.
-// The URL's parameter failover=lossless says that a standby never lacks a commit.
+// The URL and the PG* environment variables are read as by psql. The defaults are pool_max_conns=16
+// and connect_timeout=5. No error holds the password.
+//
+// In tables that were restored, that are in another database or cluster, or whose server has changed
+// timeline as in a failover, it first holds every mission and voids every approval. So does an open store,
+// whenever it connects anew. The URL's parameter failover=lossless says that a standby never lacks a
+// commit. A change of timeline, even by a recovery to a point in time, then holds nothing.
 func Open(ctx context.Context, url string) (*Store, error) { return open(ctx, url, modeWrite) }
 
-// OpenMoved is [Open] for tables that have come from elsewhere and lost nothing. It puts
-// the caller's word for that on record, and holds nothing.
+// OpenMoved is [Open] for tables that have come from elsewhere and lost nothing, as in a major
+// upgrade. It records the move, and holds no mission.
 func OpenMoved(ctx context.Context, url string) (*Store, error) { return open(ctx, url, modeMoved) }
 
 // An openMode is what a store is opened for.
@@ -105,7 +112,7 @@ func (s *Store) Close() error {
 	return nil
 }
 
-// call lends use a connection, for a limited time.
+// call runs use on a connection, for a limited time.
 func (s *Store) call(ctx context.Context, use func(context.Context, *pgx.Conn) error) error {
 	if s.fixedConn != nil {
 		return use(ctx, s.fixedConn)

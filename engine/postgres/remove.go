@@ -17,8 +17,8 @@ const (
 	deleteKinds   = `DELETE FROM writ_state WHERE kind = ANY ($2::bytea[]) AND mission = $1`
 )
 
-// A fence stays where a journal that was removed would have gone on. A writer whose statement began just
-// before the removal ended still sees the old entries, and only the primary key then stops it.
+// A fence is a placeholder row at the number that a removed journal's next entry would have had. A writer
+// whose statement began just before the removal ended still sees the old entries, and only the primary key stops it.
 var fence = []byte{0}
 
 func isFence(stored []byte) bool { return bytes.Equal(stored, fence) }
@@ -59,6 +59,7 @@ func remove(ctx context.Context, conn *pgx.Conn, batch engine.Batch) error {
 // NeedsScrub implements [engine.Remover].
 func (s *Store) NeedsScrub(context.Context) (bool, error) { return false, nil }
 
-// Scrub implements [engine.Remover], and does nothing. No query or dump gives what was removed, but the server
-// keeps old rows in its files and its log until it reuses the space. Only its administrator can hasten that.
+// Scrub implements [engine.Remover], and does nothing. No query or dump gives what was removed, but
+// the server's files keep it until VACUUM FULL ANALYZE writ_entries, writ_state, and so do its log and the
+// log's archive. A removal needs UPDATE and DELETE on writ_entries.
 func (s *Store) Scrub(context.Context) error { return nil }

@@ -16,9 +16,8 @@ import (
 // errLocked is the outcome of a batch whose mission another transaction holds.
 var errLocked = errors.New("the mission is locked")
 
-// writeBatches commits a group. A batch wins if its mission's lock is free,
-// the entry it follows exists, and its
-// first entry's number is not taken. The statement never waits for a mission, so
+// writeBatches commits a group. A batch wins if its mission's lock is free, the entry it follows exists,
+// and its first entry's number is not taken. The statement never waits for a mission, so
 // groups cannot deadlock, and a stalled replica delays no mission but its own. It
 // also makes its commit synchronous.
 const writeBatches = `

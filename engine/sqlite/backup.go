@@ -11,10 +11,9 @@ import (
 	"github.com/writ/writ/internal/durable"
 )
 
-// Backup copies the store, as it stands at one moment, to a new file of mode
-// 0600 that [Open] accepts. Commits to a store in a file go on meanwhile. The
-// copy appears at path only once it is complete and synced. It is marked, so
-// that [Open] takes it for a restored store.
+// Backup copies the store, as it stands at one moment, to a new file of mode 0600. It fails if there
+// is a file at path when it starts. Commits to a store in a file go on meanwhile. The copy appears only
+// once it is complete and synced. It is marked, so that [Open] takes it for a restored store.
 func (s *Store) Backup(ctx context.Context, path string) error {
 	if err := s.backup(ctx, path); err != nil {
 		return fmt.Errorf("back up to %q: %w", path, err)

@@ -17,8 +17,8 @@ import (
 // that this process holds on it.
 type file string
 
-// creating makes the one exception safe: a new file's descriptor is closed
-// before another goroutine can find the file and lock it.
+// creating guards createIfMissing, the one other place that opens the file. Its descriptor must be
+// closed before another goroutine can find the file and lock it.
 var creating sync.Mutex
 
 // createIfMissing makes an empty private file, unless there is one. SQLite gives the

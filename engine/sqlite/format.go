@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/writ/writ/engine/internal/sqlstore"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/writ/writ/engine/internal/sqlstore"
 )
 
 const applicationID = 0x57726974 // "Writ"
@@ -23,8 +24,8 @@ CREATE TABLE entries (
 	entry    BLOB NOT NULL
 ) STRICT;` + recordTables
 
-// Records lie in their key's order, so that a write touches one page. A search reads
-// the whole of each row that it passes, so a large value is NULL there and lies apart.
+// Records are stored in key order, so that a write touches one page. A search reads the whole of each
+// row that it passes, so a large value is NULL in state and is stored in large.
 const recordTables = `
 CREATE TABLE state (
 	kind    BLOB NOT NULL,

@@ -16,8 +16,8 @@ import (
 // inFormat1 turns a statement that reads into one for the tables of format 1.
 var inFormat1 = strings.NewReplacer(recordValue, "value", "FROM journals", "FROM missions", "FROM entries", "FROM journal", " state ", " records ")
 
-// replaceTables leaves no name by which a running process of format 1 reads and
-// writes, and keeps the records that [migrate.Run] needs.
+// replaceTables renames every table, so that a running process of format 1 can neither read nor write.
+// It keeps the records that [migrate.Run] needs.
 var replaceTables = fmt.Sprintf(`ALTER TABLE missions RENAME TO journals;
 	ALTER TABLE journal RENAME TO entries; %s
 	INSERT INTO state SELECT kind, mission, id, iif(length(value) > %d, NULL, value) FROM records WHERE %s;

@@ -9,15 +9,16 @@ import (
 	"github.com/writ/writ/engine/internal/sqlstore"
 )
 
-// Open opens the store at path, and creates it with mode 0600 if there is none.
-// It migrates a store of format 1, whole or not at all. It refuses any other file,
-// or a store of a newer format, without changing it.
+// Open opens the store at path, and creates it with mode 0600 if there is none. The path ":memory:"
+// gives a new store that lasts until Close. It refuses any other file, or a store of a newer format,
+// without changing it.
+//
+// It migrates a store of format 1 in one transaction, which verifies every journal and cannot be undone.
 // In a copy that [Store.Backup] made, it first holds every mission and voids every approval.
-// The path ":memory:" gives a new store that lasts until Close.
 func Open(ctx context.Context, path string) (*Store, error) { return open(ctx, path, false) }
 
-// OpenMoved is [Open] for a backup after which nothing more was written to its store. It puts
-// the caller's word for that on record, and holds nothing.
+// OpenMoved is [Open] for a backup that has lost nothing, because its store was not written afterwards.
+// It records the move, and holds no mission.
 func OpenMoved(ctx context.Context, path string) (*Store, error) { return open(ctx, path, true) }
 
 func open(ctx context.Context, path string, moved bool) (*Store, error) {
@@ -145,7 +146,7 @@ func connectMain(ctx context.Context, f file) (*conn, error) {
 		err = c.enableWAL()
 	}
 	if err == nil {
-		// Its first read creates the log, by which read-only stores know of a writer.
+		// This read also creates the log, which tells read-only stores that there is a writer.
 		err = c.migrate(ctx)
 	}
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/writ/writ/engine/internal/sqlstore"
 )
 
-// recordValue is the value of the record r, wherever it lies.
+// recordValue is the value of the record r, from whichever table has it.
 const recordValue = "coalesce(value, (SELECT value FROM large l WHERE l.kind = r.kind AND l.mission = r.mission AND l.id = r.id))"
 
 // selectRecords[n] looks up n keys, and gives the index and value of those found.
@@ -141,8 +141,8 @@ func page[T any](ctx context.Context, s *Store, sql string, decode func(*row) (i
 	return items, nil
 }
 
-// withReadConn runs read, perhaps more than once, on some connection. A brief read
-// uses the main one if that is free: each commit empties the others' caches.
+// withReadConn runs read, perhaps more than once, on some connection. A brief read uses the main one
+// if that is free, because each commit empties the other connections' caches.
 func (s *Store) withReadConn(ctx context.Context, brief bool, read func(*conn) error) error {
 	if err := s.acquire(ctx, s.reading); err != nil {
 		return err

@@ -12,10 +12,11 @@ import (
 	"github.com/writ/writ/engine/internal/sqlstore"
 )
 
-// unscrubbed is a record of no mission. Each removal gives it a new value, and a scrub deletes it.
+// unscrubbed is a record outside all missions that says a scrub is due. Each removal gives it a new
+// value, so that a scrub deletes it only if nothing was removed meanwhile.
 var unscrubbed = engine.Key{Kind: "unscrubbed"}
 
-// remove takes the position of a journal's last entry, and returns what that is afterwards.
+// remove carries out a removal. It takes the position of the journal's last entry, and returns the new one.
 func (c *conn) remove(mission driver.Value, last int64, removal *engine.Removal) (int64, error) {
 	start := last &^ sqlstore.MaxEntries
 	for number, entry := range removal.Replaced {

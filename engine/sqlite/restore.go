@@ -9,13 +9,13 @@ import (
 	"github.com/writ/writ/engine/internal/restore"
 )
 
-// markAsBackup gives a copy that nobody else has open a table of its own, which suits either format.
+// markAsBackup adds a table to a copy that nobody else has open. A table of its own works in either format.
 func (f file) markAsBackup(ctx context.Context, taken time.Time) error {
 	c, err := connect(f.uri("mode=rw"), "journal_mode = OFF")
 	if err != nil {
 		return err
 	}
-	// The copy of a backup has lost as much as that has.
+	// A backup of a backup keeps the earlier row, since it is only as recent as that.
 	err = c.execOnce(ctx, "CREATE TABLE IF NOT EXISTS backup (id TEXT NOT NULL, taken TEXT NOT NULL) STRICT")
 	if err == nil {
 		err = c.exec("INSERT INTO backup VALUES (?, ?)", rand.Text(), taken.UTC().Format(time.RFC3339))
@@ -23,7 +23,8 @@ func (f file) markAsBackup(ctx context.Context, taken time.Time) error {
 	return errors.Join(err, c.close())
 }
 
-// recordRestore takes a backup's mark away only once what it means is on record.
+// recordRestore records a restore or a move if the file is a backup. It drops the mark last, so that
+// the next process finishes the job after a crash.
 func (s *Store) recordRestore(ctx context.Context, moved bool) error {
 	var id, taken string
 	err := s.withReadConn(ctx, true, func(c *conn) error {

@@ -1,12 +1,17 @@
-// Package sqlite is an [engine.Store] in one SQLite file, which may hold many
-// missions and be shared by the processes of one machine.
+// Package sqlite is an [engine.Store] in one SQLite file, which may hold many missions and be
+// shared by the processes of one machine. It needs a local file system.
 //
-// A commit is acknowledged once it is synced to the write-ahead log. Commits
-// that arrive together share a transaction, and so a sync.
+//	store, err := sqlite.Open(ctx, "writ.db")
+//	defer store.Close()
+//	writ, err := engine.New(engine.Config{Store: store, Authorizer: rules})
 //
-// A program that has a store open must not open the same file by other means,
-// even to copy it: on Unix, closing it would release SQLite's locks. Use
-// [Store.Backup].
+// A commit is acknowledged once it is synced to the write-ahead log. Commits that arrive together
+// share a transaction, and so a sync. A call waits up to 30 seconds for another process's lock.
+//
+// Copy a store only with [Store.Backup]. Acknowledged commits may still be in the -wal file, and on
+// Unix a program that opens and closes the file by other means releases SQLite's locks. To restore,
+// stop every process and move the old file away with its -wal and -shm files, which SQLite would
+// otherwise apply to the copy.
 package sqlite
 
 import (

@@ -149,7 +149,8 @@ func (c *conn) write(mission driver.Value, writes []engine.Write) error {
 	return nil
 }
 
-// writeRecord takes a record's columns. It needs one statement unless the old or the new value is large.
+// writeRecord writes or deletes a record, given its kind, mission, id and value. It needs one
+// statement unless the old or the new value is large.
 func (c *conn) writeRecord(record []driver.Value, value []byte) error {
 	key := record[:3]
 	if len(value) > maxSmall {
@@ -174,7 +175,7 @@ func (c *conn) writeRecord(record []driver.Value, value []byte) error {
 	return c.exec(putSmall, record...)
 }
 
-// betweenCommits lends use the main connection between two commits.
+// betweenCommits runs use on the main connection while no commit is under way.
 func (s *Store) betweenCommits(ctx context.Context, use func(*conn) error) error {
 	if s.main == nil {
 		return sqlstore.ErrReadOnly

@@ -1,4 +1,13 @@
-// Package storetest checks that an [engine.Store] keeps its contract.
+// Package storetest checks that an [engine.Store] keeps its contract. A store's own package runs it from one test:
+//
+//	func TestContract(t *testing.T) {
+//		storetest.Run(t, func(t *testing.T) storetest.Database {
+//			path := filepath.Join(t.TempDir(), "store")
+//			return func() (engine.Store, error) { return mystore.Open(path) }
+//		})
+//	}
+//
+// The checks of removals are skipped unless the store is an [engine.Remover].
 package storetest
 
 import (

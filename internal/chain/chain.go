@@ -51,7 +51,7 @@ func Seal(object, content []byte) (line []byte, hash string) {
 // ErrAltered means that a line is not what was hashed.
 var ErrAltered = errors.New("its content does not match its hash")
 
-// Check holds a line against its hash, and its content, if it has any, against its digest.
+// Check compares a line with its hash, and its content, if it has any, with its digest.
 func Check(line, content []byte, contentHash string) error {
 	end := len(line) - len("}")
 	if content != nil {

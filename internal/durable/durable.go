@@ -1,4 +1,4 @@
-// Package durable writes private files that are whole and synced, or not there at all.
+// Package durable writes files and syncs them to disk.
 package durable
 
 import (
@@ -8,7 +8,8 @@ import (
 	"runtime"
 )
 
-// Write has fill write a new file of mode 0600, and then puts that at path, in the place of any other.
+// Write has fill write a temporary file of mode 0600, and renames that to path, replacing any file
+// there. So path never holds part of the content.
 func Write(path string, fill func(partial *os.File) error) error {
 	partial, err := os.CreateTemp(filepath.Dir(path), ".writ-partial-*")
 	if err != nil {

@@ -29,7 +29,10 @@ type Config struct {
 	PersonClients []string
 	// SubjectClaim names the claim that is the same for one person through every
 	// client. Claims are named as for [Token.Claim]. The default is "sub". A client's
-	// own token that lacks the claim has the client as its subject.
+	// own token that lacks the claim has the client as its subject. Changing it gives people new ids.
+	//
+	// At Okta and Entra "sub" may differ between clients. With neither this nor Provider, their
+	// users' tokens are therefore accepted only from the first of PersonClients.
 	SubjectClaim string
 	// PersonClaim, if set, names a claim without which a token is not a person's. It
 	// must hold one of PersonValues or, with none, be neither empty, zero nor false.
@@ -50,7 +53,7 @@ type Config struct {
 	// default is 5 seconds.
 	Timeout time.Duration
 	// KeyLifetime is how long fetched keys are trusted, and so the longest that a
-	// key works after the issuer withdraws it. The default is 5 minutes.
+	// key works after the issuer withdraws it. The default is 5 minutes. A new key works on first use.
 	KeyLifetime time.Duration
 }
 

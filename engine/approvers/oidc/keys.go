@@ -58,9 +58,8 @@ type refresh struct {
 	err       error
 }
 
-// verify calls a signature bad only on the word of keys requested after the
-// token arrived. So a token signed just after a rotation waits for the next
-// fetch and is not turned away.
+// verify refuses a signature only after trying keys that were requested after the token arrived.
+// So a token signed just after a rotation waits for the next fetch and is not turned away.
 func (c *keyCache) verify(ctx context.Context, signed *jose.JSONWebSignature) error {
 	const forged = "the token's signature matches none of the issuer's keys"
 	arrived := time.Now()

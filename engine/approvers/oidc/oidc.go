@@ -5,6 +5,12 @@
 // scope "approve:<name>". A [Verifier] identifies any caller, agents and hosts
 // included. A [Provider] says how one product's tokens are read.
 //
+//	people, err := oidc.NewApprovers(oidc.Config{
+//		Provider: oidc.Okta, Issuer: "https://login.example.com", Audience: "writ", PersonClients: []string{"console"},
+//	})
+//
+// Tokens are not checked for revocation, so keep their lifetimes short.
+//
 // Nothing is fetched until the first token arrives, so a service can start
 // while its issuer is down.
 package oidc
@@ -83,6 +89,10 @@ func NewVerifier(config Config) (*Verifier, error) {
 // without the "Bearer " prefix. Its error is always an [*approvers.Denial]: not
 // authenticated if the token is at fault, and unavailable if the issuer's keys
 // were needed and could not be had.
+//
+// A token is at fault if it is malformed, opaque, over 64 KiB, expired, for another issuer or
+// audience, not signed by the issuer with an asymmetric algorithm, bound to a key by "cnf",
+// or a person's ID token alone. Its "nbf" may be up to a minute ahead.
 func (v *Verifier) Verify(ctx context.Context, raw string) (Token, error) {
 	var secret string
 	if v.config.IDTokens {

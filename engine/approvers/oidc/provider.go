@@ -8,17 +8,39 @@ import (
 )
 
 // A Provider names the product behind an issuer, and so how its tokens are read.
+//
+//	provider  subject  a person's token has     roles               rights
+//	none      sub      no sign of a machine     roles               scopes
+//	auth0     sub      a user as its subject    permissions         permissions
+//	cognito   sub      username                 cognito:groups      cognito:groups
+//	dex       sub      the listed connector     groups              groups
+//	entra     oid      scp, and no agent facet  roles               roles
+//	google    sub      a listed domain in hd    none                none
+//	keycloak  sub      auth_time                realm_access.roles  scopes
+//	okta      uid      uid                      groups              scopes
+//
+// The presets for Dex 2.44 and Kubernetes 1.34 were run against the real servers. The others follow
+// each provider's documentation.
 type Provider string
 
-// The providers that have a preset. The last two have no people.
+// The providers that have a preset, and how to set each one up.
 const (
-	Auth0         Provider = "auth0"
-	Cognito       Provider = "cognito"
-	Dex           Provider = "dex"
-	Entra         Provider = "entra"
-	Google        Provider = "google"
-	Keycloak      Provider = "keycloak"
-	Okta          Provider = "okta"
+	// Auth0 needs RBAC, permissions in the token, and the parameter audience in a sign-in.
+	Auth0 Provider = "auth0"
+	// Cognito needs the audience to be a resource server, one of whose scopes every client asks for.
+	Cognito Provider = "cognito"
+	// Dex needs the people's one connector in [Config.PersonValues].
+	Dex Provider = "dex"
+	// Entra needs version 2 tokens in the API's manifest, and app roles such as approve:refund.
+	Entra Provider = "entra"
+	// Google needs the people's domains in [Config.PersonValues]. Its tokens carry no rights.
+	Google Provider = "google"
+	// Keycloak needs an audience mapper, and each client scope limited to a role.
+	Keycloak Provider = "keycloak"
+	// Okta needs a custom authorization server that grants scopes by group.
+	Okta Provider = "okta"
+
+	// GitHubActions and Kubernetes have no people.
 	GitHubActions Provider = "github-actions"
 	Kubernetes    Provider = "kubernetes"
 )
@@ -29,9 +51,9 @@ type preset struct {
 	subject, roles, approve string
 	// person is a claim that the provider gives only to people.
 	person string
-	// personValuesHint says what that claim holds, where the config has to name its values.
+	// personValuesHint is set if the config must list the values of that claim, and says what they are.
 	personValuesHint string
-	// idTokens is set where machines too have nothing better than an ID token.
+	// idTokens is set where machines, like people, send an ID token.
 	idTokens bool
 	// scopes are what a sign-in asks for in order to get the claims above.
 	scopes   []string

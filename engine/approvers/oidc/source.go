@@ -95,8 +95,8 @@ func isSigningKey(key jose.JSONWebKey) bool {
 	return key.IsPublic() && (key.Use == "" || key.Use == "sig")
 }
 
-// unavailable may show its cause, because no caller's token is ever sent to the issuer.
-// The text is cut and quoted since it can hold a whole error page.
+// unavailable returns a denial that shows its cause. That is safe, because no caller's token is ever
+// sent to the issuer. The text is cut and quoted since it can hold a whole error page.
 func unavailable(what string, cause error) error {
 	return approvers.Unavailable(fmt.Sprintf("%s: %.300q", what, cause.Error())).WithCause(cause)
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/writ/writ/internal/store"
 )
 
-// Ledger is the name of the ledger whose entry with each number holds that checkpoint.
+// Ledger names the ledger of checkpoints. Its entry N holds checkpoint N.
 const Ledger = "checkpoints"
 
 // Record returns the record that holds a store's last checkpoint.
@@ -97,7 +97,7 @@ func Parse(note string) (*Checkpoint, error) {
 	return c, nil
 }
 
-// Signed is how far one journal is signed. It spares a signer the search, and no verification relies on it.
+// Signed is an index record: how far one journal is signed. Signers and exports use it, and verification does not.
 type Signed struct {
 	Head `json:",embed"`
 	// Checkpoint is the number of the checkpoint with that head.

@@ -69,7 +69,7 @@ func (m *ledgerMigration) move(ctx context.Context, id string, value jsontext.Va
 	return m.tx.Commit(ctx, batch)
 }
 
-// moveCounted carries a record that counted its journal's entries. A second key is its attachment's.
+// moveCounted moves a record that has the length of its journal, and checks that length. A second key is its attachment's.
 func (m *ledgerMigration) moveCounted(ctx context.Context, keys ...store.Key) error {
 	reading, err := m.tx.Read(ctx, m.journal(), keys)
 	if err != nil {

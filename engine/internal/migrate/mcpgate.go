@@ -75,7 +75,7 @@ func (k keptCalls) noteMission(entry *model.Entry) {
 	}
 }
 
-// move moves a record's results into their missions. If a gate died before it settled a
+// move puts a record's results into their missions. If a gate died before it settled a
 // call, that call's unknown outcome stops a repeat, and the record stays where it is.
 func (k keptCalls) move(ctx context.Context, tx Transaction, row store.Row) error {
 	var results keptResults

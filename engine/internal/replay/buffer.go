@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// maxBufferBytes is so large that a sorted buffer has several records for each page that it touches.
+	// maxBufferBytes is large, so that a sorted buffer has several records for each page that it touches.
 	maxBufferBytes = 12 << 20
-	// recordsPerCommit is so few that a read does not wait long for the store.
+	// recordsPerCommit is small, so that a read does not wait long for the store.
 	recordsPerCommit = 256
 )
 
@@ -40,7 +40,7 @@ func (b *buffer) find(mission string, key store.Key) (value []byte, found bool) 
 	return value, found
 }
 
-// NewScratch makes a scratch of an empty store.
+// NewScratch returns a scratch that keeps its records in a store, which must be empty.
 func NewScratch(empty store.Store) Scratch {
 	return &bufferedScratch{store: empty, commits: map[string]uint64{}}
 }

@@ -40,6 +40,7 @@ func hasValidVia(e *model.Entry) bool {
 	}
 }
 
+// check applies the rules that the engine applied, and returns the changes of an accepted command.
 func check(v *state.View, entry *model.Entry) (*finite.Changes, error) {
 	switch {
 	case len(entry.Cleared) > 0 && (entry.Type != model.TypeClearFact || !entry.Permitted()):
@@ -64,7 +65,7 @@ func check(v *state.View, entry *model.Entry) (*finite.Changes, error) {
 	return changes, nil
 }
 
-// needsNoPermit is true of commands whose own rules tie them to earlier entries.
+// needsNoPermit reports whether the engine makes this command by itself. Its own rules then tie it to earlier entries.
 func needsNoPermit(v *state.View, entry *model.Entry) bool {
 	switch c := entry.Parsed.(type) {
 	case *finite.Settle:
@@ -82,7 +83,7 @@ func needsNoPermit(v *state.View, entry *model.Entry) bool {
 	return entry.Kind == model.CommandEntry && (entry.RequestID != "" || entry.Via == model.ViaStanding)
 }
 
-// checkKeys holds an entry's keys against its content. An entry of format 1 is given them.
+// checkKeys compares an entry's payload and identity keys with its content. An entry of format 1 has none, and is given them.
 func checkKeys(v *state.View, entry *model.Entry) error {
 	// The admit that follows a covered call's approval has the payload, and must have the same key.
 	if entry.Erased || entry.Via == model.ViaStanding {

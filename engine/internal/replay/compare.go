@@ -63,8 +63,8 @@ type comparison struct {
 	snapshots  []snapshot
 }
 
-// recheck reads the mismatches again, and judges the snapshots if more than keep are
-// waiting. Judging late keeps a fast writer from making ever more mismatches.
+// recheck reads the mismatches again as a snapshot, and checks the snapshots once more than keep are
+// waiting. Checking late keeps a fast writer from making ever more mismatches.
 func (c *comparison) recheck(ctx context.Context, keep int) (difference string, err error) {
 	if len(c.mismatches) > 0 {
 		keys := make([]store.Key, len(c.mismatches))

@@ -1,5 +1,5 @@
-// Package replay rebuilds missions from their journals, and holds each entry to the
-// chain, the core and the engine's rules through the code that decided it. Audits and
+// Package replay rebuilds missions from their journals, and checks each entry against the
+// chain, the core and the engine's rules, with the code that decided it. Audits and
 // the migration from format 1 are built on it.
 package replay
 
@@ -44,7 +44,7 @@ func New(scratch Scratch, journal Journal) *Rebuilder {
 // maxViewWeight keeps the records at hand within a processor's cache.
 const maxViewWeight = 1 << 20
 
-// prepare readies the view for an entry, which must be its mission's next.
+// prepare loads the view of an entry's mission, and checks that the entry is well formed and comes next.
 func (r *Rebuilder) prepare(ctx context.Context, entry *model.Entry) error {
 	if r.view != nil && (r.view.Mission != entry.Mission || r.view.Weight() > maxViewWeight) {
 		if err := r.Flush(ctx); err != nil {
@@ -100,9 +100,9 @@ func (r *Rebuilder) Decide(ctx context.Context, entry *model.Entry, authorizer m
 	return judge.Judge{Authorizer: authorizer, Timeout: timeout}.Ask(ctx, queries...)
 }
 
-// UseCandidateMemory makes the rebuilt memory that of another policy, given what [Rebuilder.Decide] returned.
-// Call it for every entry, before [Rebuilder.Apply]. It returns the names of the facts
-// that it takes from the record, since the result that they are made of is not there.
+// UseCandidateMemory replaces an entry's charges and facts with those of the decision that
+// [Rebuilder.Decide] returned. Call it for every entry, before [Rebuilder.Apply]. It returns the names of the
+// facts that stay as recorded, since the result that they are made of is not on record.
 func (r *Rebuilder) UseCandidateMemory(entry *model.Entry, decision *model.Decision) (lost []string) {
 	return r.view.Suppose(entry, decision)
 }

@@ -17,9 +17,9 @@ type Scratch interface {
 	Write(ctx context.Context, mission string, writes []store.Write) error
 }
 
-// A reader is a view's way to the scratch and the journal. Nearly every read asks for the
-// head and for ids that are new, which it answers without the scratch. It marks the
-// stores' failures, which say nothing about an entry.
+// A reader is what a view reads the scratch and the journal through. Nearly every read asks for the
+// head and for ids that are new, which it answers without the scratch. It marks a store's failure as
+// unavailable, so that it is not blamed on the entry.
 type reader struct {
 	scratch Scratch
 	journal Journal
@@ -70,7 +70,7 @@ type recordName struct {
 	key     store.Key
 }
 
-// A bloomFilter is a Bloom filter of a fixed size. As it fills it only saves fewer reads.
+// A bloomFilter has the names of the records written. Its size is fixed: as it fills, it saves fewer reads.
 type bloomFilter struct {
 	seed  maphash.Seed
 	words []uint64

@@ -32,7 +32,7 @@ type Event struct {
 	// ID is what the entries that hold missions name.
 	ID    string `json:"id"`
 	Cause string `json:"cause"`
-	// Key is the same for all processes that notice this event, and for no other event.
+	// Key is the same for all processes that notice this event, so that only one of them records it.
 	Key string `json:"sign"`
 	// Holding says that some missions may not be held yet.
 	Holding bool `json:"holding,omitzero"`
@@ -44,14 +44,14 @@ func eventsIn(in store.Store) ledger.Record[Event] {
 	return ledger.Record[Event]{Store: in, Ledger: Ledger}
 }
 
-// Record records a restore, unless the last event has the same sign, and returns once all missions are held.
+// Record records a restore, unless the last event has the same key, and returns once all missions are held.
 func Record(ctx context.Context, in store.Store, key, cause string) error {
 	_, err := RecordLoss(ctx, in, time.Time{}, key, cause)
 	return err
 }
 
-// RecordLoss is [Notice] for the loss of something that the store had at a time. A restore
-// that has been noticed since then accounts for it, and it is then no news.
+// RecordLoss is [Record] for a store that lacks something which it had at a time. If a restore has been
+// recorded since then, that explains the loss, and isNew is false.
 func RecordLoss(ctx context.Context, in store.Store, hadAt time.Time, key, cause string) (isNew bool, err error) {
 	err = eventsIn(in).Update(ctx, func(last ledger.Latest[Event]) (*ledger.Change[Event], error) {
 		if isNew = last.Value.Key != key && (hadAt.IsZero() || !last.Value.RestoredAt.After(hadAt)); !isNew {
@@ -86,7 +86,7 @@ func RecordMove(ctx context.Context, in store.Store, key, cause string) error {
 	return FinishHolding(ctx, in)
 }
 
-// ErrNotMoved answers the word that a store was moved, where there is nothing to accept.
+// ErrNotMoved means that a store was opened as a moved one, and shows no sign of being a copy.
 var ErrNotMoved = errors.New("it shows no sign of a move. If it has been opened for writing since, its missions are held: " +
 	"have an owner resume each, or copy it again")
 
@@ -114,7 +114,7 @@ func holdAll(ctx context.Context, in store.Store, id string) error {
 		if len(rows) == 0 {
 			break
 		}
-		// Asking after the scan spares the missions that were made once another process had finished.
+		// Check after the scan, so as not to hold missions that were made after another process finished.
 		if last, err := eventsIn(in).Read(ctx); err != nil || !underWay(last) {
 			return err
 		}
@@ -134,13 +134,13 @@ func holdAll(ctx context.Context, in store.Store, id string) error {
 	})
 }
 
-// requestsPerCommit bounds a batch. The hold is in the last one, so that it stands for all.
+// requestsPerCommit bounds a batch. A mission is held in its last batch, so a held one has no request left to close.
 const requestsPerCommit = 500
 
 func hold(ctx context.Context, in store.Store, mission, id string) error {
 	next := store.Range{Kind: state.KindPending, Mission: mission, Limit: requestsPerCommit}
 	for done := false; !done; {
-		// Whoever holds a mission's lock cannot scan, so a request may be opened in between. That one is from after the restore.
+		// A scan cannot run under the mission's lock. A request opened in between is newer than the restore, so it may stay.
 		pending, err := in.Scan(ctx, next)
 		if err != nil {
 			return err

@@ -24,8 +24,8 @@ var errInterrupted = errors.New("the transaction was interrupted")
 type Flush func(ctx context.Context, batches []engine.Batch, outcomes []error) error
 
 // A Queue lets concurrent commits share a transaction. It has no goroutine and
-// no timer: a caller who finds a lane free writes at once, and when it is done
-// it hands the lane to the oldest waiter, along with all that have queued up.
+// no timer: a caller who finds a slot free writes at once, and when it is done
+// it hands the slot to the oldest waiter, along with all that have queued up.
 type Queue struct {
 	flush Flush
 
@@ -37,13 +37,13 @@ type Queue struct {
 type waiter struct {
 	ctx   context.Context
 	batch engine.Batch
-	// Before wake is closed, either err is the outcome or leads is a group to write.
+	// Before wake is closed, either err is the outcome, or group is what this waiter must write.
 	wake  chan struct{}
 	err   error
 	group []*waiter
 }
 
-// NewQueue returns a queue that runs up to lanes transactions at a time.
+// NewQueue returns a queue that runs up to slots transactions at a time.
 func NewQueue(slots int, flush Flush) *Queue {
 	return &Queue{flush: flush, free: slots}
 }

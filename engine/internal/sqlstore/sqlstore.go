@@ -32,7 +32,7 @@ var (
 	ErrClosed = errors.New("the store is closed")
 )
 
-// Check refuses a batch that no store could write, before it can spoil a
+// Check refuses a batch that no store could write, before it can fail a
 // transaction that it would share with others.
 func Check(batch engine.Batch) error {
 	switch n := size(batch); {
