@@ -208,15 +208,17 @@ func TestARestoredStoreIsBroughtForward(t *testing.T) {
 }
 
 func TestGuarantee8TheLoserOfARaceDoesNotLowerTheSequence(t *testing.T) {
-	store := newStore()
-	store.beforeCommit.Store(new(func() { open(t, configFor(store, shelfWith(numbered(9)).source())) }))
-	loser := testkit.Must(Start(configFor(store, shelfWith(numbered(8)).source())))
-	defer loser.Close()
-	eventually(t, "the loser is ready", func() bool { return loser.State().Ready })
-	wantInForce(t, loser, "9")
-	if entries := store.journal(""); len(entries) != 1 {
-		t.Errorf("journal: %s", entries)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		store := newStore()
+		store.beforeCommit.Store(new(func() { open(t, configFor(store, shelfWith(numbered(9)).source())) }))
+		loser := testkit.Must(Start(configFor(store, shelfWith(numbered(8)).source())))
+		defer loser.Close()
+		aSecondPasses()
+		wantInForce(t, loser, "9")
+		if entries := store.journal(""); len(entries) != 1 {
+			t.Errorf("journal: %s", entries)
+		}
+	})
 }
 
 func TestStartReportsEachChangeOnce(t *testing.T) {

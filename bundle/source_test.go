@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -109,22 +108,29 @@ func TestHTTPUsesETagsButKeepsNoneOfARefusedBundle(t *testing.T) {
 			_, _ = w.Write(archive)
 		}
 	})
-	source := testkit.Must(HTTP(address, HTTPOptions{Interval: 5 * time.Millisecond, Token: func(context.Context) (string, error) {
-		mu.Lock()
-		defer mu.Unlock()
-		return token, nil
-	}}))
-	l := open(t, configFor(newStore(), source))
-	eventually(t, "polls are conditional", func() bool { return unchanged.Load() > 1 })
-	testkit.Check(t, l.State().Err)
+	synctest.Test(t, func(t *testing.T) {
+		// An open connection would keep the bubble's clock from moving.
+		client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+		source := testkit.Must(HTTP(address, HTTPOptions{Interval: 100 * time.Millisecond, Client: client, Token: func(context.Context) (string, error) {
+			mu.Lock()
+			defer mu.Unlock()
+			return token, nil
+		}}))
+		l := open(t, configFor(newStore(), source))
+		aSecondPasses()
+		testkit.Equal(t, "polls are conditional", unchanged.Load() > 1, true)
+		testkit.Check(t, l.State().Err)
 
-	change(func() { archive, etag, token = built(otherKey, Release{}), `"b"`, "second" })
-	eventually(t, "the bundle is refused", func() bool { return errors.Is(l.State().Err, ErrUntrustedKey) })
-	wantInForce(t, l, "1")
+		change(func() { archive, etag, token = built(otherKey, Release{}), `"b"`, "second" })
+		aSecondPasses()
+		wantError(t, l.State().Err, ErrUntrustedKey, "")
+		wantInForce(t, l, "1")
 
-	change(func() { archive = numbered(2) })
-	eventually(t, "the bundle mended under the same ETag is in force", func() bool { return l.State().Value == "2" })
-	testkit.Check(t, l.State().Err)
+		change(func() { archive = numbered(2) }) // under the same ETag
+		aSecondPasses()
+		wantInForce(t, l, "2")
+		testkit.Check(t, l.State().Err)
+	})
 }
 
 func TestHTTPFailures(t *testing.T) {

@@ -17,9 +17,10 @@
 // is. Checkpoints come first, then each mission's entries, then the other ledgers, each followed by
 // its bundles. An export holds payloads and results, so guard it as you do the store. It cannot be restored.
 //
-// Every hash is "sha256:" and 64 lower-case hex digits. A line's "hash" is that of its bytes up to,
-// and not including, ,"hash": and its "prev" is the hash of the line before it in the same journal. So a
-// tool that reformats JSON breaks an export. CRLF, blank lines, a byte-order mark and UTF-16 do no harm.
+// Every hash is "sha256:" and 64 lower-case hex digits. A line's "hash" is that of all its bytes
+// before the comma that precedes that member. Its "prev" is the hash of the line before it in the same
+// journal. So a tool that reformats JSON breaks an export. CRLF, blank lines,
+// a byte-order mark and UTF-16 do no harm.
 //
 // A line that starts with "mission" is an [engine.Entry], exactly as stored. Its main members are:
 //
@@ -50,8 +51,8 @@
 //	prev, hash         the chain; the first entry has no prev
 //
 // A ledger's entry of format 1 has no hash. Its line has only "ledger", "seq" and its text in
-// "unchained". The next line's prev is then the hash of the hash so far, as text, followed by
-// that whole line. The ledgers are:
+// "unchained". In place of its hash stands the hash of the previous one's text followed by this
+// whole line, so the first chained line covers them all. The ledgers are:
 //
 //	bundle:NAME     each activation and expiry of a bundle
 //	checkpoints     each checkpoint, as the value

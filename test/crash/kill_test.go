@@ -6,6 +6,7 @@ import (
 	"flag"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,17 +36,14 @@ func TestGuarantee9KillLosesNothingAndRepeatsNoEffect(t *testing.T) {
 			if survivor = newcomer; rand.N(2) == 0 {
 				victim, survivor = survivor, victim
 			}
-			stop := tr.flood(victim, survivor)
 			// Counting calls keeps a round as busy on a slow machine as on a fast one.
-			patience := time.Now().Add(time.Minute)
-			for enough := tr.sent.Load() + 10 + rand.N[int64](40); tr.sent.Load() < enough; {
-				if time.Now().After(patience) {
-					t.Error("the workers have stopped answering")
-					break
-				}
-				time.Sleep(time.Millisecond)
+			busy, stop := tr.flood(10+rand.N[int64](40), victim, survivor)
+			select {
+			case <-busy:
+			case <-time.After(time.Minute):
+				t.Error("the workers have stopped answering")
 			}
-			time.Sleep(rand.N(5 * time.Millisecond))
+			time.Sleep(rand.N(5 * time.Millisecond)) // so that the kill falls anywhere in a commit
 			victim.kill()
 			// With no process left, the next one must recover the store from its files.
 			if round%3 == 2 {
@@ -63,10 +61,11 @@ func TestGuarantee9KillLosesNothingAndRepeatsNoEffect(t *testing.T) {
 	})
 }
 
-// flood keeps workers busy until they die or stop is called.
-func (tr *traffic) flood(workers ...*process) (stop func()) {
+// flood keeps workers busy until they die or stop is called. It closes busy after that many calls.
+func (tr *traffic) flood(calls int64, workers ...*process) (busy <-chan struct{}, stop func()) {
 	var callers sync.WaitGroup
-	stopped := make(chan struct{})
+	var sent atomic.Int64
+	enough, stopped := make(chan struct{}), make(chan struct{})
 	for _, p := range workers {
 		for range 4 {
 			callers.Go(func() {
@@ -76,13 +75,15 @@ func (tr *traffic) flood(workers ...*process) (stop func()) {
 						return
 					default:
 						_, alive = tr.send(p, tr.anyRefund())
-						tr.sent.Add(1)
+						if sent.Add(1) == calls {
+							close(enough)
+						}
 					}
 				}
 			})
 		}
 	}
-	return func() {
+	return enough, func() {
 		close(stopped)
 		callers.Wait()
 	}

@@ -238,7 +238,7 @@ func race(t *testing.T, mission string, workers []*process) (history []porcupine
 				}
 				if caller%len(workers) == len(workers)-1 {
 					m.verb = "read"
-					time.Sleep(rand.N(5 * time.Millisecond))
+					time.Sleep(rand.N(5 * time.Millisecond)) // or the reads would all end before the writes
 				}
 				method, argument := m.call(mission)
 				called := time.Since(began)

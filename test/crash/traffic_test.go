@@ -8,10 +8,10 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
+	"github.com/writ/writ/internal/testkit"
 )
 
 const (
@@ -29,10 +29,10 @@ type traffic struct {
 	// rationed makes some refunds compete for a limit.
 	rationed bool
 
-	sent, limited atomic.Int64
-	mu            sync.Mutex
-	refunds       []Refund
-	facts         map[fact]bool
+	limited atomic.Int64
+	mu      sync.Mutex
+	refunds []Refund
+	facts   map[fact]bool
 }
 
 // A fact is something that the journal must show.
@@ -110,14 +110,7 @@ func (tr *traffic) finish() {
 	tr.checkRecord()
 	p := tr.start()
 	defer p.kill()
-	patiently := func(what string, done func() bool) {
-		for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("gave up on %s", what)
-			}
-		}
-	}
-	patiently("recovery", func() bool {
+	testkit.Eventually(t, "nothing is reserved", func() bool {
 		p.expect("", "Recover", mission)
 		return p.expect("", "Read", mission).Reserved == 0
 	})
@@ -125,7 +118,7 @@ func (tr *traffic) finish() {
 	ran, full := map[string]int{}, map[string]bool{}
 	for _, refund := range tr.refunds {
 		if refund.Amount <= refundCap {
-			patiently(refund.ID, func() bool {
+			testkit.Eventually(t, refund.ID+" is applied or limited", func() bool {
 				reply, _ := tr.send(p, refund)
 				if reply.Effect == finite.Applied {
 					total += refund.Amount

@@ -175,17 +175,17 @@ type Refund struct {
 
 func (w *Worker) Do(r Refund, reply *Reply) error {
 	call := engine.Call{Mission: r.Mission, OperationID: r.ID, Action: r.action()}
-	dawdleOrDie := func(die bool) {
+	pauseOrDie := func(die bool) {
 		if die {
 			testkit.Must(0, syscall.Kill(os.Getpid(), syscall.SIGKILL))
-			time.Sleep(time.Hour)
+			select {}
 		}
-		time.Sleep(rand.N(2 * time.Millisecond))
+		time.Sleep(rand.N(2 * time.Millisecond)) // so that a kill or a repeat can fall inside the call
 	}
 	adapter := func(_ context.Context, dispatch engine.Dispatch) (engine.Outcome, error) {
-		dawdleOrDie(r.DieBefore)
+		pauseOrDie(r.DieBefore)
 		outcome := w.effects.apply(dispatch)
-		dawdleOrDie(r.DieAfter)
+		pauseOrDie(r.DieAfter)
 		if r.FillDisk {
 			testkit.Must(0, w.LimitFiles(1, nil))
 		}

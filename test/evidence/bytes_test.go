@@ -57,7 +57,7 @@ func decodedDump(t *testing.T, place string) []byte {
 // dictionary reads the constant from the store's source, since nothing exports it.
 func dictionary(t *testing.T) []byte {
 	files := token.NewFileSet()
-	for node := range ast.Preorder(testkit.Must(parser.ParseFile(files, "../../engine/postgres/pack.go", nil, 0))) {
+	for node := range ast.Preorder(testkit.Must(parser.ParseFile(files, "../../engine/postgres/compress.go", nil, 0))) {
 		if spec, ok := node.(*ast.ValueSpec); ok && spec.Names[0].Name == "dictionary" {
 			found := types.Info{Types: map[ast.Expr]types.TypeAndValue{}}
 			testkit.Check(t, types.CheckExpr(files, nil, token.NoPos, spec.Values[0], &found))
