@@ -20,6 +20,7 @@ import (
 // FuzzArchive mutates the tar stream of a signed bundle: whatever still verifies
 // must hold the same files.
 func FuzzArchive(f *testing.F) {
+	testkit.DoNotMinimize(f)
 	// The fuzzer's workers are processes, which must agree on the key.
 	key := testkit.Must(newPrivateKey(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
 	signed := sampleTree().with("writ/x/data.yaml", "a: &x [1.5, é]\nb: *x\n").signed(key)
@@ -28,8 +29,14 @@ func FuzzArchive(f *testing.F) {
 		f.Add(testkit.Must(io.ReadAll(testkit.Must(gzip.NewReader(bytes.NewReader(files.archive()))))))
 	}
 	f.Add(signed.archive())
+	// A new gzip writer for each input would cost more than the check.
+	zipper := testkit.Must(gzip.NewWriterLevel(nil, gzip.NoCompression))
 	f.Fuzz(func(t *testing.T, input []byte) {
-		for _, archive := range [][]byte{input, gzipped(input)} {
+		var zipped bytes.Buffer
+		zipper.Reset(&zipped)
+		testkit.Must(zipper.Write(input))
+		testkit.Check(t, zipper.Close())
+		for _, archive := range [][]byte{input, zipped.Bytes()} {
 			got, err := Verify(bytes.NewReader(archive), key.Public())
 			if err == nil && (got.Digest != want.Digest || !maps.Equal(readTree(got.Files), readTree(want.Files))) {
 				t.Fatalf("verified other content: %v", readTree(got.Files))

@@ -278,7 +278,9 @@ func TestAStoreInUseVerifies(t *testing.T) {
 
 // FuzzExport edits one line of a real export. With its hash mended, the edit gets as far as the replay.
 func FuzzExport(f *testing.F) {
+	testkit.DoNotMinimize(f)
 	clean := exported(f, story(f, shipped()), "support-day")
+	head := testkit.Must(engine.ParseEntry([]byte(clean[len(clean)-1]))).Hash
 	link := regexp.MustCompile(`,"prev":"[^"]*"`)
 	for i, line := range clean {
 		f.Add(uint8(i), line, i%2 == 0)
@@ -291,7 +293,7 @@ func FuzzExport(f *testing.F) {
 		}
 		lines := slices.Clone(clean)
 		lines[at] = line
-		_, err := verifyText(t.Context(), strings.Join(lines, "\n"), testkit.Must(engine.ParseEntry([]byte(clean[len(clean)-1]))).Hash)
+		_, err := verifyText(t.Context(), strings.Join(lines, "\n"), head)
 		if _, fault := errors.AsType[*audit.Fault](err); !fault && (err != nil || !strings.Contains(line, clean[at]) && !strings.Contains(line, withoutContent(clean[at]))) {
 			t.Fatalf("got %v", err)
 		}
