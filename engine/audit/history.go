@@ -33,7 +33,7 @@ func openHistory(ctx context.Context, source engine.Store) (*history, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a temporary store: %w", err)
 	}
-	return &history{Rebuilder: replay.New(replay.NewScratch(scratch), source), scratch: scratch}, nil
+	return &history{Rebuilder: replay.New(replay.ScratchIn(scratch), source), scratch: scratch}, nil
 }
 
 func (h *history) close() { h.scratch.Close() }

@@ -14,7 +14,7 @@ type Rebuilder = replay.Rebuilder
 
 // NewRebuilder returns a rebuilder that keeps its records in an empty store.
 func NewRebuilder(scratch engine.Store) *Rebuilder {
-	return replay.New(replay.NewScratch(scratch), nil)
+	return replay.New(replay.ScratchIn(scratch), nil)
 }
 
 // Snapshot loads a whole mission from a store, without asking any policy. It is

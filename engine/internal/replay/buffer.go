@@ -40,8 +40,8 @@ func (b *buffer) find(mission string, key store.Key) (value []byte, found bool) 
 	return value, found
 }
 
-// NewScratch returns a scratch that keeps its records in a store, which must be empty.
-func NewScratch(empty store.Store) Scratch {
+// ScratchIn returns a scratch that keeps its records in a store, which must be empty.
+func ScratchIn(empty store.Store) Scratch {
 	return &bufferedScratch{store: empty, commits: map[string]uint64{}}
 }
 
