@@ -51,8 +51,8 @@
 //	prev, hash         the chain; the first entry has no prev
 //
 // A ledger's entry of format 1 has no hash. Its line has only "ledger", "seq" and its text in
-// "unchained". In place of its hash stands the hash of the previous one's text followed by this
-// whole line, so the first chained line covers them all. The ledgers are:
+// "unchained". Its hash is taken to be that of the previous hash, as text, followed by this
+// whole line. So the first chained line covers them all. The ledgers are:
 //
 //	bundle:NAME     each activation and expiry of a bundle
 //	checkpoints     each checkpoint, as the value
