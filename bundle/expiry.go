@@ -3,7 +3,6 @@ package bundle
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -25,8 +24,8 @@ func (l *Loader[T]) Current(now time.Time) (value T, err error) {
 
 func (l *Loader[T]) refusal(v *view[T]) error {
 	switch {
-	case v.barred != nil:
-		return v.barred
+	case v.blocked != nil:
+		return v.blocked
 	case v.active == nil:
 		return ErrNoBundle
 	case l.hasExpired(v.active, time.Time{}):
@@ -44,7 +43,7 @@ func (l *Loader[T]) hasExpired(r *release[T], storeTime time.Time) bool {
 	}
 	if (r.bundle.expiredAt(storeTime) || r.bundle.expiredAt(l.config.clock())) && !r.expired.Swap(true) {
 		select {
-		case l.urgent <- struct{}{}:
+		case l.pollStoreNow <- struct{}{}:
 		default:
 		}
 	}
@@ -55,7 +54,7 @@ func (l *Loader[T]) hasExpired(r *release[T], storeTime time.Time) bool {
 // Like recordExpiries, it is called with mu held.
 func (l *Loader[T]) noteExpiry(storeTime time.Time) {
 	if active := l.next.active; active != nil && l.hasExpired(active, storeTime) {
-		l.expired[active.bundle.mark()] = active.bundle
+		l.expired[active.bundle.releaseID()] = active.bundle
 	}
 }
 
@@ -63,7 +62,7 @@ func (l *Loader[T]) recordExpiries(ctx context.Context) error {
 	for m, b := range l.expired {
 		err := retryConflicts(func() error {
 			h, err := l.ledger.head(ctx)
-			if superseded := h.Highest.checkOrder(m) != nil; err != nil || superseded || slices.Contains(h.Expired, m) {
+			if superseded := h.Highest.checkOrder(m) != nil; err != nil || superseded || h.hasExpired(b) {
 				return err
 			}
 			return l.ledger.expire(ctx, h, b)

@@ -11,6 +11,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/writ/writ/internal/durable"
 	"github.com/writ/writ/internal/textfile"
 )
 
@@ -47,8 +48,8 @@ func readKeyFile[K any](path string, parse func([]byte) (K, error)) (key K, err 
 	return key, nil
 }
 
-// ParsePublicKeys returns the keys in PEM text, of which there is at least one.
-// A certificate counts only for the key that it holds.
+// ParsePublicKeys returns the keys in PEM text, of which there is at least one: PKIX, PKCS #1 or a
+// certificate, whose dates and issuer are not checked. It refuses a private key.
 func ParsePublicKeys(file []byte) ([]PublicKey, error) {
 	blocks, err := pemBlocks(file)
 	if err != nil {
@@ -87,7 +88,7 @@ func parsePublicBlock(block *pem.Block) (crypto.PublicKey, error) {
 	}
 }
 
-// ParsePrivateKey returns the one key in PEM text: PKCS #8, PKCS #1 or SEC 1.
+// ParsePrivateKey returns the one key in PEM text: unencrypted PKCS #8, PKCS #1 or SEC 1.
 func ParsePrivateKey(file []byte) (*PrivateKey, error) {
 	blocks, err := pemBlocks(file)
 	if err != nil {
@@ -167,19 +168,9 @@ func (k *PrivateKey) WriteFiles(privatePath, publicPath string) error {
 }
 
 func createKeyFile(path string, content []byte, mode fs.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	err := durable.Create(path, content, mode)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s: %w, and a key never replaces one", path, fs.ErrExist)
-	} else if err != nil {
-		return err
 	}
-	if err := writeAndClose(file, content); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
-}
-
-func writeAndClose(file *os.File, content []byte) error {
-	_, err := file.Write(content)
-	return errors.Join(err, file.Sync(), file.Close())
+	return err
 }

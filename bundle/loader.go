@@ -12,8 +12,8 @@ import (
 	"github.com/writ/writ/internal/store"
 )
 
-// bootWait is how long a silent source may delay [Open] when the store has a bundle.
-const bootWait = 3 * time.Second
+// firstLoadTimeout is how long a silent source may delay [Open] when the store has a bundle.
+const firstLoadTimeout = 3 * time.Second
 
 var (
 	// ErrNoBundle means that there is nothing to decide with.
@@ -28,11 +28,11 @@ var (
 // Config says what a [Loader] follows. T is what a bundle is compiled to.
 type Config[T any] struct {
 	Source Source
-	// Keys are trusted alike. List the old and the new one during a rotation.
+	// Keys are trusted alike. To rotate a key, give every host both before you release with the new one.
 	Keys []PublicKey
 	// Store keeps the archive in force and the highest sequence. It is an engine.Store.
 	Store store.Store
-	// Name is the metadata.writ.name that bundles must have.
+	// Name is the metadata.writ.name that bundles must have. Each name has a sequence of its own.
 	Name string
 	// Compile turns a verified bundle into what the host uses, or refuses it. Its
 	// result may yet be discarded, and two calls may overlap.
@@ -59,8 +59,17 @@ type State[T any] struct {
 	Err error
 }
 
-// A Loader keeps the newest acceptable bundle in force. It is safe for
-// concurrent use.
+// A Loader keeps the newest acceptable bundle in force. It is safe for concurrent use.
+//
+// Each archive is verified, compiled, recorded in the store and then swapped in, so a decision
+// sees one bundle and never waits. While the source is down or offers a bad bundle, the last good one stays.
+// The loader also reads the store five times a second. It moves up to a release that another process
+// has activated, and refuses every decision while it cannot verify or compile that one. If the store is
+// restored from a backup, it writes its own newer bundle back.
+//
+// A bundle has expired once the machine's clock or the database's reaches its expiry. That is written
+// to the store, so it holds for every process and when a clock steps back. Without an expiry, whoever
+// can block the source can keep a host on its current bundle.
 type Loader[T any] struct {
 	config Config[T]
 	ledger history
@@ -68,27 +77,28 @@ type Loader[T any] struct {
 
 	stop  context.CancelFunc
 	loops sync.WaitGroup
-	// urgent cuts short the pause before the next look at the store.
-	urgent chan struct{}
+	// pollStoreNow cuts short the pause before the next look at the store.
+	pollStoreNow chan struct{}
 
 	// mu orders changes to the ledger and the view. Decisions never take it.
-	mu       sync.Mutex
-	next     view[T]
-	reported string
-	changes  *changes[State[T]]
-	unusable refusal // of the stored archive
+	mu sync.Mutex
+	// next is the view that publish will swap in.
+	next          view[T]
+	reported      string
+	notifier      *notifier[State[T]]
+	storedFailure lastFailure // of the stored archive
 	// highest is the highest release this process has heard of, which a store
 	// restored from a backup may have forgotten.
-	highest mark
+	highest releaseID
 	// expired are the releases seen to have expired, until the store knows it too.
-	expired map[mark]*Bundle
+	expired map[releaseID]*Bundle
 }
 
-// A view is swapped whole, so that a decision sees one bundle.
+// A view is what decisions read. It is swapped whole, so that each sees one bundle.
 type view[T any] struct {
 	active *release[T]
-	// barred is why active may not be used, apart from its expiry.
-	barred              error
+	// blocked is why active may not be used, apart from its expiry.
+	blocked             error
 	sourceErr, storeErr error
 }
 
@@ -100,17 +110,17 @@ type release[T any] struct {
 	expired   *atomic.Bool
 }
 
-// Open starts a loader and returns once a bundle is in force: the source's, or
-// the stored one if the source is down or offers a bad one. If there is neither
-// it fails with the reason. The context bounds only that wait.
+// Open starts a loader and returns once a bundle is in force: the source's, or the stored one if
+// the source is down, offers a bad one or takes over 3 seconds. If there is neither it fails with the
+// reason. The context bounds only that wait.
 func Open[T any](ctx context.Context, config Config[T]) (*Loader[T], error) {
 	l, err := newLoader(config)
 	if err != nil {
 		return nil, err
 	}
-	watch := l.boot(ctx)
+	watch := l.firstLoad(ctx)
 	if state := l.State(); !state.Ready {
-		l.changes.close()
+		l.notifier.close()
 		return nil, state.Err
 	}
 	l.run(func(context.Context) *watcher[T] { return watch })
@@ -124,7 +134,7 @@ func Start[T any](config Config[T]) (*Loader[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	l.run(l.boot)
+	l.run(l.firstLoad)
 	return l, nil
 }
 
@@ -144,40 +154,40 @@ func newLoader[T any](config Config[T]) (*Loader[T], error) {
 		config.clock = time.Now
 	}
 	l := &Loader[T]{
-		config:  config,
-		ledger:  newHistory(config.Store, config.Name, config.clock),
-		changes: startChanges(config.OnChange),
-		urgent:  make(chan struct{}, 1),
-		expired: map[mark]*Bundle{},
+		config:       config,
+		ledger:       newHistory(config.Store, config.Name, config.clock),
+		notifier:     startNotifier(config.OnChange),
+		pollStoreNow: make(chan struct{}, 1),
+		expired:      map[releaseID]*Bundle{},
 	}
 	l.view.Store(&view[T]{})
 	return l, nil
 }
 
-// boot looks once at the store and then once at the source.
-func (l *Loader[T]) boot(ctx context.Context) *watcher[T] {
+// firstLoad looks once at the store and then once at the source.
+func (l *Loader[T]) firstLoad(ctx context.Context) *watcher[T] {
 	l.followStore(ctx)
-	patience := downloadTimeout
+	timeout := downloadTimeout
 	if l.State().Ready {
-		patience = bootWait
+		timeout = firstLoadTimeout
 	}
 	watch := &watcher[T]{loader: l}
-	watch.poll(ctx, patience)
+	watch.poll(ctx, timeout)
 	return watch
 }
 
 // run polls the source and the store apart, so that a stalled download cannot
 // keep this process on a bundle that the others have left.
-func (l *Loader[T]) run(boot func(context.Context) *watcher[T]) {
+func (l *Loader[T]) run(firstLoad func(context.Context) *watcher[T]) {
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
 	l.loops.Go(func() {
-		for watch := boot(ctx); sleep(ctx, l.config.Source.delay(watch.failures), nil); {
+		for watch := firstLoad(ctx); sleep(ctx, l.config.Source.delay(watch.failures), nil); {
 			watch.poll(ctx, downloadTimeout)
 		}
 	})
 	l.loops.Go(func() {
-		for sleep(ctx, pollInterval, l.urgent) {
+		for sleep(ctx, pollInterval, l.pollStoreNow) {
 			l.followStore(ctx)
 		}
 	})
@@ -227,7 +237,7 @@ func (l *Loader[T]) publish() {
 	}
 	if summary != l.reported {
 		l.reported = summary
-		l.changes.add(state)
+		l.notifier.add(state)
 	}
 }
 
@@ -236,10 +246,10 @@ func (l *Loader[T]) publish() {
 func (l *Loader[T]) Close() error {
 	l.stop()
 	l.loops.Wait()
-	defer l.changes.close()
+	defer l.notifier.close()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.next = view[T]{active: l.next.active, barred: ErrClosed}
+	l.next = view[T]{active: l.next.active, blocked: ErrClosed}
 	l.publish()
 	l.noteExpiry(time.Time{})
 	return l.recordExpiries(context.Background())

@@ -12,21 +12,26 @@ import (
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/internal/checkpoint"
 	"github.com/writ/writ/engine/internal/model"
-	"github.com/writ/writ/engine/internal/replay"
-	"github.com/writ/writ/engine/internal/state"
 	"github.com/writ/writ/internal/ledger"
 )
 
 // An Erasure removes payloads, results and whatever quotes them from a store that may be in use.
 //
 // It goes by calls: if any entry of a call or a request is chosen, all its entries lose their
-// content. That is done in one commit with an entry that says so, and changes no hash and no record.
+// content, with the keys and values of its facts and limits. That is done in one commit with an entry
+// that says who erased which entries. No hash and no record changes, so budgets, limits and rejections
+// stand. A repeat of an applied call is then refused without its result, and a call that was not
+// applied cannot be tried again under its id.
+//
+// The chain keeps digests of each payload, identity and key, with which a reader can confirm a
+// guess of the whole value. Only a [Pruning] removes those. Backups and earlier exports are out of reach.
 type Erasure struct {
-	// Containing chooses entries that have any of these texts, in any case and however escaped.
+	// Containing chooses entries that have any of these texts, of at least 3 characters each. A text is
+	// found in any case and through the escapes of JSON, URLs and HTML, but not in base64 or compressed data.
 	// OlderThan chooses by age. Exactly one of them must be set.
 	Containing []string
 	OlderThan  time.Duration
-	// By goes on record as the principal's id.
+	// By goes on record as the principal's id. The default is "host".
 	By string
 	// OnFinding, if set, is told of all that is chosen.
 	OnFinding func(Finding)
@@ -38,9 +43,9 @@ type Fate string
 // The fates.
 const (
 	Erased Fate = "erased"
-	// StillOpen is that of a call or request whose payload may yet be needed.
+	// StillOpen is the fate of an unsettled call, a pending request or an approval that can still be used.
 	StillOpen Fate = "open"
-	// InChain is that of a text which is hashed, such as an id or anything in format 1.
+	// InChain is the fate of a text that is hashed, such as an id or anything in format 1. Only pruning removes it.
 	InChain Fate = "chained"
 )
 
@@ -70,18 +75,19 @@ func (e Erasure) Run(ctx context.Context, store engine.Remover) (ErasureTotals, 
 	return totals, errors.Join(err, store.Scrub(ctx))
 }
 
-type erasing struct {
+// An erasureRun is one run of an [Erasure]. Unless commit is set, it only reports.
+type erasureRun struct {
 	Erasure
 	ErasureTotals
 	store  engine.Store
-	really bool
+	commit bool
 	search search
 	before finite.Quantity
 	eraser model.Principal
 }
 
-func (e Erasure) run(ctx context.Context, store engine.Store, really bool) (_ ErasureTotals, err error) {
-	run := &erasing{Erasure: e, store: store, really: really, eraser: model.Principal{ID: cmp.Or(e.By, "host"), Kind: model.Host}}
+func (e Erasure) run(ctx context.Context, store engine.Store, commit bool) (_ ErasureTotals, err error) {
+	run := &erasureRun{Erasure: e, store: store, commit: commit, eraser: model.Principal{ID: cmp.Or(e.By, "host"), Kind: model.Host}}
 	if e.OlderThan < 0 || (e.OlderThan == 0) == (len(e.Containing) == 0) {
 		return ErasureTotals{}, errors.New("an erasure needs either a text or an age")
 	}
@@ -95,38 +101,26 @@ func (e Erasure) run(ctx context.Context, store engine.Store, really bool) (_ Er
 	if err := cmp.Or(err, run.eraser.Check()); err != nil {
 		return ErasureTotals{}, err
 	}
-	run.before = millisOf(now.Add(-e.OlderThan))
-	for journal, err := range journals(ctx, store) {
-		switch name, isLedger := ledger.Named(journal); {
-		case err != nil:
-		case isLedger:
-			err = run.ledger(ctx, name)
-		default:
-			err = run.mission(ctx, name)
-		}
-		if err != nil {
-			return run.ErasureTotals, err
-		}
+	run.before = finite.Millis(now.Add(-e.OlderThan))
+	err = eachJournal(ctx, store, run.mission, run.ledger)
+	return run.ErasureTotals, err
+}
+
+func (r *erasureRun) report(finding Finding) {
+	switch entries := uint64(len(finding.Entries)); finding.Fate {
+	case Erased:
+		r.Erased += entries
+	case StillOpen:
+		r.StillOpen += entries
+	case InChain:
+		r.InChain += entries
 	}
-	return run.ErasureTotals, nil
-}
-
-// clockOf returns the store's time, or else the machine's.
-func clockOf(ctx context.Context, store engine.Store) (time.Time, error) {
-	reading, err := store.Read(ctx, "", nil)
-	return cmp.Or(reading.Now, time.Now().UTC()), err
-}
-
-func millisOf(moment time.Time) finite.Quantity { return finite.Q(uint64(max(moment.UnixMilli(), 0))) }
-
-func (r *erasing) found(finding Finding) {
-	*map[Fate]*uint64{Erased: &r.Erased, StillOpen: &r.StillOpen, InChain: &r.InChain}[finding.Fate] += uint64(len(finding.Entries))
 	if r.OnFinding != nil {
 		r.OnFinding(finding)
 	}
 }
 
-func (r *erasing) ledger(ctx context.Context, name string) error {
+func (r *erasureRun) ledger(ctx context.Context, name string) error {
 	if r.search == nil || name == checkpoint.Ledger {
 		return nil
 	}
@@ -135,23 +129,23 @@ func (r *erasing) ledger(ctx context.Context, name string) error {
 		if seq++; err != nil {
 			return err
 		}
-		if member := r.search.inChain(line); member != "" {
-			r.found(Finding{Fate: InChain, Ledger: name, Entries: []uint64{seq}, What: fmt.Sprintf("the text is in %s, which is part of the chain", member)})
+		if member := r.search.findInChain(line); member != "" {
+			r.report(Finding{Fate: InChain, Ledger: name, Entries: []uint64{seq}, What: fmt.Sprintf("the text is in %s, which is part of the chain", member)})
 		}
 	}
 	return nil
 }
 
-// A member is an entry, and the one with the payload that it belongs to.
-type member struct{ origin, seq uint64 }
+// A chosenEntry is the number of an entry to erase, and that of its origin: the entry that has its call's payload.
+type chosenEntry struct{ origin, seq uint64 }
 
-func (r *erasing) mission(ctx context.Context, mission string) error {
+func (r *erasureRun) mission(ctx context.Context, mission string) error {
 	if pruned, err := prunedLine(ctx, r.store, mission); err != nil {
 		return err
 	} else if pruned != nil {
 		r.Pruned++
-		if member := r.search.inChain(pruned); member != "" {
-			r.found(Finding{Fate: InChain, Mission: mission, Entries: []uint64{1}, What: fmt.Sprintf("the text is in %s, which outlasts pruning", member)})
+		if member := r.search.findInChain(pruned); member != "" {
+			r.report(Finding{Fate: InChain, Mission: mission, Entries: []uint64{1}, What: fmt.Sprintf("the text is in %s, which outlasts pruning", member)})
 		}
 		return nil
 	}
@@ -168,30 +162,30 @@ func (r *erasing) mission(ctx context.Context, mission string) error {
 	if err != nil || len(origins) == 0 {
 		return err
 	}
-	var members []member
+	var chosen []chosenEntry
 	err = eachEntry(ctx, r.store, mission, func(entry *engine.Entry) error {
 		_, origin, err := finder.find(ctx, entry)
 		if origins.has(origin) {
-			members = append(members, member{origin, entry.Seq})
+			chosen = append(chosen, chosenEntry{origin, entry.Seq})
 		}
 		return err
 	})
-	slices.SortStableFunc(members, func(a, b member) int { return cmp.Compare(a.origin, b.origin) })
-	for err == nil && len(members) > 0 {
+	slices.SortStableFunc(chosen, func(a, b chosenEntry) int { return cmp.Compare(a.origin, b.origin) })
+	for err == nil && len(chosen) > 0 {
 		// A commit ends only between calls, so that none is left half erased.
-		end := min(len(members), entriesPerErasure)
-		for end < len(members) && members[end].origin == members[end-1].origin {
+		end := min(len(chosen), entriesPerErasure)
+		for end < len(chosen) && chosen[end].origin == chosen[end-1].origin {
 			end++
 		}
-		err, members = r.eraseSome(ctx, finder, members[:end]), members[end:]
+		err, chosen = r.eraseBatch(ctx, finder, chosen[:end]), chosen[end:]
 	}
 	return err
 }
 
-// chooses reports whether an entry has content to erase, and tells of what it has that cannot be.
-func (r *erasing) chooses(entry *engine.Entry) bool {
+// chooses reports whether an entry has content to erase. It also reports the matches that cannot be erased.
+func (r *erasureRun) chooses(entry *engine.Entry) bool {
 	stays := func(format string, args ...any) {
-		r.found(Finding{Fate: InChain, Mission: entry.Mission, Entries: []uint64{entry.Seq}, What: fmt.Sprintf(format, args...)})
+		r.report(Finding{Fate: InChain, Mission: entry.Mission, Entries: []uint64{entry.Seq}, What: fmt.Sprintf(format, args...)})
 	}
 	chosen := entry.Time.Less(r.before)
 	if r.search != nil {
@@ -202,77 +196,9 @@ func (r *erasing) chooses(entry *engine.Entry) bool {
 		return false
 	}
 	if r.search != nil {
-		if member := r.search.inChain(entry.Bare()); member != "" {
+		if member := r.search.findInChain(entry.WithoutContent()); member != "" {
 			stays("the text is in %s, which is part of the chain", member)
 		}
 	}
 	return chosen && entry.ContentHash != "" && !entry.Erased
-}
-
-// eachEntry parses a mission's journal, and checks each entry's own hashes.
-func eachEntry(ctx context.Context, store engine.Store, mission string, visit func(*engine.Entry) error) error {
-	var seq uint64
-	for line, err := range replay.Parse(journal(ctx, store, mission, 0)) {
-		if seq++; err == nil && line.Err == nil && line.Entry.Seq != seq {
-			line.Err = fmt.Errorf("entry %d is in its place", line.Entry.Seq)
-		}
-		switch {
-		case err != nil:
-		case isPrunedLine(line.Text):
-			return nil
-		case line.Err != nil:
-			err = &Fault{Mission: mission, Seq: seq, Reason: line.Err.Error()}
-		default:
-			err = visit(line.Entry)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// An originFinder reads the records that say which entries belong together.
-type originFinder struct {
-	store   engine.Store
-	mission string
-	view    *state.View
-	// recent has the last admits by their attempts, which spares a read for nearly every settlement.
-	recent map[string]admitted
-}
-
-type admitted struct {
-	subject state.Subject
-	origin  uint64
-}
-
-const (
-	maxFinderWeight = 1 << 20
-	maxRecent       = 10_000
-)
-
-func (f *originFinder) find(ctx context.Context, entry *engine.Entry) (subject state.Subject, origin uint64, err error) {
-	var attempt string
-	switch c := entry.Parsed.(type) {
-	case *finite.Dispatch:
-		attempt = c.AttemptID
-	case *finite.Settle:
-		attempt = c.AttemptID
-	}
-	if found, ok := f.recent[attempt]; ok {
-		return found.subject, found.origin, nil
-	}
-	if f.view == nil || f.view.Weight() > maxFinderWeight {
-		f.view = state.New(f.mission)
-		f.view.IgnoresChanges = true
-		_ = f.view.Begin(ctx, f.store, nil, nil) // The view keeps its error.
-	}
-	subject, origin = f.view.SubjectOf(entry)
-	if admit, ok := entry.Parsed.(*finite.Admit); ok && entry.Kind == model.CommandEntry {
-		if len(f.recent) >= maxRecent {
-			clear(f.recent)
-		}
-		f.recent[admit.AttemptID] = admitted{subject, origin}
-	}
-	return subject, origin, f.view.Err()
 }

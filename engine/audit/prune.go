@@ -19,7 +19,7 @@ import (
 	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/internal/state"
-	hashes "github.com/writ/writ/internal/chain"
+	"github.com/writ/writ/internal/chain"
 	"github.com/writ/writ/internal/durable"
 	"github.com/writ/writ/internal/store"
 )
@@ -61,34 +61,35 @@ func parsePruned(line []byte) (pruned Pruned, err error) {
 	if err := json.Unmarshal(line, &pruned, json.RejectUnknownMembers(true)); err != nil {
 		return pruned, &Fault{Mission: pruned.Mission, Reason: fmt.Sprintf("not the end of a pruned mission: %.300s", err.Error())}
 	}
-	if hashes.Check(line, nil, "") != nil || pruned.Seq < 2 || !hashForm.MatchString(pruned.Prev) {
-		return pruned, &Fault{Mission: pruned.Mission, Seq: pruned.Seq, Reason: hashes.ErrAltered.Error()}
+	if chain.Check(line, nil, "") != nil || pruned.Seq < 2 || !hashForm.MatchString(pruned.Prev) {
+		return pruned, &Fault{Mission: pruned.Mission, Seq: pruned.Seq, Reason: chain.ErrAltered.Error()}
 	}
 	return pruned, nil
 }
 
 // A Pruning moves closed missions out of a store that may be in use, into exports.
 //
-// It removes a mission only once its export is synced and verified. The id stays taken.
+// It removes a mission only once its export is synced and verified. One that has grown meanwhile
+// stays until the next run. Each leaves a [Pruned] line, so its id stays taken and checkpoints still verify.
 type Pruning struct {
 	// Dir is where the exports go. It must exist.
 	Dir string
 	// OlderThan spares missions that were closed more recently.
 	OlderThan time.Duration
-	// By goes on record.
+	// By goes on record. The default is "host".
 	By string
 	// OnMission, if set, is told of each mission. In a plan it has no file.
 	OnMission func(Pruned)
 }
 
-// missionsPerFile bounds what is in memory, and what one fault holds up.
+// missionsPerFile bounds memory, and the number of missions that one damaged journal keeps from being pruned.
 const missionsPerFile = 1000
 
 // Plan finds the missions that [Pruning.Run] would remove, counts them, and changes nothing.
 func (p Pruning) Plan(ctx context.Context, from engine.Store) (missions uint64, err error) {
 	err = p.choose(ctx, from, func(chosen []Pruned) error {
 		for _, mission := range chosen {
-			p.tell(mission, &missions)
+			p.report(mission, &missions)
 		}
 		return nil
 	})
@@ -97,11 +98,11 @@ func (p Pruning) Plan(ctx context.Context, from engine.Store) (missions uint64, 
 
 // Run prunes, scrubs the store's files, and counts the missions. If it is cut short, run it again.
 func (p Pruning) Run(ctx context.Context, from engine.Remover) (missions uint64, err error) {
-	err = p.choose(ctx, from, func(chosen []Pruned) error { return p.move(ctx, from, chosen, &missions) })
+	err = p.choose(ctx, from, func(chosen []Pruned) error { return p.exportAndRemove(ctx, from, chosen, &missions) })
 	return missions, errors.Join(err, from.Scrub(ctx))
 }
 
-func (p Pruning) tell(pruned Pruned, count *uint64) {
+func (p Pruning) report(pruned Pruned, count *uint64) {
 	if *count++; p.OnMission != nil {
 		p.OnMission(pruned)
 	}
@@ -127,7 +128,7 @@ func (p Pruning) choose(ctx context.Context, from engine.Store, use func([]Prune
 		if err != nil {
 			return err
 		}
-		if head.State != finite.Closed || p.OlderThan > 0 && !head.Time.Less(millisOf(now.Add(-p.OlderThan))) {
+		if head.State != finite.Closed || p.OlderThan > 0 && !head.Time.Less(finite.Millis(now.Add(-p.OlderThan))) {
 			continue
 		}
 		if chosen = append(chosen, Pruned{Mission: row.Mission, Seq: head.Seq + 1, Time: now, By: cmp.Or(p.By, "host"), Prev: head.Hash}); len(chosen) == missionsPerFile {
@@ -143,7 +144,7 @@ func (p Pruning) choose(ctx context.Context, from engine.Store, use func([]Prune
 	return use(chosen)
 }
 
-func (p Pruning) move(ctx context.Context, from engine.Remover, chosen []Pruned, count *uint64) error {
+func (p Pruning) exportAndRemove(ctx context.Context, from engine.Remover, chosen []Pruned, count *uint64) error {
 	name := fmt.Sprintf("pruned-%s-%s.jsonl", chosen[0].Time.Format("20060102T150405Z"), strings.ToLower(rand.Text()[:8]))
 	path := filepath.Join(p.Dir, name)
 	verified, hash, err := exportDurably(ctx, from, path, chosen)
@@ -157,8 +158,8 @@ func (p Pruning) move(ctx context.Context, from engine.Remover, chosen []Pruned,
 			continue
 		}
 		pruned.File, pruned.FileHash = name, hash
-		if err := remove(ctx, from, &pruned); err == nil {
-			p.tell(pruned, count)
+		if err := removeMission(ctx, from, &pruned); err == nil {
+			p.report(pruned, count)
 		} else if !errors.Is(err, engine.ErrConflict) {
 			return fmt.Errorf("mission %.300q: %w", pruned.Mission, err)
 		}
@@ -190,13 +191,13 @@ func exportDurably(ctx context.Context, from engine.Store, path string, chosen [
 	return verified, fmt.Sprintf("sha256:%x", sum.Sum(nil)), err
 }
 
-func remove(ctx context.Context, from engine.Remover, pruned *Pruned) error {
+func removeMission(ctx context.Context, from engine.Remover, pruned *Pruned) error {
 	object, err := json.Marshal(pruned)
 	if err != nil {
 		return err
 	}
 	var line []byte
-	line, pruned.Hash = hashes.Seal(object, nil)
+	line, pruned.Hash = chain.Seal(object, nil)
 	return from.Commit(ctx, engine.Batch{
 		Mission: pruned.Mission, After: pruned.Seq - 1, Entries: [][]byte{line},
 		Writes: []engine.Write{{Key: state.PrunedKey, Value: line}}, Removal: &engine.Removal{Kinds: state.Kinds()},

@@ -61,15 +61,18 @@ type Tally struct {
 	ApprovalsDropped uint64 `json:"approvalsDropped"`
 	// Skipped counts decisions whose command is not on record whole: it is erased, or only an excerpt.
 	Skipped uint64 `json:"skipped,omitzero"`
-	// LostFacts counts the times that [Replay.OnLostFact] is due.
+	// LostFacts counts the facts that could not be worked out again; see [Replay.OnLostFact].
 	LostFacts uint64 `json:"lostFacts,omitzero"`
 }
 
 // A Replay decides recorded history again under a candidate policy.
 //
-// Each decision is put to the candidate in the state that it really had, with
-// its own principal and time. Only memory is the candidate's own: it has the counts
-// and facts of those calls that really ran, and that the candidate would have let run.
+// Each decision is put to the candidate in the state that it really had, with its own principal
+// and time, so a change does not ripple into later entries. Only memory is the candidate's own: it
+// has the counts and facts of those calls that really ran, and that the candidate would have let run.
+//
+// It compares the policy's decisions, not the core's: a call that the budget refused counts as
+// allowed. A candidate that fails on an entry, or takes over 5 seconds, denies it.
 type Replay struct {
 	Candidate engine.Authorizer
 	// OnChange, if set, is told of each change. Its error ends the replay.
@@ -86,14 +89,14 @@ func (r Replay) Run(ctx context.Context, store engine.Store) (Tally, error) {
 	if r.Candidate == nil {
 		return Tally{}, errors.New("a replay needs a candidate policy")
 	}
-	history, err := openChain(ctx, store)
+	history, err := openHistory(ctx, store)
 	if err != nil {
 		return Tally{}, err
 	}
 	defer history.close()
-	run := replaying{Replay: r, history: history}
+	run := replayRun{Replay: r, history: history}
 	history.visit = func(entry *engine.Entry) error { return run.visit(ctx, entry) }
-	for mission, err := range whole(ctx, store, journals(ctx, store)) {
+	for mission, err := range unprunedMissions(ctx, store, journals(ctx, store)) {
 		if err == nil {
 			run.tally.Missions++
 			err = history.catchUp(ctx, store, mission)
@@ -105,15 +108,15 @@ func (r Replay) Run(ctx context.Context, store engine.Store) (Tally, error) {
 	return run.tally, nil
 }
 
-type replaying struct {
+type replayRun struct {
 	Replay
-	history *chain
+	history *history
 	tally   Tally
 	// inForce is the revision of the latest decision on record.
 	inForce string
 }
 
-func (r *replaying) visit(ctx context.Context, entry *engine.Entry) error {
+func (r *replayRun) visit(ctx context.Context, entry *engine.Entry) error {
 	r.tally.Entries++
 	decision, err := r.history.Decide(ctx, entry, r.Candidate, decisionTimeout)
 	if ctx.Err() != nil {
@@ -129,7 +132,7 @@ func (r *replaying) visit(ctx context.Context, entry *engine.Entry) error {
 		r.tally.Skipped++
 	}
 	if err == nil {
-		r.noteLost(r.history.Suppose(entry, decision))
+		r.reportLostFacts(r.history.UseCandidateMemory(entry, decision))
 	}
 	if r.OnProgress != nil {
 		r.OnProgress(r.tally)
@@ -137,19 +140,39 @@ func (r *replaying) visit(ctx context.Context, entry *engine.Entry) error {
 	return err
 }
 
-func (r *replaying) compare(entry *engine.Entry, now engine.Decision) error {
+func (r *replayRun) compare(entry *engine.Entry, now engine.Decision) error {
 	r.tally.Decisions++
-	var then engine.Decision
-	switch {
-	case entry.Decision != nil:
-		then, r.inForce = *entry.Decision, entry.Decision.Context.PolicyRevision
-	case r.inForce == now.Context.PolicyRevision:
-		// This very policy gave no answer then, as on a time-out. That is no change of policy.
+	if entry.Decision != nil {
+		r.inForce = entry.Decision.Context.PolicyRevision
+	} else if r.inForce == now.Context.PolicyRevision {
+		// The same policy gave no answer then, as on a time-out. That is not a change.
 		return nil
-	default:
+	}
+	change := changeOf(entry, now)
+	if change.Kind == "" {
+		return nil
+	}
+	r.tally.add(change)
+	if r.OnChange == nil {
+		return nil
+	}
+	if change.Parsed = r.history.Command(entry); change.Parsed != nil {
+		var err error
+		if change.Command, err = finite.MarshalCommand(change.Parsed); err != nil {
+			return err
+		}
+	}
+	return r.OnChange(change)
+}
+
+// changeOf compares a new decision with the one on record. The Kind is empty if they agree.
+func changeOf(entry *engine.Entry, now engine.Decision) Change {
+	var then engine.Decision
+	if entry.Decision != nil {
+		then = *entry.Decision
+	} else {
 		then.Reasons = []string{entry.Cause}
 	}
-
 	change := Change{
 		Mission: entry.Mission, Seq: entry.Seq, Time: entry.Time, Principal: entry.Principal.ID, Type: entry.Type,
 		Command: entry.Command, Reasons: now.Reasons, FormerReasons: then.Reasons,
@@ -169,23 +192,11 @@ func (r *replaying) compare(entry *engine.Entry, now engine.Decision) error {
 		change.Kind = NewlyAllowed
 	case len(change.Added)+len(change.Dropped) > 0:
 		change.Kind = OtherApprovals
-	default:
-		return nil
 	}
-	r.tally.add(change)
-	if r.OnChange == nil {
-		return nil
-	}
-	if change.Parsed = r.history.Command(entry); change.Parsed != nil {
-		var err error
-		if change.Command, err = finite.MarshalCommand(change.Parsed); err != nil {
-			return err
-		}
-	}
-	return r.OnChange(change)
+	return change
 }
 
-func (r *replaying) noteLost(facts []string) {
+func (r *replayRun) reportLostFacts(facts []string) {
 	for _, name := range facts {
 		if r.tally.LostFacts++; r.OnLostFact != nil {
 			r.OnLostFact(name)

@@ -36,7 +36,7 @@ CREATE TABLE writ_state (
 
 const headBytes = 1024
 
-func split(id string) (head, digest, tail []byte) {
+func splitID(id string) (head, digest, tail []byte) {
 	b := []byte(id)
 	if len(b) <= headBytes {
 		return b, []byte{}, []byte{}
@@ -67,7 +67,8 @@ var (
 
 func (s *Store) initialize(ctx context.Context) error {
 	err := s.call(ctx, s.identify)
-	if s.readOnly || err == nil && s.format == sqlstore.Format || err != nil && !errors.Is(err, errNoStore) {
+	missingOrOld := errors.Is(err, errNoStore) || err == nil && s.format != sqlstore.Format
+	if s.readOnly || !missingOrOld {
 		return err
 	}
 	for {

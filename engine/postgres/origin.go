@@ -31,20 +31,20 @@ type origin struct {
 // originKey names a record of no mission.
 var originKey = engine.Key{Kind: "origin"}
 
-// unanswerable are the errors of a server that lacks a function, or keeps it from this role.
-var unanswerable = []string{"42501", "42883", "0A000", "55000"}
+// notToldCodes are the SQLSTATEs of a server that lacks a function, or keeps it from this role.
+var notToldCodes = []string{"42501", "42883", "0A000", "55000"}
 
 // originOf needs no privilege that PostgreSQL does not give to everyone.
 func originOf(ctx context.Context, conn *pgx.Conn) (here origin, err error) {
 	for sql, part := range map[string]*string{
 		`SELECT system_identifier::text FROM pg_control_system()`:              &here.Cluster,
 		`SELECT oid::text FROM pg_database WHERE datname = current_database()`: &here.Database,
-		// The row's transaction tells of data that was restored into the same tables.
+		// xmin changes when data is restored into the same tables.
 		`SELECT tableoid || '/' || xmin FROM writ_format`:       &here.Tables,
 		`SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)`: &here.Timeline,
 	} {
 		err := conn.QueryRow(ctx, sql, pgx.QueryExecModeSimpleProtocol).Scan(part)
-		if failure, ok := errors.AsType[*pgconn.PgError](err); err != nil && (!ok || part == &here.Tables || !slices.Contains(unanswerable, failure.Code)) {
+		if failure, ok := errors.AsType[*pgconn.PgError](err); err != nil && (!ok || part == &here.Tables || !slices.Contains(notToldCodes, failure.Code)) {
 			return origin{}, fmt.Errorf("find out where its tables are: %w", err)
 		}
 	}
@@ -67,8 +67,8 @@ func (o origin) differsFrom(was origin) (cause string, onlyTimeline bool) {
 	return "", false
 }
 
-// An originWatch lets no connection be used before it has compared the origins. A restore or a
-// failover ends all connections, so a running process notices one too, and a call pays nothing.
+// An originWatch compares the stored origin with the real one on each new connection, before it is used.
+// A restore or a failover ends all connections, so a running process notices one at no cost to its calls.
 type originWatch struct {
 	lossless bool
 	// store is nil until the tables are known to exist.
@@ -97,16 +97,16 @@ func (w *originWatch) start(ctx context.Context, s *Store, moved bool) error {
 }
 
 func (w *originWatch) check(ctx context.Context, s *Store, conn *pgx.Conn, moved bool) error {
-	// Holding missions may take long, but a server that falls silent at once must not.
+	// Only the first reads have a time limit, since holding missions may take long.
 	brief, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	here, err := originOf(brief, conn)
 	if err != nil {
 		return err
 	}
-	alone := &Store{only: conn, format: sqlstore.Format, lockSpace: s.lockSpace}
-	alone.queue = sqlstore.NewQueue(1, alone.flush)
-	reading, err := alone.Read(brief, "", []engine.Key{originKey})
+	direct := &Store{fixedConn: conn, format: sqlstore.Format, lockSpace: s.lockSpace}
+	direct.queue = sqlstore.NewQueue(1, direct.flush)
+	reading, err := direct.Read(brief, "", []engine.Key{originKey})
 	if err != nil {
 		return err
 	}
@@ -117,15 +117,15 @@ func (w *originWatch) check(ctx context.Context, s *Store, conn *pgx.Conn, moved
 		}
 	}
 	cause, onlyTimeline := here.differsFrom(was)
-	switch sign := chain.Hash(fmt.Append(nil, was, here)); {
+	switch key := chain.Hash(fmt.Append(nil, was, here)); {
 	case cause == "" && moved:
 		return restore.ErrNotMoved
 	case cause == "":
-		err = restore.Finish(ctx, alone)
+		err = restore.FinishHolding(ctx, direct)
 	case moved || onlyTimeline && w.lossless:
-		err = restore.NoticeMove(ctx, alone, sign, cause)
+		err = restore.RecordMove(ctx, direct, key, cause)
 	default:
-		err = restore.Notice(ctx, alone, sign, cause)
+		err = restore.Record(ctx, direct, key, cause)
 	}
 	if err != nil || cause == "" && was != (origin{}) {
 		return err
@@ -134,5 +134,5 @@ func (w *originWatch) check(ctx context.Context, s *Store, conn *pgx.Conn, moved
 	if err != nil {
 		return err
 	}
-	return writeAlone(ctx, conn, "", []engine.Write{{Key: originKey, Value: value}})
+	return writeRecordsOnly(ctx, conn, "", []engine.Write{{Key: originKey, Value: value}})
 }

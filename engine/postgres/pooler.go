@@ -23,7 +23,7 @@ func checkSessions(ctx context.Context, config *pgconn.Config) error {
 	}
 	defer first.Close(ctx)
 	// A server announces its own process, and a pooler makes a number up.
-	own, err := backend(ctx, first)
+	own, err := backendPID(ctx, first)
 	if err != nil || own == strconv.FormatUint(uint64(first.PID()), 10) {
 		return err
 	}
@@ -32,10 +32,10 @@ func checkSessions(ctx context.Context, config *pgconn.Config) error {
 		return fmt.Errorf("open a second connection through the pooler: %w", err)
 	}
 	defer second.Close(ctx)
-	// A pooler that reuses the latest session gives both clients one. Any other moves a client.
+	// A pooler that shares sessions either gives both clients the same one, or moves a client between two.
 	sessions := map[*pgconn.PgConn]string{first: own}
 	for _, conn := range []*pgconn.PgConn{second, second, first, first, second, first} {
-		now, err := backend(ctx, conn)
+		now, err := backendPID(ctx, conn)
 		if err != nil {
 			return fmt.Errorf("use two connections through the pooler: %w", err)
 		}
@@ -47,7 +47,7 @@ func checkSessions(ctx context.Context, config *pgconn.Config) error {
 	return nil
 }
 
-func backend(ctx context.Context, conn *pgconn.PgConn) (string, error) {
+func backendPID(ctx context.Context, conn *pgconn.PgConn) (string, error) {
 	results, err := conn.Exec(ctx, "SELECT pg_backend_pid()").ReadAll()
 	if err != nil {
 		return "", err

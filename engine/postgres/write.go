@@ -3,12 +3,9 @@ package postgres
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/jackc/pgx/v5"
 
@@ -19,9 +16,8 @@ import (
 // errLocked is the outcome of a batch whose mission another transaction holds.
 var errLocked = errors.New("the mission is locked")
 
-// writeBatches commits a group. A batch wins if its mission's lock is free,
-// the entry it follows exists, and its
-// first entry's number is not taken. The statement never waits for a mission, so
+// writeBatches commits a group. A batch wins if its mission's lock is free, the entry it follows exists,
+// and its first entry's number is not taken. The statement never waits for a mission, so
 // groups cannot deadlock, and a stalled replica delays no mission but its own. It
 // also makes its commit synchronous.
 const writeBatches = `
@@ -46,7 +42,7 @@ SELECT ARRAY(SELECT mission FROM won), ARRAY(SELECT mission FROM batches WHERE N
 	set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), true)`
 
 const (
-	appendLater = `
+	appendEntries = `
 	INSERT INTO writ_entries (mission, number, entry)
 	SELECT * FROM unnest($5::bytea[], $6::bigint[], $7::bytea[]) AS e (mission, number, entry)
 	WHERE mission = ANY (ARRAY(SELECT mission FROM won))`
@@ -71,8 +67,8 @@ type shape struct{ appends, deletes bool }
 var writeStatements = map[shape]string{
 	{false, false}: fmt.Sprintf(writeBatches, appendNothing, deleteNothing),
 	{false, true}:  fmt.Sprintf(writeBatches, appendNothing, deleteRecords),
-	{true, false}:  fmt.Sprintf(writeBatches, appendLater, deleteNothing),
-	{true, true}:   fmt.Sprintf(writeBatches, appendLater, deleteRecords),
+	{true, false}:  fmt.Sprintf(writeBatches, appendEntries, deleteNothing),
+	{true, true}:   fmt.Sprintf(writeBatches, appendEntries, deleteRecords),
 }
 
 // Commit implements [engine.Store].
@@ -80,16 +76,15 @@ func (s *Store) Commit(ctx context.Context, batch engine.Batch) error {
 	if s.readOnly {
 		return sqlstore.ErrReadOnly
 	}
-	err := errLocked // A removal takes several statements.
-	if batch.Removal == nil {
-		err = s.queue.Commit(ctx, batch)
-	} else if fault := sqlstore.Check(batch); fault != nil {
-		return fault
+	// A removal takes several statements, so it cannot join a group.
+	if batch.Removal != nil {
+		if err := sqlstore.Check(batch); err != nil {
+			return err
+		}
+	} else if err := s.queue.Commit(ctx, batch); !errors.Is(err, errLocked) {
+		return err
 	}
-	if errors.Is(err, errLocked) {
-		return s.Exclusive(ctx, batch.Mission, func(engine.Reader) (engine.Batch, error) { return batch, nil })
-	}
-	return err
+	return s.Exclusive(ctx, batch.Mission, func(engine.Reader) (engine.Batch, error) { return batch, nil })
 }
 
 func (s *Store) flush(ctx context.Context, batches []engine.Batch, outcomes []error) error {
@@ -102,77 +97,7 @@ func (s *Store) flush(ctx context.Context, batches []engine.Batch, outcomes []er
 	})
 }
 
-// Exclusive implements [engine.Store]. If decide goes ten seconds without
-// reading, the server takes the lock back and the batch is not written.
-func (s *Store) Exclusive(ctx context.Context, mission string, decide func(engine.Reader) (engine.Batch, error)) error {
-	if s.readOnly {
-		return sqlstore.ErrReadOnly
-	}
-	return s.call(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		begin := pgx.TxOptions{BeginQuery: fmt.Sprintf("BEGIN; SELECT pg_advisory_xact_lock(%d)", s.lockKey(mission))}
-		return pgx.BeginTxFunc(ctx, conn, begin, func(pgx.Tx) error {
-			batch, err := s.lend(conn, decide)
-			if err != nil || len(batch.Entries) == 0 {
-				return err
-			}
-			if err := sqlstore.CheckExclusive(mission, batch); err != nil {
-				return err
-			}
-			if err := writeOne(ctx, conn, batch, s.lockKey(mission)); err != nil || batch.Removal == nil {
-				return err
-			}
-			return remove(ctx, conn, batch)
-		})
-	})
-}
-
-// lockKey names a mission's advisory lock. The lock only orders writers; it is
-// the journal's primary key that lets just one of them win.
-func (s *Store) lockKey(mission string) int64 {
-	sum := sha256.Sum256([]byte(mission))
-	return int64(binary.BigEndian.Uint64(sum[:])>>1) ^ int64(s.lockSpace)
-}
-
-// A turn reads on the connection that holds the lock, as the pool's others may
-// all be waiting for it.
-type turn struct {
-	store *Store
-	mu    sync.Mutex
-	conn  *pgx.Conn // nil once the turn is over
-}
-
-func (s *Store) lend(conn *pgx.Conn, decide func(engine.Reader) (engine.Batch, error)) (engine.Batch, error) {
-	t := &turn{store: s, conn: conn}
-	defer func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.conn = nil
-	}()
-	return decide(t)
-}
-
-func (t *turn) Read(ctx context.Context, mission string, keys []engine.Key) (engine.Reading, error) {
-	return during(ctx, t, func(ctx context.Context) (engine.Reading, error) { return t.store.read(ctx, t.conn, mission, keys) })
-}
-
-func (t *turn) Journal(ctx context.Context, mission string, after uint64, limit int) ([][]byte, error) {
-	return during(ctx, t, func(ctx context.Context) ([][]byte, error) {
-		return t.store.journal(ctx, t.conn, mission, after, limit)
-	})
-}
-
-func during[T any](ctx context.Context, t *turn, use func(context.Context) (T, error)) (found T, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.conn == nil {
-		return found, errors.New("the exclusive turn is over")
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	return use(ctx)
-}
-
-func writeOne(ctx context.Context, conn *pgx.Conn, batch engine.Batch, lock int64) error {
+func writeBatch(ctx context.Context, conn *pgx.Conn, batch engine.Batch, lock int64) error {
 	var (
 		c       columns
 		outcome [1]error
@@ -225,19 +150,19 @@ func (c *columns) add(batch engine.Batch, lock int64) {
 	c.batches.missions = append(c.batches.missions, mission)
 	c.batches.locks = append(c.batches.locks, lock)
 	c.batches.afters = append(c.batches.afters, after)
-	c.batches.entries = append(c.batches.entries, pack(batch.Entries[0]))
+	c.batches.entries = append(c.batches.entries, compress(batch.Entries[0]))
 	for i, entry := range batch.Entries[1:] {
 		c.shape.appends = true
 		c.later.missions = append(c.later.missions, mission)
 		c.later.numbers = append(c.later.numbers, after+2+int64(i))
-		c.later.entries = append(c.later.entries, pack(entry))
+		c.later.entries = append(c.later.entries, compress(entry))
 	}
 	c.addWrites(mission, batch.Writes)
 }
 
 func (c *columns) addWrites(mission []byte, writes []engine.Write) {
 	for _, w := range writes {
-		head, digest, tail := split(w.Key.ID)
+		head, digest, tail := splitID(w.Key.ID)
 		c.shape.deletes = c.shape.deletes || w.Value == nil
 		c.writes.kinds = append(c.writes.kinds, []byte(w.Key.Kind))
 		c.writes.missions = append(c.writes.missions, mission)
@@ -246,4 +171,16 @@ func (c *columns) addWrites(mission []byte, writes []engine.Write) {
 		c.writes.tails = append(c.writes.tails, tail)
 		c.writes.values = append(c.writes.values, w.Value)
 	}
+}
+
+const writeRecords = `WITH writes AS (
+	SELECT * FROM unnest($1::bytea[], $2::bytea[], $3::bytea[], $4::bytea[], $5::bytea[], $6::bytea[]) AS w (kind, mission, head, digest, tail, value)
+), deleted AS (` + deleteRecords + `)` + replaceRecords
+
+// writeRecordsOnly writes records without an entry.
+func writeRecordsOnly(ctx context.Context, conn *pgx.Conn, mission string, writes []engine.Write) error {
+	var c columns
+	c.addWrites([]byte(mission), writes)
+	_, err := conn.Exec(ctx, writeRecords, c.writes.kinds, c.writes.missions, c.writes.heads, c.writes.digests, c.writes.tails, c.writes.values)
+	return err
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/scenario"
+	"github.com/writ/writ/internal/testkit"
 )
 
 func TestACommandReachesTheCoreAsTyped(t *testing.T) {
@@ -211,6 +212,7 @@ func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 }
 
 func FuzzScenario(f *testing.F) {
+	testkit.DoNotMinimize(f)
 	story, err := os.ReadFile("../../examples/refunds.yaml")
 	if err != nil {
 		f.Fatal(err)

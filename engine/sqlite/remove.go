@@ -12,10 +12,11 @@ import (
 	"github.com/writ/writ/engine/internal/sqlstore"
 )
 
-// unscrubbed is a record of no mission. Each removal gives it a new value, and a scrub deletes it.
+// unscrubbed is a record outside all missions that says a scrub is due. Each removal gives it a new
+// value, so that a scrub deletes it only if nothing was removed meanwhile.
 var unscrubbed = engine.Key{Kind: "unscrubbed"}
 
-// remove takes the position of a journal's last entry, and returns what that is afterwards.
+// remove carries out a removal. It takes the position of the journal's last entry, and returns the new one.
 func (c *conn) remove(mission driver.Value, last int64, removal *engine.Removal) (int64, error) {
 	start := last &^ sqlstore.MaxEntries
 	for number, entry := range removal.Replaced {
@@ -60,23 +61,23 @@ func (s *Store) Scrub(ctx context.Context) error {
 	if err != nil || removal == nil {
 		return err
 	}
-	if err = s.alone(ctx, func(c *conn) error { return c.execOnce(ctx, "VACUUM") }); err == nil {
-		err = s.emptyLog(ctx)
+	if err = s.betweenCommits(ctx, func(c *conn) error { return c.execOnce(ctx, "VACUUM") }); err == nil {
+		err = s.truncateWAL(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("what was removed may still be in the store's files: %w", err)
 	}
-	return s.alone(ctx, func(c *conn) error {
+	return s.betweenCommits(ctx, func(c *conn) error {
 		return c.exec("DELETE FROM state WHERE kind = ? AND value = ?", []byte(unscrubbed.Kind), removal)
 	})
 }
 
 var errLogInUse = errors.New("another process keeps reading from its log, as a backup does; try again once that has ended")
 
-func (s *Store) emptyLog(ctx context.Context) error {
+func (s *Store) truncateWAL(ctx context.Context) error {
 	for start := time.Now(); time.Since(start) < lockTimeout; time.Sleep(lockPoll) {
 		var busy int64
-		err := s.alone(ctx, func(c *conn) (err error) {
+		err := s.betweenCommits(ctx, func(c *conn) (err error) {
 			busy, err = c.queryInt("PRAGMA wal_checkpoint(TRUNCATE)")
 			return err
 		})
@@ -85,16 +86,4 @@ func (s *Store) emptyLog(ctx context.Context) error {
 		}
 	}
 	return errLogInUse
-}
-
-// alone lends use the main connection between two commits.
-func (s *Store) alone(ctx context.Context, use func(*conn) error) error {
-	if s.main == nil {
-		return sqlstore.ErrReadOnly
-	}
-	if err := s.acquire(ctx, s.writing); err != nil {
-		return err
-	}
-	defer func() { <-s.writing }()
-	return patiently(ctx, func() error { return s.withMain(use) })
 }

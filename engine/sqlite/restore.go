@@ -4,19 +4,18 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/writ/writ/engine/internal/restore"
 )
 
-// markAsBackup gives a copy that nobody else has open a table of its own, which suits either format.
+// markAsBackup adds a table to a copy that nobody else has open. A table of its own works in either format.
 func (f file) markAsBackup(ctx context.Context, taken time.Time) error {
 	c, err := connect(f.uri("mode=rw"), "journal_mode = OFF")
 	if err != nil {
 		return err
 	}
-	// The copy of a backup has lost as much as that has.
+	// A backup of a backup keeps the earlier row, since it is only as recent as that.
 	err = c.execOnce(ctx, "CREATE TABLE IF NOT EXISTS backup (id TEXT NOT NULL, taken TEXT NOT NULL) STRICT")
 	if err == nil {
 		err = c.exec("INSERT INTO backup VALUES (?, ?)", rand.Text(), taken.UTC().Format(time.RFC3339))
@@ -24,10 +23,11 @@ func (f file) markAsBackup(ctx context.Context, taken time.Time) error {
 	return errors.Join(err, c.close())
 }
 
-// noticeRestore takes a backup's mark away only once what it means is on record.
-func (s *Store) noticeRestore(ctx context.Context, moved bool) error {
+// recordRestore records a restore or a move if the file is a backup. It drops the mark last, so that
+// the next process finishes the job after a crash.
+func (s *Store) recordRestore(ctx context.Context, moved bool) error {
 	var id, taken string
-	err := s.view(ctx, true, func(c *conn) error {
+	err := s.withReadConn(ctx, true, func(c *conn) error {
 		return c.snapshot(func() error {
 			if marked, err := c.queryInt("SELECT count(*) FROM sqlite_schema WHERE name = 'backup'"); err != nil || marked == 0 {
 				return err
@@ -38,19 +38,20 @@ func (s *Store) noticeRestore(ctx context.Context, moved bool) error {
 			})
 		})
 	})
-	switch cause := fmt.Sprintf("it is a backup that was taken at %s", taken); {
+	switch {
 	case err != nil:
+		return err
 	case id == "" && moved:
-		err = restore.ErrNotMoved
+		return restore.ErrNotMoved
 	case id == "":
-		return restore.Finish(ctx, s)
-	case moved:
-		err = restore.NoticeMove(ctx, s, id, cause)
-	default:
-		err = restore.Notice(ctx, s, id, cause)
+		return restore.FinishHolding(ctx, s)
 	}
-	if err != nil {
+	record := restore.Record
+	if moved {
+		record = restore.RecordMove
+	}
+	if err := record(ctx, s, id, "it is a backup that was taken at "+taken); err != nil {
 		return err
 	}
-	return s.alone(ctx, func(c *conn) error { return c.execOnce(ctx, "DROP TABLE IF EXISTS backup") })
+	return s.betweenCommits(ctx, func(c *conn) error { return c.execOnce(ctx, "DROP TABLE IF EXISTS backup") })
 }

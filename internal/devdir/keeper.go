@@ -31,7 +31,7 @@ func NewInfoKeeper(dir string, info Info, logger zerolog.Logger) *InfoKeeper {
 	return &InfoKeeper{path: filepath.Join(dir, InfoFile), info: info, logger: logger, closed: make(chan struct{})}
 }
 
-// Post writes dev.json, and keeps it until the keeper is closed.
+// Start writes dev.json, and keeps it until the keeper is closed.
 func (k *InfoKeeper) Start() error {
 	err := WriteJSON(k.path, k.info)
 	if err == nil {

@@ -1,4 +1,4 @@
-// Package durable writes private files that are whole and synced, or not there at all.
+// Package durable writes files and syncs them to disk.
 package durable
 
 import (
@@ -8,7 +8,8 @@ import (
 	"runtime"
 )
 
-// Write has fill write a new file of mode 0600, and then puts that at path, in the place of any other.
+// Write has fill write a temporary file of mode 0600, and renames that to path, replacing any file
+// there. So path never holds part of the content.
 func Write(path string, fill func(partial *os.File) error) error {
 	partial, err := os.CreateTemp(filepath.Dir(path), ".writ-partial-*")
 	if err != nil {
@@ -22,6 +23,19 @@ func Write(path string, fill func(partial *os.File) error) error {
 		return err
 	}
 	return syncDir(filepath.Dir(path))
+}
+
+// Create writes and syncs a file that must not exist yet. If writing fails, it removes the file.
+func Create(path string, content []byte, mode os.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }
 
 func syncDir(path string) error {

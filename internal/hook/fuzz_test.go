@@ -26,6 +26,7 @@ import (
 // Each fuzzing process has a world of its own, so inputs name the project as /APP. The
 // second string replaces "TEXT" in the event, so that changes to it keep the JSON valid.
 func FuzzEvent(f *testing.F) {
+	testkit.DoNotMinimize(f)
 	w := newWorld(f)
 	for i, seed := range []struct {
 		client, tool, text string

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/writ/writ/internal/loopback"
 )
 
 // Config says whose tokens are accepted. Issuer and Audience are required.
@@ -29,7 +30,10 @@ type Config struct {
 	PersonClients []string
 	// SubjectClaim names the claim that is the same for one person through every
 	// client. Claims are named as for [Token.Claim]. The default is "sub". A client's
-	// own token that lacks the claim has the client as its subject.
+	// own token that lacks the claim has the client as its subject. Changing it gives people new ids.
+	//
+	// At Okta and Entra "sub" may differ between clients. With neither this nor Provider, their
+	// users' tokens are therefore accepted only from the first of PersonClients.
 	SubjectClaim string
 	// PersonClaim, if set, names a claim without which a token is not a person's. It
 	// must hold one of PersonValues or, with none, be neither empty, zero nor false.
@@ -50,7 +54,7 @@ type Config struct {
 	// default is 5 seconds.
 	Timeout time.Duration
 	// KeyLifetime is how long fetched keys are trusted, and so the longest that a
-	// key works after the issuer withdraws it. The default is 5 minutes.
+	// key works after the issuer withdraws it. The default is 5 minutes. A new key works on first use.
 	KeyLifetime time.Duration
 }
 
@@ -102,13 +106,8 @@ func (c Config) checkAddress(address string) error {
 		return fmt.Errorf("%q cannot have a user or password", u.Redacted())
 	case u.Scheme == "https" && u.Hostname() != "":
 		return nil
-	case u.Scheme == "http" && isLoopback(u.Hostname()) && strings.HasPrefix(c.Issuer, "http:"):
+	case u.Scheme == "http" && loopback.IsHost(u.Hostname()) && strings.HasPrefix(c.Issuer, "http:"):
 		return nil
 	}
 	return fmt.Errorf("%q is not an https URL; http is only for an issuer on loopback", address)
-}
-
-func isLoopback(host string) bool {
-	ip, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && ip.IsLoopback()
 }

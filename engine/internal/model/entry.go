@@ -160,8 +160,8 @@ type Entry struct {
 // Line returns the entry's JSON exactly as it was stored. It must not be modified.
 func (e *Entry) Line() []byte { return e.line }
 
-// Bare returns the line of an entry that was read back, without its content.
-func (e *Entry) Bare() []byte { return chain.Strip(e.line, e.content) }
+// WithoutContent returns the line of an entry that was read back, without its content.
+func (e *Entry) WithoutContent() []byte { return chain.Strip(e.line, e.content) }
 
 // Action returns the action of an admit or a request, or nil.
 func (e *Entry) Action() *finite.Action {

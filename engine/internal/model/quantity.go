@@ -10,7 +10,7 @@ import (
 // MaxQuantity is the greatest quantity that can be parsed. A greater one must not be stored.
 var MaxQuantity, _ = finite.ParseQuantity(strings.Repeat("9", finite.MaxDigits))
 
-// Capped returns q, or [Greatest] if q is more.
+// Capped returns q, or [MaxQuantity] if q is more.
 func Capped(q finite.Quantity) finite.Quantity { return Min(q, MaxQuantity) }
 
 // Later returns the time that is at least so long after now.

@@ -10,6 +10,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/writ/writ/internal/hook/shell"
+	"github.com/writ/writ/internal/testkit"
 )
 
 func TestNestedCommandsAreListed(t *testing.T) {
@@ -30,6 +31,7 @@ func TestNestedCommandsAreListed(t *testing.T) {
 // FuzzParse checks that every command is listed, and that a script that is said to be known has only
 // plain constructs, whose words are those of a full expansion. The expansion runs nothing and reads no file.
 func FuzzParse(f *testing.F) {
+	testkit.DoNotMinimize(f)
 	for _, text := range []string{
 		`cd a && grep -rA3 "a\"\b$" 'c'\ d ~/e 2>&1 | rg -g x`, "A=b c <<E\n$(d)\nE", `a {b,c} $d *`, `echo "" ''`,
 		`A='b c' d >"e f" <~/g; h || i`, "if a; then `b`; fi & (c <(d))",

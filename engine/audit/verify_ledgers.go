@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"errors"
-	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -24,33 +23,17 @@ type LedgerHead struct {
 	Hash string `json:"head"`
 }
 
-// exportLines is [journal] with a ledger's entries as an export has them.
-func exportLines(ctx context.Context, store engine.Store, name string, after uint64) iter.Seq2[[]byte, error] {
-	side, isLedger := ledger.Named(name)
-	return func(yield func([]byte, error) bool) {
-		seq := after
-		for line, err := range journal(ctx, store, name, after) {
-			if seq++; err == nil && isLedger {
-				line, err = ledger.Line(side, seq, line)
-			}
-			if !yield(line, err) {
-				return
-			}
-		}
-	}
-}
-
 func (v *verification) extendLedger(ctx context.Context, chain *ledger.Chain, line []byte) (err error) {
 	if err := chain.Add(line); err != nil {
 		return &Fault{Ledger: chain.Ledger, Seq: chain.Seq + 1, Reason: err.Error()}
 	}
-	delete(v.unseen, chain.Hash)
+	delete(v.unseenHeads, chain.Hash)
 	if chain.Seq == 1 {
 		v.Ledgers++
 	}
 	switch {
 	case chain.Ledger == checkpoint.Ledger:
-		entry, _ := ledger.Parse[string](line) // What is no text has no signature.
+		entry, _ := ledger.Parse[string](line) // A damaged line then fails the check of its signature.
 		err = v.readCheckpoint(ctx, entry.Value, chain.Seq)
 		if fault, ok := errors.AsType[*Fault](err); ok {
 			fault.Ledger, fault.Seq = chain.Ledger, chain.Seq
@@ -61,12 +44,12 @@ func (v *verification) extendLedger(ctx context.Context, chain *ledger.Chain, li
 			return &Fault{Ledger: chain.Ledger, Seq: chain.Seq, Reason: err.Error()}
 		}
 	case isBundleLedger(chain.Ledger):
-		v.awaited = withActivation(v.awaited, line)
+		v.pendingBundles = appendActivated(v.pendingBundles, line)
 	}
 	return v.checkSigned(ctx, ledger.Journal(chain.Ledger), chain.Seq, chain.Hash, "")
 }
 
-func (v *verification) endLedgers() {
+func (v *verification) reportLedgers() {
 	for _, name := range slices.Sorted(maps.Keys(v.ledgers)) {
 		if chain := v.ledgers[name]; v.OnLedger != nil && chain.Seq > 0 {
 			v.OnLedger(LedgerHead{Ledger: name, Entries: chain.Seq, Hash: chain.Hash})
@@ -79,7 +62,7 @@ func (v *verification) readLedgerLine(ctx context.Context, line []byte) error {
 	var claimed struct {
 		Ledger string `json:"ledger"`
 	}
-	_ = json.Unmarshal(line, &claimed) // the chain says what is wrong
+	_ = json.Unmarshal(line, &claimed) // Chain.Add reports a damaged line.
 	if v.ledgers[claimed.Ledger] == nil {
 		v.ledgers[claimed.Ledger] = &ledger.Chain{Ledger: claimed.Ledger}
 	}
