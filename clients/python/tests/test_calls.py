@@ -1,3 +1,4 @@
+import contextlib
 import datetime
 import decimal
 import enum
@@ -38,7 +39,7 @@ class Calls(unittest.TestCase):
         def refund(amount: int, of: str = "orders"):
             """Refunds."""
             permits.append(current_permit())
-            current_permit().cost = 12
+            current_permit().cost = 11.5
             return of
 
         self.assertEqual(refund(20), "orders")
@@ -176,6 +177,9 @@ class Calls(unittest.TestCase):
 
         echo = self.protect("echo", "orders")
         self.assertRaisesRegex(TypeError, "generator", echo, stream)
+        self.assertRaisesRegex(TypeError, "generator", echo, contextlib.contextmanager(stream))
+        self.assertRaisesRegex(TypeError, "functools.wraps", echo, lambda *a, **k: None)
+        self.assertRaisesRegex(TypeError, "functools.wraps", echo, lambda *args: None)
         self.assertRaisesRegex(TypeError, "generator", echo(lambda n: stream()), 1)
         self.assertRaisesRegex(TypeError, "coroutine", echo(lambda n: later()), 2)
         self.assertRaisesRegex(TypeError, "ignore has 'db'", self.protect("echo", "orders", ignore=["db"]), never)

@@ -20,4 +20,4 @@ class Manual(unittest.TestCase):
         printed = run(sys.executable, "-c", fences("python"))
         self.assertRegex(printed, "^" + re.escape(fences("text")).replace("…", ".*") + "$")
         run("writ", "approvals", "approve", "--dir", ".writ", printed.split()[-1])
-        self.assertEqual(run(sys.executable, "-c", fences("python")), "refunded 20 on A-1\n")
+        self.assertEqual(run(sys.executable, "-c", fences("python")), "refunded 20 on A-1\nrefunded 250 on A-2\n")

@@ -136,7 +136,7 @@ export class Calls {
         warn(`but only a host may say so, and it is on record as ${applied ? "costing its full amount" : "unknown"}. Give the client a hostToken.`);
       });
     } catch (error) {
-      warn(`but Writ did not confirm that, so an owner may have to settle it. ${String(error)}`);
+      warn(`but Writ did not confirm that, so an owner may have to settle it. ${String(error).replace(" The action did not run.", "")}`);
     }
   }
 

@@ -11,7 +11,7 @@ export interface Permit {
   readonly deadline: Date;
   /** Aborts at the deadline, or when the caller's signal does. */
   readonly signal: AbortSignal;
-  /** Set this if the call cost something other than the amount. */
+  /** Set this if the call cost something other than the amount. It is rounded up. */
   cost?: number | bigint;
   /** Set this if the function returns, but with an error as its result. */
   failed?: boolean;

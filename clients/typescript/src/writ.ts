@@ -59,7 +59,11 @@ export class Writ {
    * If the finish cannot be recorded, the caller still gets the result, and the process gets a WritWarning.
    */
   protect<P extends object, R>(terms: Terms<NoInfer<P>>, action: (payload: P) => R): (payload: P, options?: CallOptions) => Promise<Awaited<R>> {
-    return async (input, options = {}): Promise<Awaited<R>> => {
+    return async (input, options = {}, ...more: unknown[]): Promise<Awaited<R>> => {
+      // An option that was meant for the function, such as dryRun, must not be dropped in silence.
+      if (typeof options !== "object" || more.length > 0 || Object.keys(options).some((key) => !["id", "run", "signal"].includes(key))) {
+        throw new TypeError("a protected function takes its payload, and then only {id, run, signal}; put anything else in the payload");
+      }
       const { signal } = options;
       const call = callOf(terms, input, options);
       const { payload } = JSON.parse(call.body) as { payload: P };
@@ -93,12 +97,12 @@ export class Writ {
     try {
       const result = await withPermit(permit, action);
       if (isGeneratorObject(result)) throw new TypeError("a generator would act after its call has finished; return a value instead");
-      await this.#calls.finish(begun, { outcome: "applied", cost: permit.cost?.toString(), failed: permit.failed, [resultField]: result });
+      await this.#calls.finish(begun, { outcome: "applied", cost: costOf(permit), failed: permit.failed, [resultField]: result });
       return result;
     } catch (error) {
       if (error instanceof NotApplied && !reported.has(error)) {
         reported.add(error);
-        await this.#calls.finish(begun, { outcome: "not-applied", cost: permit.cost?.toString() });
+        await this.#calls.finish(begun, { outcome: "not-applied", cost: costOf(permit) });
         throw error;
       }
       await this.#calls.finish(begun, { outcome: "unknown" });
@@ -111,6 +115,10 @@ export class Writ {
       clearTimeout(timer);
     }
   }
+}
+
+function costOf({ cost }: Permit): string | undefined {
+  return (typeof cost === "number" ? Math.ceil(cost) : cost)?.toString();
 }
 
 async function unlessAborted<T>(work: Promise<T>, signal?: AbortSignal): Promise<T> {

@@ -17,7 +17,7 @@ test("a permitted call runs once, under its terms, and is on record", async (t) 
   const { client, calls } = await site.mission(t);
   const writ = client({ token: async () => site.tokens.agent });
   const terms = on("refund", { resource: (p) => p.from, id: (p) => `refund/${p.amount}?`, amount: (p) => BigInt(p.amount + 5), run: "chat", grant: "day" });
-  const action = t.mock.fn(() => Object.assign(currentPermit(), { cost: 12 }));
+  const action = t.mock.fn(() => Object.assign(currentPermit(), { cost: 11.5 }));
   const permit = await writ.protect(terms, action)({ amount: 20, from: "orders" });
   assert.equal(action.mock.callCount(), 1);
   assert.equal(permit.amount, 25n);
@@ -120,6 +120,14 @@ test("a result that cannot be sent is still returned, and the call finished", as
   const results = [1n, "x".repeat(2 << 20), "\ud800", undefined];
   for (const result of results) assert.equal(await writ.protect(on("echo", { keepResult: true }), () => result)({}), result);
   assert.deepEqual(await outcomes(), results.map(() => "applied"));
+});
+
+test("an argument that the function would not get is refused", async (t) => {
+  const { writ, calls } = await site.mission(t);
+  for (const more of [[{ dryRun: true }], [true], [{}, "x"]]) {
+    await assert.rejects(writ.protect(on("echo"), never)({}, ...more), { name: "TypeError", message: /only \{id, run, signal\}/ });
+  }
+  assert.deepEqual(await calls(), []);
 });
 
 test("a result that cannot be sent does not slip past a fact that restricts", async (t) => {

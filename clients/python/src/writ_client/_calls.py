@@ -1,5 +1,6 @@
 import json
 import logging
+import math
 import threading
 import time
 from collections.abc import Generator
@@ -46,7 +47,7 @@ class Begun:
 @dataclass(frozen=True)
 class Report:
     outcome: Literal["applied", "not-applied", "unknown"]
-    cost: int | None = None
+    cost: float | None = None
     failed: bool = False
     result: Any = None
     keep_result: bool = False
@@ -165,8 +166,9 @@ class Calls:
                     "costing its full amount" if applied else "unknown",
                 )
         except Exception as error:  # noqa: BLE001 - a token's function may raise anything
+            why = str(error).replace(" The action did not run.", "")
             _log.warning(
-                "call %r was %s, but Writ did not confirm that, so an owner may have to settle it. %s", begun.id, what, error
+                "call %r was %s, but Writ did not confirm that, so an owner may have to settle it. %s", begun.id, what, why
             )
 
     def _report(self, call_id: str, ticket: str | None, report: Report) -> None:
@@ -176,7 +178,7 @@ class Calls:
         def send(body: bytes) -> None:
             self._service.send(self._host_token or self._token, f"{self._path}/{segment(call_id)}/finish", body, read)
 
-        cost = None if report.cost is None else str(report.cost)
+        cost = None if report.cost is None else str(math.ceil(report.cost))
         fields = without_none(ticket=ticket, outcome=report.outcome, cost=cost, failed=bool(report.failed))
         if report.result is None:
             send(encode(fields))

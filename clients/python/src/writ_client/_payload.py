@@ -1,6 +1,6 @@
 from collections.abc import Collection
 from enum import Enum
-from inspect import BoundArguments
+from inspect import BoundArguments, Parameter, Signature
 from typing import Any
 
 from ._errors import InvalidPayload
@@ -34,6 +34,13 @@ def copy_json(value: Any, path: str, depth: int = 0) -> Any:
             raise invalid(f"{path} has a key that is not a string")
         return {key: copy_json(member, f"{path}.{key}", depth + 1) for key, member in members}
     raise invalid(f"{path} is of type {kind.__name__}, which JSON cannot hold; pass a string, number, list or dict")
+
+
+def hides_names(signature: Signature) -> bool:
+    """Recognises a wrapper that passes on whatever it gets, as opposed to a function of, say, *paths."""
+    kinds = [parameter.kind for name, parameter in signature.parameters.items() if name not in ("self", "cls")]
+    args = signature.parameters.get("args")
+    return kinds == [Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD] or (args is not None and args.kind is args.VAR_POSITIONAL)
 
 
 def copy_arguments(bound: BoundArguments, ignore: Collection[str]) -> Payload:

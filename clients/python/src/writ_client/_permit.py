@@ -14,8 +14,8 @@ class Permit:
     """Pass it to the system that you act on. It is the same for all attempts of the call."""
     deadline: float
     """When the effect must be over, on the clock of time.time."""
-    cost: int | None = None
-    """Set this if the call cost something other than the amount."""
+    cost: float | None = None
+    """Set this if the call cost something other than the amount. It is rounded up."""
     failed: bool = False
     """Set this if the function returns, but with an error as its result."""
 

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, Self, TypeAlias, TypeVar, cast
 
 from ._calls import Call, Calls, encode, without_none
 from ._errors import ApprovalRequired
-from ._payload import Payload, copy_arguments, copy_json, invalid
+from ._payload import Payload, copy_arguments, copy_json, hides_names, invalid
 from ._run import Runner
 from ._service import Service, Token, check_token
 
@@ -111,10 +111,15 @@ class Writ:
                 raise invalid("the call holds half a surrogate pair, which is not text") from None
 
         def decorate(function: Callable[P, R]) -> Callable[P, R]:
-            if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            # Under a decorator such as contextmanager, the body of a generator would still run later.
+            if any(inspect.isgeneratorfunction(f) or inspect.isasyncgenfunction(f) for f in (function, inspect.unwrap(function))):
                 raise TypeError("a generator would act after its call has finished; protect a function that returns a value")
             signature = inspect.signature(function)
             names = list(signature.parameters)
+            if hides_names(signature):
+                raise TypeError(
+                    "*args hides the arguments' names from the policy; name them, or use functools.wraps in a decorator"
+                )
             if unknown := set(ignore) - set(names):
                 raise TypeError(f"ignore has {min(unknown)!r}, but the function's parameters are {names}")
             ignored = {*ignore, *({"self", "cls"} & set(names[:1]))}
