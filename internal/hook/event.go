@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -45,7 +46,7 @@ func (c Client) readEvent(from io.Reader) (e event, err error) {
 	}
 	switch {
 	case e.Name == "" || e.Name != c.before && e.Name != c.after && e.Name != c.afterFailure:
-		return e, fmt.Errorf("the event is %.80q; the hook for %s takes %s and %s", e.Name, c.Name, c.before, c.after)
+		return e, fmt.Errorf("the event is %.80q; the hook for %s takes %s", e.Name, c.Name, strings.Join(strings.Fields(c.before+" "+c.after+" "+c.afterFailure), ", "))
 	case e.Session == "" || e.Tool == "" || len(e.RawInput) == 0:
 		return e, errors.New("the event lacks its session_id, tool_name or tool_input")
 	case !path.IsAbs(e.Cwd):

@@ -37,9 +37,9 @@
   principals: *people
   steps:
     - as: bot
-      call: {<<: *shell, id: tests, payload: &tests {<<: *main, shell: {<<: *list, commands: [{name: npm, args: [test]}]}}}
+      call: {<<: *shell, id: tests, payload: &tests {<<: *main, shell: {<<: *list, commands: [{name: acme, args: [test]}]}}}
       error: APPROVAL_REQUIRED
     - {as: pat, answer: approve, operationId: tests, requirement: tool-call, standing: true}
     - {as: bot, call: {<<: *shell, payload: *tests}}
     - {as: bot, call: {<<: *shell, payload: *tests}}
-    - {as: bot, call: {<<: *shell, payload: {<<: *main, shell: {<<: *list, commands: [{name: npm, args: [publish]}]}}}, error: APPROVAL_REQUIRED}
+    - {as: bot, call: {<<: *shell, payload: {<<: *main, shell: {<<: *list, commands: [{name: acme, args: [publish]}]}}}, error: APPROVAL_REQUIRED}
