@@ -39,9 +39,6 @@ see symbolic links. Do not give it a folder whose files something runs, such as 
 				return usagef("a limit must be at least 1; leave it out for none")
 			}
 			for i, folder := range wishes.FreeWritesUnder {
-				if folder == "" {
-					return usagef("--free-writes-under needs a folder")
-				}
 				if folder, err = filepath.Abs(fromHome(folder)); err != nil {
 					return err
 				}
@@ -74,7 +71,7 @@ func printStarter(out printer, dir string, wishes starter.Wishes, summary starte
 	for _, taken := range summary.Servers {
 		out.linef("Server %q", taken.Server)
 		if wishes.FreeReads {
-			list(taken.Reads, "These claim to be read-only, so they run with no approval, and may be repeated")
+			list(taken.Reads, "These claim to be read-only, so they run with no approval, even on secrets such as .env, and may be repeated")
 		} else {
 			list(taken.Reads, "These claim to be read-only, so they may be repeated. They need approval, which --free-reads would lift")
 		}

@@ -94,13 +94,12 @@ func (d draft) checks() string {
 	if d.SpendPerDay > 0 {
 		limits = append(limits, fmt.Sprintf(`{"name": "spending", "sum": "amount", "max": %d, "within": "24h"}`, d.SpendPerDay))
 	}
-	shared := `"capabilities": "*", "standing": {"uses": 200, "for": "8h"}`
+	var entries []string
 	if limits != nil {
-		shared += ",\n    \"limits\": [" + strings.Join(limits, ", ") + "]"
+		entries = append(entries, `"every tool": {"capabilities": "*", "limits": [`+strings.Join(limits, ", ")+"]}")
 	}
-	entries := []string{`"every tool": {` + shared + "}"}
 	for _, name := range slices.Sorted(maps.Keys(d.byName)) {
-		var keys, rules []string
+		keys, rules := []string{d.standingOffer(name)}, []string(nil)
 		if d.allOfName(name, func(t tool) bool { return t.readOnly }) {
 			keys = append(keys, `"repeatable": true`)
 		}
@@ -115,11 +114,19 @@ func (d draft) checks() string {
 		if rules != nil {
 			keys = append(keys, `"rules": [`+strings.Join(rules, ",\n    ")+"]")
 		}
-		if keys != nil {
-			entries = append(entries, jsonString(name)+": {"+strings.Join(keys, ", ")+"}")
-		}
+		entries = append(entries, jsonString(name)+": {"+strings.Join(keys, ", ")+"}")
 	}
 	return "{\n  " + strings.Join(entries, ",\n  ") + "\n}\n"
+}
+
+// standingOffer binds an answer about a write outside the free folders to that write's paths.
+func (d draft) standingOffer(name string) string {
+	const offer = `"standing": {"uses": 200, "for": "8h"%s}`
+	first := d.byName[name][0]
+	if !d.allOfName(name, func(t tool) bool { return d.writesFreely(t) && slices.Equal(t.paths, first.paths) }) {
+		return fmt.Sprintf(offer, "")
+	}
+	return fmt.Sprintf(offer, `, "same": "[payload.`+strings.Join(first.paths, ", payload.")+`]"`)
 }
 
 // folderRule returns the rule that frees a write inside the folders. It asks for approval if the call has an unknown

@@ -129,6 +129,8 @@ func TestWishesFreeOnlyWhatTheyName(t *testing.T) {
 			t.Errorf("%v: %+v", test, decision)
 		}
 	}
+	moved := decide(t, rules, engine.Agent, "files", "move_file", arguments{"source": "/etc/a", "destination": "/v/a"})
+	testkit.Equal(t, "what a standing approval is bound to", moved.Standing.Value, `["/v/a","/etc/a"]`)
 }
 
 func TestAWishThatCannotBeMetWritesNothing(t *testing.T) {
