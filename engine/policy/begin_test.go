@@ -55,6 +55,22 @@ func TestGuarantee1ARuleAboutDispatchBindsABegin(t *testing.T) {
 	}
 }
 
+func TestGuarantee1ARuleAboutCreatingAMissionBindsAnAmendment(t *testing.T) {
+	p := load(t, withRules(t, `deny contains "x" if { input.command.type == "createMission"; input.mission.budget > 1000 }`))
+	// The mission starts with 2000, and lowering that is always possible.
+	for budget, want := range map[uint64]finite.Code{2001: finite.ErrAuthorityDenied, 1500: ""} {
+		for range 2 { // The second time, the memo has the answers.
+			_, err := mission(t, p).Apply(t.Context(), owner, "m", &finite.AmendMission{Budget: new(finite.Q(budget))})
+			wantCode(t, err, want)
+		}
+	}
+	writ := mission(t, p)
+	for _, budget := range []uint64{500, 1000} {
+		_, err := writ.Apply(t.Context(), owner, "m", &finite.AmendMission{Budget: new(finite.Q(budget))})
+		wantCode(t, err, "")
+	}
+}
+
 func TestABeginJoinsItsTwoVerdictsAndIsCheckedOnce(t *testing.T) {
 	p := load(t, withRules(t, `approvals contains {"name": "n", "quorum": 2} if input.command.type == "dispatch"
 		approvals contains {"name": "n", "version": 3} if input.command.type == "admit"`))
