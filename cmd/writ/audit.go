@@ -65,17 +65,22 @@ func openToRead(ctx context.Context, db string) (stores.Store, error) {
 	return stores.OpenReadOnly(ctx, db)
 }
 
+// formatOf fails unless the store exists.
+func formatOf(ctx context.Context, db string) (int, error) {
+	existing, err := openToRead(ctx, db)
+	if err != nil {
+		return 0, err
+	}
+	return existing.(interface{ Format() int }).Format(), existing.Close()
+}
+
 // openToChange opens a store for writing, but neither creates nor migrates one.
 func openToChange(ctx context.Context, db string, open func(context.Context, string) (stores.Store, error)) (stores.Store, error) {
-	existing, err := openToRead(ctx, db)
+	format, err := formatOf(ctx, db)
 	if err != nil {
 		return nil, err
 	}
-	old := existing.(interface{ Format() int }).Format() == 1
-	if err := existing.Close(); err != nil {
-		return nil, err
-	}
-	if old {
+	if format == 1 {
 		return nil, errors.New("the store has format 1, and writing to it would migrate it for good; upgrade it first, by starting this version on it")
 	}
 	return open(ctx, db)

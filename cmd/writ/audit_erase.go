@@ -73,7 +73,8 @@ on record without the text. Hashes, totals and restrictions stay as they are. If
 short, run it again.
 
 A text is found in upper or lower case, and through the escapes of JSON, URLs and HTML, but not
-inside base64 or compressed data. Use --containing - to keep it out of your shell's history.
+inside base64 or compressed data. C-12 also finds C-123, while '"C-12"' finds only that whole
+JSON string. Use --containing - to keep the text out of your shell's history.
 
 A SQLite file is written anew, which needs room for two more copies, and calls wait meanwhile.
 PostgreSQL's files keep the content until VACUUM FULL. Backups and exports are not reached.
@@ -104,6 +105,12 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 	out := newPrinter(cmd.OutOrStdout())
 	defer out.Flush()
 	erasure := audit.Erasure{Containing: f.containing, OlderThan: f.age, By: f.who(), OnFinding: func(found audit.Finding) { f.print(out, found) }}
+	var longer []string
+	erasure.OnLongerWord = func(word string) {
+		if len(longer) < 5 && !slices.Contains(longer, word) {
+			longer = append(longer, word)
+		}
+	}
 	var totals audit.ErasureTotals
 	if f.yes {
 		totals, err = erasure.Run(cmd.Context(), store)
@@ -112,6 +119,9 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 	}
 	if err != nil {
 		return answerNoToFault(err)
+	}
+	if longer != nil && !f.json && !f.yes {
+		out.linef("the text is also part of longer words, such as %q; to choose only a whole JSON string, put double quotes in the text", longer)
 	}
 	switch {
 	case f.json:

@@ -17,14 +17,19 @@ func newAuditRestoredCommand() *cobra.Command {
 restored store has forgotten later spending and revocations, so it must not just go on.
 
 Writ does this by itself in a copy from writ audit backup or pg_dump. It cannot recognize a
-disk's snapshot or a plain copy of the files, so run this on one before anything else opens it.`,
+disk's snapshot, a plain copy of the files or a backup from before store format 2, so run this
+on one before anything else opens it. It migrates a store of format 1.`,
 		Example: `  writ audit restored --db writ.db --yes`,
 		Args:    arguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !yes {
 				return usagef("this stops all work in the store; pass --yes")
 			}
-			store, err := openToChange(cmd.Context(), db, stores.Open)
+			// A backup of format 1 is migrated here, since a service that did so would not hold it.
+			if _, err := formatOf(cmd.Context(), db); err != nil {
+				return err
+			}
+			store, err := stores.Open(cmd.Context(), db)
 			if err != nil {
 				return err
 			}

@@ -35,6 +35,8 @@ type Erasure struct {
 	By string
 	// OnFinding, if set, is told of all that is chosen.
 	OnFinding func(Finding)
+	// OnLongerWord, if set, is told of each word in which a text was found as only a part, such as c-123 for C-12.
+	OnLongerWord func(word string)
 }
 
 // A Fate is what an erasure does with something that it has chosen.
@@ -190,6 +192,11 @@ func (r *erasureRun) chooses(entry *engine.Entry) bool {
 	chosen := entry.Time.Less(r.before)
 	if r.search != nil {
 		chosen = r.search.inContent(entry)
+	}
+	if chosen && r.OnLongerWord != nil {
+		for _, text := range entry.Texts() {
+			r.search.eachLongerWord(text, r.OnLongerWord)
+		}
 	}
 	if chosen && entry.Format < model.Format && len(entry.Texts()) > 0 {
 		stays("it was written in format 1, which has payloads and results in the chain")

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -112,6 +113,31 @@ func (s search) in(text string) bool {
 			return strings.Contains(folded, sought) || strings.Contains(sought, " ") && strings.Contains(folded, strings.ReplaceAll(sought, " ", "+"))
 		})
 	})
+}
+
+// maxWordBytes bounds how far a word is followed on each side of a match.
+const maxWordBytes = 40
+
+// eachLongerWord yields the words of a text that hold one that is sought, with more letters or digits around it.
+func (s search) eachLongerWord(text string, yield func(string)) {
+	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	folded := fold(text)
+	for _, sought := range s {
+		first, _ := utf8.DecodeRuneInString(sought)
+		last, _ := utf8.DecodeLastRuneInString(sought)
+		for before, after, found := strings.Cut(folded, sought); found; before, after, found = strings.Cut(after, sought) {
+			word, left, right := sought, before[max(0, len(before)-maxWordBytes):], after[:min(len(after), maxWordBytes)]
+			if inWord(first) {
+				word = left[len(strings.TrimRightFunc(left, inWord)):] + word
+			}
+			if inWord(last) {
+				word += right[:len(right)-len(strings.TrimLeftFunc(right, inWord))]
+			}
+			if word != sought {
+				yield(word)
+			}
+		}
+	}
 }
 
 // cutOffIn reports whether a text that was cut short ends with at least half of one that is sought.

@@ -156,6 +156,14 @@ func TestAnApprovalThatExpiredAndWasErasedStaysSoIfTheClockStepsBack(t *testing.
 	s.verify(audit.Verifier{})
 }
 
+func TestABackupOfFormat1IsHeldBeforeAnythingServesIt(t *testing.T) {
+	place := filepath.Join(t.TempDir(), "writ.db")
+	testkit.Check(t, os.WriteFile(place, testkit.Must(os.ReadFile("../fixture/testdata/format1.sqlite")), 0o600))
+	writ(t, 0, "audit", "restored", "--db", place, "--yes")
+	testkit.Contains(t, writ(t, 0, "audit", "export", "--db", place), `"via":"restore"`, `"SUSPENDED"`)
+	writ(t, 0, "audit", "verify", "--db", place)
+}
+
 func TestEntriesOfFormat1AreNamedAndKeepTheirBytes(t *testing.T) {
 	place := filepath.Join(t.TempDir(), "writ.db")
 	testkit.Check(t, os.WriteFile(place, testkit.Must(os.ReadFile("../fixture/testdata/format1.sqlite")), 0o600))
