@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -25,20 +24,6 @@ const (
 	ErrMethodNotAllowed finite.Code = "METHOD_NOT_ALLOWED"
 	ErrNotReady         finite.Code = "NOT_READY"
 )
-
-// joinReasons puts a semicolon only after a reason that does not end its sentence.
-func joinReasons(reasons []string) string {
-	var text strings.Builder
-	for i, reason := range reasons {
-		if i > 0 && strings.HasSuffix(reasons[i-1], ".") {
-			text.WriteString(" ")
-		} else if i > 0 {
-			text.WriteString("; ")
-		}
-		text.WriteString(reason)
-	}
-	return text.String()
-}
 
 func refuse(code finite.Code, format string, args ...any) *engine.Refusal {
 	return &engine.Refusal{Code: code, Reasons: []string{fmt.Sprintf(format, args...)}}
@@ -107,7 +92,7 @@ func (s *Server) statusOf(r *http.Request, refusal *engine.Refusal) int {
 
 func (s *Server) writeProblem(w http.ResponseWriter, r *http.Request, route string, err error) {
 	refusal := refusalOf(err)
-	problem := client.Problem{Status: s.statusOf(r, refusal), Code: refusal.Code, Reasons: refusal.Reasons, Detail: joinReasons(refusal.Reasons)}
+	problem := client.Problem{Status: s.statusOf(r, refusal), Code: refusal.Code, Reasons: refusal.Reasons, Detail: refusal.Message()}
 	problem.Title = http.StatusText(problem.Status)
 	for _, request := range refusal.Requests {
 		link := client.RequestLink{ID: request.ID, Requirement: request.Requirement}

@@ -79,8 +79,21 @@ type RequestRef struct {
 	Requirement approvers.Requirement `json:"requirement"`
 }
 
+// Message joins the reasons. Unlike Error it leaves out the cause, so the agent may read it.
+func (r *Refusal) Message() string {
+	var text strings.Builder
+	for i, reason := range r.Reasons {
+		if i > 0 && !strings.HasSuffix(r.Reasons[i-1], ".") && !strings.HasSuffix(r.Reasons[i-1], ":") {
+			text.WriteString(";")
+		}
+		text.WriteString(" " + reason)
+	}
+	return strings.TrimPrefix(text.String(), " ")
+}
+
+// Error is for the host, since it includes the cause.
 func (r *Refusal) Error() string {
-	text := string(r.Code) + ": " + strings.Join(r.Reasons, "; ")
+	text := string(r.Code) + ": " + r.Message()
 	if r.Cause != nil && !strings.Contains(text, r.Cause.Error()) {
 		text += " (" + r.Cause.Error() + ")"
 	}

@@ -167,7 +167,7 @@ func (v *View) CheckNotRejected(entry *model.Entry, requester, key string) error
 	// An entry that is being verified has its line, and its journal may not be at hand.
 	if entry.Line() == nil {
 		if reason := v.contentAt(rejected.AnswerAt).note; reason != "" {
-			refusal.Reasons = append(refusal.Reasons, reason)
+			refusal.Reasons = []string{refusal.Reasons[0] + ". The reviewer wrote:", reason}
 		}
 	}
 	refusal.Requests = []model.RequestRef{rejected.Request}

@@ -126,6 +126,8 @@ func (c Config) Validate() error {
 	faults := []error{c.Bundle.validate(), identities, c.validateAddresses(), c.validateSignIn(), c.Webhook.validate()}
 	if c.Database == "" {
 		faults = append(faults, errors.New("database is required: a SQLite file or a postgres:// URL"))
+	} else if c.Database == ":memory:" {
+		faults = append(faults, errors.New("database is :memory:, so a restart would forget all spending and the record; name a file"))
 	}
 	return errors.Join(append(faults, c.Checkpoints.validate(), c.Retention.validate())...)
 }

@@ -124,6 +124,7 @@ func TestABadConfigNamesItsFaultAndNoSecret(t *testing.T) {
 		`"allow_plain_http" must be true or`: valid + "allow_plain_http: SECRET\n",
 		`must be a whole number`:             valid + "effect_timeout_seconds: -1\n",
 		`database is required`:               edit("database", "#"),
+		`a restart would forget`:             edit("${WRIT_TEST_NAME}.db", `":memory:"`),
 		`no trusted key`:                     edit("key.pem", ""),
 		`exactly one of file, url and`:       edit("file: b", "url: x, file: b"),
 		`go together`:                        edit("file: b", "service: b"),

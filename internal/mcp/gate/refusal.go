@@ -38,7 +38,7 @@ func errorWithoutID(code int, text string) []byte {
 // publicText is what the agent may know of an error. Causes can hold addresses and credentials.
 func publicText(err error) string {
 	if refusal, ok := errors.AsType[*engine.Refusal](err); ok {
-		return string(refusal.Code) + ": " + strings.Join(refusal.Reasons, "; ")
+		return string(refusal.Code) + ": " + refusal.Message()
 	}
 	if refusal, ok := errors.AsType[*finite.Refusal](err); ok {
 		return string(refusal.Code) + ": " + refusal.Reason
