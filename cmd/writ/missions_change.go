@@ -37,6 +37,8 @@ An agent can do nothing in the mission until it has a grant.`,
 			return usagef("give a contract file or flags, not both")
 		case len(c.args) == 1:
 			text, err = readToSend(c.Command, c.args[0])
+		case slices.Contains(actions, "*") || slices.Contains(resources, "*"):
+			return usagef("names are exact, and * is no wildcard; give each --action and --resource")
 		case id == "" || !given("budget") || len(actions) == 0 || len(resources) == 0:
 			return usagef("give a contract file, or --id, --budget, --action and --resource")
 		default:
