@@ -16,14 +16,23 @@ import (
 
 var rounds = flag.Int("rounds", 5, "rounds of kill -9 on each store")
 
+// roundsPerStore keeps a long run linear, since each round verifies the whole journal.
+const roundsPerStore = 25
+
 func TestGuarantee9KillLosesNothingAndRepeatsNoEffect(t *testing.T) {
+	for left := *rounds; left > 0 && !t.Failed(); left -= roundsPerStore {
+		killRepeatedly(t, min(left, roundsPerStore))
+	}
+}
+
+func killRepeatedly(t *testing.T, rounds int) {
 	onEachStore(t, func(t *testing.T, s *site) {
 		// The empty code is that of a call whose time ran out before its adapter began.
 		tr := &traffic{site: s, rationed: true, passing: []finite.Code{engine.ErrOutcomeUnknown, finite.ErrStaleOwner, finite.ErrAttemptState, ""}}
 		survivor := s.start()
 		survivor.expect("", "Open", unlimited)
 		tr.newRefund(1)
-		for round := 0; round < *rounds && !t.Failed(); round++ {
+		for round := 0; round < rounds && !t.Failed(); round++ {
 			// The newcomer may be killed while it opens the store and mends its log.
 			if round%5 == 4 {
 				starting := s.start()
@@ -55,7 +64,7 @@ func TestGuarantee9KillLosesNothingAndRepeatsNoEffect(t *testing.T) {
 			tr.checkRecord()
 		}
 		survivor.kill()
-		if tr.finish(); tr.limited.Load() == 0 && *rounds >= 5 {
+		if tr.finish(); tr.limited.Load() == 0 && rounds >= 5 {
 			t.Error("no refund met the limit")
 		}
 	})
