@@ -20,7 +20,9 @@ const root = "../.."
 // A mutant is a function with one thing dropped.
 type mutant struct {
 	// name is the package's last element, the function and the change, joined by slashes.
-	name     string
+	name string
+	// function is the name without the change.
+	function string
 	testedIn string
 	file     *source
 	// start and end are offsets in the file, and the switch goes round them.
@@ -146,7 +148,7 @@ func (d *deriver) addNamed(code ast.Expr, c change, text string) {
 		name += fmt.Sprint(" #", d.seen[name])
 	}
 	offset := func(at token.Pos) int { return int(at - d.file.tree.FileStart) }
-	d.mutants = append(d.mutants, mutant{name, d.testedIn, d.file, offset(code.Pos()), offset(code.End()), c})
+	d.mutants = append(d.mutants, mutant{name, d.prefix, d.testedIn, d.file, offset(code.Pos()), offset(code.End()), c})
 }
 
 func (d *deriver) visit(node ast.Node) bool {

@@ -1,23 +1,29 @@
 package mutation
 
 import (
-	"cmp"
 	"flag"
-	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
-	"time"
 )
 
-var mutate = flag.Bool("mutate", false, "turn each mutant on in turn, and require a test to fail")
+var (
+	mutate       = flag.Bool("mutate", false, "turn each mutant on in turn, and require a test to fail")
+	trySurvivors = flag.Bool("survivors", false, "with -mutate, also try those that may survive, and require that they do")
+)
 
-func TestEachNamedFunctionHasMutants(t *testing.T) {
-	t.Logf("%d mutants", len(allMutants(t)))
+func TestEachNamedFunctionAndSurvivorExists(t *testing.T) {
+	mutants, unused := allMutants(t), excuses()
+	for _, m := range mutants {
+		delete(unused, m.name)
+	}
+	for name := range unused {
+		t.Errorf("%q is among the survivors, but is no mutant", name)
+	}
+	t.Logf("%d mutants", len(mutants))
 }
 
 func TestMutantsFollowFromTheSyntaxTree(t *testing.T) {
@@ -56,115 +62,59 @@ func TestEachMutantFailsATest(t *testing.T) {
 	if !*mutate {
 		t.Skip("run with -mutate")
 	}
-	mutants := allMutants(t)
+	mutants, excused := allMutants(t), excuses()
 	overlay, programs, suites := writeOverlay(t, mutants), t.TempDir(), map[string]*suite{}
+	var killed, spared atomic.Int64
+	t.Cleanup(func() { t.Logf("%d mutants were killed and %d may survive", killed.Load(), spared.Load()) })
+	for _, m := range mutants {
+		t.Run(m.name, func(t *testing.T) {
+			reason := excused[m.name]
+			// A survivor costs every test that reaches it.
+			if reason != "" && !*trySurvivors {
+				spared.Add(1)
+				t.Skipf("it may survive: %s", reason)
+			}
+			var testedIn []*suite
+			for folder := range strings.FieldsSeq(m.testedIn) {
+				if suites[folder] == nil {
+					suites[folder] = &suite{folder: folder, program: filepath.Join(programs, folder, "test.exe")}
+					suites[folder].prepare(t, overlay)
+				}
+				if testedIn = append(testedIn, suites[folder]); suites[folder].reached == nil {
+					t.Fatalf("the tests of %s do not compile with the mutants", folder)
+				}
+			}
+			t.Parallel()
+			complaint, reach, skipped := "", 0, []string{}
+			for _, s := range testedIn {
+				if reach, skipped = reach+len(s.reached[m.name]), append(skipped, s.skipped...); complaint == "" {
+					complaint = s.complaintAbout(t, m)
+				}
+			}
+			switch {
+			case complaint != "" && reason != "":
+				t.Errorf("it is among the survivors, but a test notices it: %.200s", complaint)
+			case complaint != "":
+				killed.Add(1)
+				t.Logf("%.200s", complaint)
+			case reason != "":
+				spared.Add(1)
+			case len(skipped) > 0 && os.Getenv("WRIT_TEST_POSTGRES") == "":
+				t.Skipf("no test notices, but %s is skipped", skipped[0])
+			default:
+				t.Errorf("no test of %s notices %q; %d reach it", m.testedIn, m.name, reach)
+			}
+		})
+	}
+}
+
+// excuses gives the reason for each survivor.
+func excuses() map[string]string {
 	reasons := map[string]string{}
 	for reason, names := range survivors {
 		for _, name := range names {
 			reasons[name] = reason
 		}
 	}
-	unused := maps.Clone(reasons)
-	var tried, killed, excused int
-	for _, m := range mutants {
-		delete(unused, m.name)
-		t.Run(m.name, func(t *testing.T) {
-			if suites[m.testedIn] == nil {
-				suites[m.testedIn] = &suite{folder: m.testedIn, program: filepath.Join(programs, m.testedIn, "test.exe")}
-				suites[m.testedIn].prepare(t, overlay)
-			}
-			s := suites[m.testedIn]
-			if s.reached == nil {
-				t.Fatalf("the tests of %s do not pass without a mutant", s.folder)
-			}
-			complaint, reason := s.complaintAbout(t, m.name), reasons[m.name]
-			if complaint == "" && reason == "" && len(s.skipped) > 0 {
-				t.Skipf("no test notices, but %s is skipped", s.skipped[0])
-			}
-			switch tried++; {
-			case complaint != "":
-				killed++
-				t.Logf("%.200s", complaint)
-			case reason != "":
-				excused++
-				t.Logf("it may survive: %s", reason)
-			default:
-				t.Errorf("no test of %s notices %q; %d reach it", s.folder, m.name, len(s.reached[m.name]))
-			}
-		})
-	}
-	for name := range unused {
-		t.Errorf("%q is among the survivors, but is no mutant", name)
-	}
-	t.Logf("of %d mutants, %d were killed and %d may survive", tried, killed, excused)
-}
-
-// A suite is one package's tests, built with the overlay.
-type suite struct {
-	folder, program string
-	// reached lists for each mutant the tests in which it could change a value.
-	reached map[string][]string
-	took    map[string]time.Duration
-	skipped []string
-}
-
-// prepare runs each test alone with no mutant on, so that a later failure is the mutant's doing.
-func (s *suite) prepare(t *testing.T, overlay string) {
-	t.Helper()
-	build := exec.CommandContext(t.Context(), "go", "test", "-c", "-vet=off", "-overlay", overlay, "-o", s.program, "./"+s.folder)
-	build.Dir = root
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("the mutants do not compile: %v\n%s", err, output)
-	}
-	list, _ := s.run(t, "", "-test.list", "^Test")
-	trace, reached := filepath.Join(t.TempDir(), "trace"), map[string][]string{}
-	s.took = map[string]time.Duration{}
-	for test := range strings.FieldsSeq(list) {
-		if err := os.WriteFile(trace, nil, 0o600); err != nil {
-			t.Fatal(err)
-		}
-		began := time.Now()
-		output, passed := s.run(t, tracer+"="+trace, "-test.v", "-test.run", "^"+test+"$")
-		names, err := os.ReadFile(trace)
-		if s.took[test] = time.Since(began); !passed || err != nil {
-			t.Fatalf("%s does not pass (%v):\n%s", test, err, output)
-		}
-		if strings.Contains(output, "--- SKIP: "+test+" (") {
-			s.skipped = append(s.skipped, test)
-		}
-		for name := range strings.SplitSeq(string(names), "\n") {
-			reached[name] = append(reached[name], test)
-		}
-	}
-	s.reached = reached
-}
-
-var complaint = regexp.MustCompile(`(?m)^(--- FAIL: |panic: |fatal error: ).*(\n.*\.go:\d+: .*)?`)
-
-// complaintAbout returns what the first test to fail said. It tries the quickest first, in growing groups.
-func (s *suite) complaintAbout(t *testing.T, mutant string) string {
-	t.Helper()
-	tests := slices.SortedFunc(slices.Values(s.reached[mutant]), func(a, b string) int { return cmp.Compare(s.took[a], s.took[b]) })
-	for size := 4; len(tests) > 0; size *= 2 {
-		group := tests[:min(size, len(tests))]
-		tests = tests[len(group):]
-		// A test that hangs has noticed too, so the limit is far above what the group needs.
-		limit := 15*time.Second + 10*time.Duration(len(group))*s.took[group[len(group)-1]]
-		if output, passed := s.run(t, selector+"="+mutant, "-test.failfast", "-test.timeout", limit.String(), "-test.run", "^("+strings.Join(group, "|")+")$"); !passed {
-			return cmp.Or(complaint.FindString(output), "the tests ended without a word")
-		}
-	}
-	return ""
-}
-
-func (s *suite) run(t *testing.T, variable string, arguments ...string) (output string, passed bool) {
-	t.Helper()
-	run := exec.CommandContext(t.Context(), s.program, arguments...)
-	// A property test that fails would otherwise spend half a minute on a smaller case, and save it in the tree.
-	run.Dir, run.Env = filepath.Join(root, s.folder), append(os.Environ(), variable, "RAPID_SHRINKTIME=1ms", "RAPID_NOFAILFILE=true")
-	printed, err := run.CombinedOutput()
-	if run.ProcessState == nil {
-		t.Fatal(err)
-	}
-	return string(printed), err == nil
+	return reasons
 }

@@ -36,7 +36,7 @@ func mutantOn(name string) bool {
 		defer mutantsLock.Unlock()
 		if !mutantsTraced[name] {
 			mutantsTraced[name] = true
-			file, _ := os.OpenFile(mutantTrace, os.O_APPEND|os.O_WRONLY, 0)
+			file, _ := os.OpenFile(mutantTrace, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 			file.WriteString(name + "\n")
 			file.Close()
 		}

@@ -71,7 +71,7 @@ var survivors = map[string][]string{
 		"state/CheckStandingTerms/never answer.ExpiresAt.IsZero()",
 		"state/CheckStandingTerms/never answer.Uses.IsZero()",
 		"state/View.anchor/always err == nil",
-		"state/View.checkCovered/never entry.Type == \"admit\" && !entry.Erased && v.standingKey(entry) != asked.StandingKey",
+		"state/View.checkCovered/never entry.Type == \"admit\" && !entry.Erased && !entry.Supposed && v.standingKey(entry) != asked.StandingKey",
 		"state/View.checkCovered/skip v.Fail",
 		"state/View.enactRefusedSettle/always code == finite.ErrResultConflict #2",
 		"state/View.enactRefusedSettle/always code == finite.ErrResultConflict",

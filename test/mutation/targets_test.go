@@ -3,7 +3,7 @@ package mutation
 // A target is a package and those of its functions that uphold a guarantee.
 type target struct {
 	folder string
-	// testedIn is the package whose tests must notice.
+	// testedIn are the packages, separated by spaces, of which one must have a test that notices.
 	testedIn string
 	// functions are separated by white space. A method is written Type.name.
 	functions string
@@ -18,27 +18,39 @@ var targets = []target{
 		turn.begin turn.repeated turn.refuseRepeat turn.complete
 		turn.finish turn.authorizeReport turn.mayStillRun turn.attemptFor
 		turn.admitsPrincipal turn.authorize turn.apply turn.accept turn.answer checkTerms admitInput
-		Engine.Do Adapter.run Engine.Recover Engine.Reconcile`},
-	{"engine/internal/state", "engine", `
+		Engine.begin Engine.awaitAnswers Engine.Do Adapter.run Engine.Recover Engine.Reconcile`},
+	{"engine/internal/state", "engine engine/policy", `
 		View.checkAdmit View.NeedsApproval View.checkRetry View.checkDispatch View.checkOperation View.checkAction
 		View.CheckNotRejected View.checkNoOverrun View.reduceCovered approval.checkCovers View.ChooseApproval
 		View.checkSettle View.checkOwnReport View.enactSettlement View.enactRefusedSettle View.setExcess
 		View.inForce View.Covering View.ChooseGrant View.checkMayJoinRun
 		CheckAnswerable View.OutcomeOf approvalFor View.Ask View.overdue View.anchor`},
-	{"engine", "engine", `turn.remember turn.seekApproval turn.retract`},
-	{"engine/internal/state", "engine", `
+	{"engine", "engine engine/audit", `turn.remember turn.seekApproval turn.retract`},
+	{"engine/internal/state", "engine engine/policy engine/audit engine/internal/restore", `
 		count.room View.checkLimits View.enactCharges charged.counted View.recount count.correct count.counts View.addToCount
 		View.checkStillCounted View.moveCharges source.lives renew
 		View.liveFact View.setsFacts View.enactFacts View.SetMemory
 		View.checkStands View.StandingFor View.checkCovered standingUses CheckStandingTerms View.CheckRetractable View.enactRetraction`},
-	{"engine/internal/state", "engine/policy", `View.Suppose`},
-	{"engine/checks", "engine/policy", `limit.chargeOf capability.checkLimits setter.factOf capability.learn`},
+	{"engine/internal/state", "engine/policy engine/audit", `View.Suppose`},
+	{"engine/checks", "engine/checks engine/policy", `limit.chargeOf capability.checkLimits setter.factOf capability.learn`},
 	{"engine/internal/model", "engine", `Approval.Usable Decision.Permits Principal.MayEnter`},
 	{"engine/internal/judge", "engine", `Judge.Ask Judge.consultApart normalize`},
 	{"internal/chain", "engine", `Check`},
 
 	{"engine/approvers", "engine/approvers", `Approvers.Check Accept`},
-	{"engine/approvers/oidc", "engine/approvers/oidc", `publication.verifies Config.readToken Config.checkBearer Config.checkSignIn claims.checkPeriod Config.whyNoPerson Token.Reviewer`},
+	{"engine/approvers/oidc", "engine/approvers/oidc", `publication.verifies Config.readToken Config.checkBearer Config.checkSignIn claims.checkPeriod Config.whyNoPerson claims.isDelegated Token.Reviewer`},
+	{"engine/server/identity", "engine/server/identity", `issuer.kind Caller.reviewer`},
+
+	{"engine/audit", "engine/audit", `
+		verification.readCheckpoint verification.checkSigned claims.check verification.endClaims
+		erasing.judge verification.checkNothingMissing`},
+	{"engine/internal/state", "engine/audit", `View.StillOpen`},
+	{"engine/internal/restore", "engine/internal/restore", `hold`},
+	{"engine/internal/state", "engine/internal/restore", `View.NeedsHold View.Hold View.CloseForRestore View.approval`},
+
+	{"internal/mcp/gate", "internal/mcp/gate", `Gate.passes toolCall.execute toolCall.confirm`},
+	{"internal/hook", "internal/hook", `Run Config.checkUnchanged`},
+	{"internal/hook/workspace", "internal/hook", `Workspace.Place Workspace.Holds Workspace.kindOf within`},
 
 	{"engine/memstore", "engine/memstore", `mission.apply`},
 	{"engine/sqlite", "engine/sqlite", `conn.apply`},

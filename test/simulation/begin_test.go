@@ -192,6 +192,8 @@ func (w *world) checkRepeated(c *call, told engine.Outcome) {
 	w.require(outputOf(told) == a.toolOutput && (cost == a.cost || a.byRequester && cost == a.amount), 9, "a repeat was told %+v of %+v", told, *a)
 	if w.note("outcome repeated"); a.result != "" {
 		w.note("result repeated")
+	} else if o.payload.erased {
+		w.note("erased call not run again")
 	}
 }
 

@@ -25,15 +25,20 @@ type call struct {
 	recovers          *run
 	reconciles        *attempt
 	clears            *engine.FactFilter
+	erases            bool
 
 	// output is what the call reports of a tool.
 	output toolOutput
 	// began is the mission's time when the call was made.
 	began int64
-	// paused is set while the call is in its adapter, and so writes nothing.
+	// paused is set while the call is in its adapter or waits, and so writes nothing.
 	paused  bool
 	faults  int
 	entries []*engine.Entry
+	// decidedBefore counts the entries from before its last wait.
+	decidedBefore int
+	// onDispatch, if set, is called once its attempt is durable.
+	onDispatch func()
 	// permit is the last that the call was accepted on.
 	permit *permit
 	// ruling is the oracle's on the last admit, retry or dispatch.
@@ -131,7 +136,7 @@ func (c *call) asksFor(admit *finite.Admit) bool {
 // repeats returns the operation that the call is the same as, if any.
 func (c *call) repeats() *operation {
 	e, o := c.effect, c.mission.operations.byID[c.effect.OperationID]
-	if o == nil || o.requester.ID != c.who.ID || describe(o.action) != describe(e.Action) || e.hasAmount && e.amount() != o.last().amount {
+	if o == nil || o.requester.ID != c.who.ID || !o.isFor(e.Action) || e.hasAmount && e.amount() != o.last().amount {
 		return nil
 	}
 	return o

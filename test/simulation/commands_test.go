@@ -24,7 +24,7 @@ func (w *world) activeMission() *mission {
 	}
 	contract.RequiresApproval = w.chance(12)
 	m := &mission{
-		id: contract.MissionID, contract: contract, state: finite.Open,
+		id: contract.MissionID, contract: contract, state: finite.Open, erasable: w.chance(35),
 		account: account{limit: number(contract.Budget)}, places: map[string]place{}, defaultRuns: map[string]string{},
 	}
 	w.missions = append(w.missions, m)

@@ -22,17 +22,17 @@ func (r *ruling) ask(rule string, need approvers.Requirement) {
 	}
 }
 
-// questionOf returns nil unless the entry is an admit, retry or dispatch of something that exists.
+// questionOf returns nil unless the entry is an admit, retry or dispatch of something that exists and is not erased.
 func (m *mission) questionOf(entry *engine.Entry, command finite.Command) (q *question) {
 	switch c := command.(type) {
 	case *finite.Admit:
 		q = newQuestion(entry.Principal, c.RunID, c.GrantID, c.Action, number(c.Amount))
 	case *finite.Retry:
-		if o := m.operations.byID[c.OperationID]; o != nil {
+		if o := m.operations.byID[c.OperationID]; o != nil && !o.payload.erased {
 			q = o.question(number(c.Amount))
 		}
 	case *finite.Dispatch:
-		if a := m.attempts.byID[c.AttemptID]; a != nil {
+		if a := m.attempts.byID[c.AttemptID]; a != nil && !a.operation.payload.erased {
 			q = a.operation.question(a.amount)
 			q.counted = true
 		}
@@ -154,6 +154,7 @@ func (w *world) recall(mem *memory, r rules, q *question, name, key string) bool
 		note(s.by.run != q.run, "outlasts a run")
 		note(s.by.grant != q.grant, "outlasts a grant")
 		note(s.under != r, "outlasts a bundle")
+		note(s.erased, "outlasts an erasure")
 		note(name == "cleared" && orders[s.by.order].customer != orders[q.order].customer, "is one for a number and a string")
 		note(mem.last(p.mark()) != nil, "is seen after it was spoilt")
 	}
@@ -202,6 +203,7 @@ func (w *world) noteLimit(mem *memory, r rules, q *question, c charge, full bool
 	note(turnsOn(func(old charged) bool { return old.asked.run != q.run }), "outlasts a run")
 	note(turnsOn(func(old charged) bool { return old.asked.grant != q.grant }), "outlasts a grant")
 	note(turnsOn(func(old charged) bool { return old.under != r }), "outlasts a bundle")
+	note(turnsOn(func(old charged) bool { return old.erased }), "outlasts an erasure")
 	note(turnsOn(func(old charged) bool { return old.asked.action.Capability != q.action.Capability }), "is shared")
 	note(c.byCost && turnsOn(func(old charged) bool { return orders[old.asked.order].customer != orders[q.order].customer }), "is one for a number and a string")
 }

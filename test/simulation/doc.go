@@ -4,6 +4,10 @@
 // Calls are mixed with bare commands. They leave out whatever they may, are repeated,
 // and are finished by hosts, owners and agents, of whom the agents lie.
 //
+// Some calls wait for their approval while the world goes on, and their callers may leave just as the
+// permit comes. Some missions are erased now and then. The oracle forgets nothing, so what was
+// refused must stay so, and in the end the journal must verify to the heads that it had before.
+//
 // The world (people, agents, clocks, bundles, a failing store and the systems
 // that effects reach) runs on one logical thread in fake time. Races are made by
 // running other steps in the middle of a store call or an adapter, so a seed

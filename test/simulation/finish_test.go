@@ -40,7 +40,8 @@ func (w *world) finish(n *node, m *mission) {
 	a := mostly(w, m.attempts.all, func(a *attempt) bool {
 		return a.inFlight() && (a.ticket != "" || w.chance(30))
 	})
-	if a == nil {
+	// A report on an erased read may spoil facts that the oracle takes to be always sound.
+	if a == nil || a.operation.payload.erased && a.byRequester && a.operation.action.Capability == "read" {
 		return
 	}
 	o := a.operation

@@ -104,7 +104,7 @@ func (w *world) judge(n *node, m *mission, entry *engine.Entry, decidedOn int) *
 	case engine.ResultEntry:
 		w.require(false, 9, "a result was kept, though nobody said that it went unreceived")
 	case engine.ErasureEntry:
-		w.require(false, 9, "something was erased, though nobody asked for that")
+		w.judgeErasure(m, c, entry)
 	case engine.ClosureEntry:
 		w.seen["closure "+string(entry.Closed)]++
 		if entry.Closed == engine.Covered {
@@ -141,7 +141,7 @@ func (w *world) judgeRefusal(m *mission, c *call, entry *engine.Entry, command f
 	case engine.ErrApprovalRequired:
 		under := w.decisions[entry.Decision.Reasons[0]].rules
 		// The requests that it opened came just before it, on this decision.
-		for _, earlier := range c.entries {
+		for _, earlier := range c.entries[c.decidedBefore:] {
 			if earlier.Kind == engine.RequestEntry {
 				r := m.requests.byID[earlier.RequestID]
 				r.effects, r.under, r.offer, r.kind, r.askers = under.effectsOf(q.action), under, under.offerFor(q.action), under.kindOf(q, c.ruling), c.ruling.askers
@@ -152,6 +152,11 @@ func (w *world) judgeRefusal(m *mission, c *call, entry *engine.Entry, command f
 		w.noteStopped(m, w.decisions[entry.Decision.Reasons[0]].rules, command)
 	case engine.ErrApprovalRejected:
 		w.require(q == nil || m.rejected(q.requester.ID, w.decisions[entry.Decision.Reasons[0]].rules.effectsOf(q.action)), 4, "no rejection stands")
+		if q != nil && slices.ContainsFunc(m.requests.all, func(r *request) bool {
+			return r.rejecter != "" && m.events[r.openedAt-1].erased && r.Action != nil && r.Requester.ID == q.requester.ID && effectOf(*r.Action) == effectOf(q.action)
+		}) {
+			w.note("rejection outlasts an erasure")
+		}
 	case engine.ErrLimitReached:
 		if dispatch, bare := command.(*finite.Dispatch); bare {
 			must, _ := m.memory.holdsRoom(m.attempts.byID[dispatch.AttemptID], m.time)
@@ -217,7 +222,7 @@ func (w *world) audit() {
 		for read := 0; ; {
 			lines := testkit.Must(w.store.Journal(w.ctx, m.id, uint64(read), 1000))
 			for _, line := range lines {
-				w.require(read < len(m.journal) && bytes.Equal(line, m.journal[read].Line()), 9, "entry %d of %s has changed", read+1, m.id)
+				w.require(read < len(m.journal) && bytes.Equal(line, m.storedLine(read)), 9, "entry %d of %s has changed", read+1, m.id)
 				read++
 			}
 			if len(lines) == 0 {
@@ -259,7 +264,8 @@ func (w *world) checkCallList(m *mission) {
 		if o.disputed && a.status == finite.AttemptFailed {
 			outcome = "unknown"
 		}
-		w.require(listed.ID == o.id && listed.Requester == o.requester.ID && listed.Payload.String() == o.action.Payload.String() &&
+		w.require((listed.Payload == nil) == o.payload.erased, 9, "call %s is listed with the payload %v", o.id, listed.Payload)
+		w.require(listed.ID == o.id && listed.Requester == o.requester.ID && (listed.Payload == nil || listed.Payload.String() == o.action.Payload.String()) &&
 			number(listed.Amount) == a.amount && listed.Outcome == outcome && (a.status.Open() || number(*listed.Cost) == a.cost),
 			9, "call %s is listed as %+v", o.id, listed)
 	}

@@ -143,6 +143,19 @@ closure covered
 approval taken back before its quorum
 approval withdrawn by taking an answer back
 rejection taken back
+waiting call ran
+waiting call gave up
+waiting call was rejected
+waiting call asked again
+waiting call lost its authority meanwhile
+permit reclaimed
+content erased
+erasure spared what is open
+erased call not run again
+limit outlasts an erasure
+fact outlasts an erasure
+rejection outlasts an erasure
+erased journal verified
 replay: call refused that really ran
 replay: limit pace is reached
 replay: limit spending is reached

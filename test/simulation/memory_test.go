@@ -32,8 +32,9 @@ func (q *question) customer() string { return fmt.Sprint(orders[q.order].custome
 
 // An event is what one entry means for memory, under any policy.
 type event struct {
-	seq  uint64
-	time int64
+	seq    uint64
+	time   int64
+	erased bool
 	// asked is set for an admit, retry or dispatch, whatever came of it.
 	asked *question
 	// attempt is the one that the flags are about. A report leaves it at a cost, and perhaps undone.

@@ -37,6 +37,11 @@ type mission struct {
 	// covering is the approval that the next entry must use.
 	covering *approval
 
+	// Only an erasable mission is ever erased, which leaves the others whole for the replay. Erased counts entries.
+	erasable  bool
+	erased    int
+	keptHeads []string
+
 	// These only steer the next steps. The edge is when a fact, a count or a standing approval of late ends.
 	wishes   []wish
 	expiries []int64
@@ -119,6 +124,8 @@ type operation struct {
 	approval  *approval
 	action    finite.Action
 	attempts  []*attempt
+	// payload is the entry that has it.
+	payload *event
 
 	// The rest is what the outside world saw.
 	key     string
@@ -128,6 +135,14 @@ type operation struct {
 }
 
 func (o *operation) last() *attempt { return o.attempts[len(o.attempts)-1] }
+
+// isFor cannot tell the preconditions of an erased call, unless an approval keeps its fingerprint.
+func (o *operation) isFor(action finite.Action) bool {
+	if o.payload.erased && o.approval == nil {
+		return effectOf(o.action) == effectOf(action)
+	}
+	return describe(o.action) == describe(action)
+}
 
 type attempt struct {
 	id                     string

@@ -26,6 +26,8 @@ type node struct {
 	blocked bool
 	// deciding is set while its policy may read memory. That holds a lock, under which fake time cannot pass.
 	deciding bool
+	// waiting is set while a call looks for its answers.
+	waiting bool
 	// gate, if set, holds the next read until it is closed.
 	gate chan struct{}
 	// calls are those in progress, and faults counts the failures of the store.

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/writ/writ/engine"
@@ -52,7 +53,7 @@ func (w *world) judgeCommand(m *mission, from *call, r rules, entry *engine.Entr
 		}
 	case *finite.Admit:
 		w.checkDefaults(m, from, c)
-		w.judgeAdmit(m, from, r, who, c)
+		w.judgeAdmit(m, from, r, who, c, m.events[cmp.Or(entry.PayloadAt, entry.Seq)-1])
 		w.judgeBegin(m, from, r, entry, c.AttemptID)
 	case *finite.Retry:
 		o := m.operations.byID[c.OperationID]
@@ -77,7 +78,10 @@ func (w *world) judgeDispatch(m *mission, c *call, r rules, entry *engine.Entry,
 	a.effects, m.expiries = r.effectsOf(a.operation.action), append(m.expiries, a.deadline)
 	if m.now().attempt, m.now().dispatched = a, true; c.effect != nil {
 		c.effect.dispatched = a
-		w.note("begun by " + entry.Type)
+		if w.note("begun by " + entry.Type); c.onDispatch != nil {
+			a.void = true
+			c.onDispatch()
+		}
 	}
 }
 
@@ -121,9 +125,9 @@ func (w *world) judgeGrant(m *mission, issued finite.Grant) {
 	}
 }
 
-func (w *world) judgeAdmit(m *mission, c *call, r rules, who engine.Principal, admit *finite.Admit) {
+func (w *world) judgeAdmit(m *mission, c *call, r rules, who engine.Principal, admit *finite.Admit, payload *event) {
 	o := &operation{
-		id: admit.OperationID, requester: who, action: admit.Action,
+		id: admit.OperationID, requester: who, action: admit.Action, payload: payload,
 		run: m.runs.byID[admit.RunID], grant: m.grants.byID[admit.GrantID], approval: m.approvals.byID[admit.ApprovalID],
 	}
 	w.require(m.operations.add(o.id, o), 6, "an operation was admitted again")
@@ -143,6 +147,7 @@ func (w *world) judgeAdmit(m *mission, c *call, r rules, who engine.Principal, a
 
 // checkGate is what must hold at each admit, retry and dispatch.
 func (w *world) checkGate(m *mission, c *call, r rules, who engine.Principal, o *operation, amount int64) {
+	w.require(!o.payload.erased, 1, "the payload is erased, so no policy has judged it")
 	w.require(m.state == finite.Open && o.run.working(), 7, "the mission is %s and the run %s", m.state, o.run.state)
 	w.require(m.time < number(m.contract.Deadline), 5, "the mission's deadline has passed")
 	w.require(r.mayCall(o.requester, o.action, amount), 5, "the policy in force, %+v, does not allow the action", r)

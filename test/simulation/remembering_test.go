@@ -118,27 +118,42 @@ func (w *world) checkMemory(m *mission) {
 		got = append(got, fmt.Sprint(place{f.Name, f.Of, f.Key, f.Spoilt != ""}, string(f.Value) == "true", f.Call, f.Time))
 	}
 	for _, s := range m.memory.known(m.time) {
-		want = append(want, fmt.Sprint(s.place, s.value, s.attempt.operation.id, quantity(s.time)))
+		shown := s.place
+		if s.erased {
+			shown.key = ""
+		}
+		want = append(want, fmt.Sprint(shown, s.value, s.attempt.operation.id, quantity(s.time)))
 	}
 	slices.Sort(got)
 	slices.Sort(want)
 	w.require(slices.Equal(got, want), 9, "the facts of %s are %q, not %q", m.id, got, want)
 
-	shown := map[[2]string]engine.Decimal{}
-	for _, count := range testkit.Must(reader.Counts(w.ctx, host, m.id, page)).Items {
-		shown[[2]string{count.Limit, count.Per}] = count.Used
+	w.checkCounts(m, testkit.Must(reader.Counts(w.ctx, host, m.id, page)).Items)
+}
+
+// checkCounts adds up those counts of a limit whose keys are erased.
+func (w *world) checkCounts(m *mission, counts []engine.Count) {
+	shown, bounds, counted := map[[2]string]engine.Decimal{}, map[[2]string][2]int64{}, map[[2]string]bool{}
+	for _, count := range counts {
+		id := [2]string{count.Limit, count.Per}
+		shown[id] = shown[id].Add(count.Used)
+	}
+	for _, c := range slices.Backward(m.memory.charges) {
+		if id := [2]string{c.limit, c.per}; !counted[id] {
+			if counted[id] = true; shown[id].IsZero() && m.erased > 0 {
+				id[1] = ""
+			}
+			least, most := m.memory.used(c.charge, m.time)
+			bounds[id] = [2]int64{bounds[id][0] + least, bounds[id][1] + most}
+		}
 	}
 	decimal := func(n int64) engine.Decimal {
 		return testkit.Must(engine.ParseDecimal(fmt.Sprintf("%d.%06d", n/unit, n%unit)))
 	}
-	checked := map[[2]string]bool{}
-	for _, c := range slices.Backward(m.memory.charges) {
-		if id := [2]string{c.limit, c.per}; !checked[id] {
-			least, most := m.memory.used(c.charge, m.time)
-			w.require(!shown[id].Less(decimal(least)) && !decimal(most).Less(shown[id]), 3, "the count %q of %s is %s, not from %d to %d", id, m.id, shown[id], least, most)
-			checked[id] = true
-			delete(shown, id)
-		}
+	for id, bound := range bounds {
+		least, most := bound[0], bound[1]
+		w.require(!shown[id].Less(decimal(least)) && !decimal(most).Less(shown[id]), 3, "the count %q of %s is %s, not from %d to %d", id, m.id, shown[id], least, most)
+		delete(shown, id)
 	}
 	w.require(len(shown) == 0, 3, "%s has counts that no call made: %v", m.id, shown)
 }
@@ -169,6 +184,10 @@ func (w *world) replay() {
 	}.Run(w.ctx, w.store)
 	w.require(err == nil, 9, "the replay failed: %v", err)
 	for _, m := range w.missions {
+		if m.erased > 0 {
+			w.require(!slices.ContainsFunc(m.events, func(e *event) bool { _, asked := decided[e]; return asked && e.erased }), 9, "an erased entry of %s was replayed", m.id)
+			continue
+		}
 		own, unwanted := &memory{prefix: "replay: "}, map[*attempt]bool{}
 		for _, e := range m.events {
 			decision, asked := decided[e]

@@ -76,6 +76,7 @@ func play(t *testing.T, seed uint64, steps int) (w *world) {
 				}
 			}
 			if w.violation == "" {
+				w.verifyErased()
 				w.replay()
 			}
 			if w.violation != "" {

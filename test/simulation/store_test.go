@@ -49,6 +49,10 @@ func (s *faultyStore) Read(ctx context.Context, mission string, keys []engine.Ke
 		s.n.gate = nil
 		<-gate
 	}
+	if s.n.waiting && !s.n.deciding {
+		// A waiting call pauses for less than a lull between its looks.
+		letTimePass()
+	}
 	s.dawdle(ctx, mission, 1)
 	return faultyReader{s.Store, s}.Read(ctx, mission, keys)
 }

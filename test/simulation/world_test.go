@@ -126,6 +126,8 @@ func activities() []activity {
 		{"command", 280, (*world).apply},
 		{"answer", 170, (*world).answer},
 		{"routine", 45, (*world).routine},
+		{"wait", 30, (*world).wait},
+		{"erase", 12, (*world).erase},
 		{"retract", 30, (*world).retract},
 		{"clear facts", 15, (*world).clearFacts},
 		{"reconcile", 60, (*world).reconcile},
