@@ -78,6 +78,24 @@ func (w *world) erase(n *node, m *mission) {
 			w.require(o.payload.erased, 9, "call %s is not erased", o.id)
 		}
 	}
+	w.repeatErased(n, m)
+}
+
+// repeatErased makes an erased call again under its id, then one that was rejected, and one that reads an erased fact.
+func (w *world) repeatErased(n *node, m *mission) {
+	if o := mostly(w, m.operations.all, func(o *operation) bool { return o.payload.erased }); o != nil {
+		w.try(n, m, wish{who: o.requester, Call: engine.Call{Mission: m.id, OperationID: o.id, RunID: o.run.id, GrantID: o.grant.ID, Action: o.action, Amount: quantity(o.last().amount)}})
+	}
+	if r := mostly(w, m.requests.all, func(r *request) bool { return r.rejecter != "" }); r != nil && r.Action != nil {
+		w.try(n, m, wish{who: r.Requester, Call: engine.Call{Mission: m.id, OperationID: w.newID("operation"), RunID: r.RunID, GrantID: r.GrantID, Action: *r.Action, Amount: r.Amount}})
+	}
+	if s := mostly(w, m.memory.known(m.time), func(s *set) bool { return s.erased && s.value }); s != nil {
+		action := actionOn("refund", "orders", s.by.order, screenedRefund)
+		if s.name == "looked" {
+			action = actionOn("delete", "orders", s.by.order, 0)
+		}
+		w.try(n, m, wish{who: s.by.requester, Call: engine.Call{Mission: m.id, OperationID: w.newID("operation"), RunID: s.by.run, GrantID: s.by.grant, Action: action, Amount: quantity(costOf(action))}})
+	}
 }
 
 func (w *world) judgeErasure(m *mission, c *call, entry *engine.Entry) {
@@ -91,7 +109,7 @@ func (w *world) judgeErasure(m *mission, c *call, entry *engine.Entry) {
 		if opened := m.journal[seq-1]; opened.Kind == engine.RequestEntry {
 			r := m.requests.byID[opened.RequestID]
 			w.require(r.closed, 4, "request %s was erased while it is pending", r.ID)
-			w.require(r.approval == nil || r.approval.usesLeft == 0 || r.approval.withdrawn || m.time >= r.approval.expires, 4, "request %s was erased while its approval can be used", r.ID)
+			w.require(r.approval == nil || r.approval.usesLeft == 0 || r.approval.withdrawn || number(entry.Time) >= r.approval.expires, 4, "request %s was erased while its approval can be used", r.ID)
 		}
 	}
 	m.erased += len(entry.Erases)

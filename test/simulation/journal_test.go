@@ -51,7 +51,7 @@ func (w *world) judge(n *node, m *mission, entry *engine.Entry, decidedOn int) *
 		return nil
 	}
 	// Only what the policy let someone try moves the mission's time.
-	if tried := entry.Decision != nil && entry.Decision.Permits() && entry.Type != engine.TypeRead; entry.Kind != engine.ClosureEntry && (tried || entry.Refusal == nil) {
+	if tried := entry.Decision != nil && entry.Decision.Permits() && entry.Type != engine.TypeRead; entry.Kind != engine.ClosureEntry && entry.Kind != engine.ErasureEntry && (tried || entry.Refusal == nil) {
 		m.time = number(entry.Time)
 	}
 	if len(entry.Swept) > 0 {

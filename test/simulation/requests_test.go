@@ -22,7 +22,7 @@ type answer struct {
 func (w *world) answer(n *node, m *mission) {
 	r := mostly(w, m.requests.all, func(r *request) bool { return !r.closed && len(r.yes) < r.Requirement.Quorum })
 	if r != nil {
-		w.answerAs(n, m, r, w.usually(pick(w, reviewers...)))
+		w.answerAs(n, m, r, w.usually(pick(w, reviewers...)), w.chance(93))
 	}
 }
 
@@ -40,8 +40,8 @@ func (w *world) prove(who engine.Principal, said *answer) (approvers.Proof, engi
 	return testkit.Must(by.Check(w.ctx, testkit.ReviewerOf(who), requirement)), who
 }
 
-func (w *world) answerAs(n *node, m *mission, r *request, who engine.Principal) {
-	said := &answer{request: r, approving: w.chance(93), genuine: w.chance(94)}
+func (w *world) answerAs(n *node, m *mission, r *request, who engine.Principal, approving bool) {
+	said := &answer{request: r, approving: approving, genuine: w.chance(94)}
 	said.terms.Standing = r.offer.uses > 0 && w.chance(75) || w.chance(4)
 	if r.Action != nil && w.chance(40) {
 		said.terms.Uses = quantity(w.Int64N(5))

@@ -47,21 +47,28 @@ func (w *world) routine(n *node, m *mission) {
 		if n.dead.Load() || w.violation != "" {
 			return
 		}
-		if a := c.effect.dispatched; a != nil && a.operation.approval != nil && w.chance(25) {
-			w.changeOffer(n, m, next, cmp.Or(a.operation.approval.under, a.operation.approval))
+		if a := c.effect.dispatched; a != nil && a.operation.approval != nil {
+			given := cmp.Or(a.operation.approval.under, a.operation.approval)
+			switch lot, s := w.IntN(100), given.standing; {
+			case s == nil || s.covered+1 >= s.uses:
+			case lot < 35:
+				w.changeOffer(n, m, next)
+			case lot < 55:
+				w.straddle(n, m, next, given.expires)
+			}
 		}
 		w.between(n, m, next)
 	}
 }
 
 // changeOffer repeats a call under a release that offers less than its approval stands for, and then under the former rules.
-func (w *world) changeOffer(n *node, m *mission, again wish, a *approval) {
+func (w *world) changeOffer(n *node, m *mission, again wish) {
 	former := w.inForce.rules
-	if a.standing == nil || former.uses == 0 {
+	if former.uses == 0 {
 		return
 	}
 	less := former
-	less.offer = pick(w, offer{}, offer{}, offer{former.uses, 1, former.sameCustomer}, offer{max(former.uses-1, 2), former.span, former.sameCustomer}, offer{former.uses, former.span, !former.sameCustomer})
+	less.offer = pick(w, offer{}, offer{former.uses, 1, former.sameCustomer}, offer{max(former.uses-1, 2), former.span, former.sameCustomer}, offer{former.uses, former.span, !former.sameCustomer})
 	for _, r := range []rules{less, former} {
 		w.release(r, time.Time{})
 		w.checkInForce()
@@ -108,7 +115,7 @@ func (w *world) answerAll(n *node, m *mission, c *call) {
 		r := m.requests.byID[ref.ID]
 		for _, who := range slices.Backward(reviewers) {
 			if _, answered := r.yes[who.ID]; !answered && len(r.yes) < r.Requirement.Quorum && m.mayAnswer(who, r) {
-				w.answerAs(n, m, r, who)
+				w.answerAs(n, m, r, who, w.chance(93))
 			}
 		}
 	}
@@ -121,15 +128,24 @@ func (w *world) between(n *node, m *mission, last wish) {
 		w.clock = max(w.clock, m.time) + w.Int64N(3*second)
 		w.clocksMoved()
 	case lot < 40 && m.edge > m.time && m.edge < m.time+15*minute:
-		// The same call comes on both sides of the moment at which something ends.
-		for _, at := range []int64{m.edge - 1, m.edge}[w.IntN(2):] {
-			w.clock, n.skew, last.OperationID = at, 0, w.newID("operation")
-			w.clocksMoved()
-			w.try(n, m, last)
+		if last.Action.Capability == "read" && w.chance(50) {
+			// It is a delete that asks what a read has shown.
+			last.Action = actionOn("delete", last.Action.Resource, orderOf(last.Action), 0)
+			last.Amount = quantity(costOf(last.Action))
 		}
+		w.straddle(n, m, last, m.edge)
 	case lot > 97:
 		w.offerGood(n, m)
 	case lot > 95:
 		w.retract(n, m)
+	}
+}
+
+// straddle makes the same call on both sides of the moment at which something ends.
+func (w *world) straddle(n *node, m *mission, again wish, end int64) {
+	for _, at := range []int64{end - 1, end}[w.IntN(2):] {
+		w.clock, n.skew, again.OperationID = at, 0, w.newID("operation")
+		w.clocksMoved()
+		w.try(n, m, again)
 	}
 }

@@ -3,7 +3,9 @@ package simulation
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
+	"strings"
 	"testing/fstest"
 
 	"github.com/writ/writ/engine"
@@ -70,6 +72,8 @@ func (w *world) newRules() rules {
 // source is the shipped policy with an organisation's data and rules of its own.
 func (r rules) source() fs.FS {
 	files := testkit.PolicyFiles(nil)
+	// The policy's own tests would double the time to parse each release.
+	maps.DeleteFunc(files, func(name string, _ *fstest.MapFile) bool { return strings.HasSuffix(name, "_test.rego") })
 	permissions := func(resource string) string {
 		return fmt.Sprintf(`%q: {"owners": [%q], "delegation": %t, "reviewers": {"refund": ["lead"], "delete": ["lead"]}, "capabilities": {
 			"read": {"roles": ["support"]}, "refund": {"roles": [%q]},

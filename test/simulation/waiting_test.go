@@ -61,8 +61,10 @@ func (w *world) whileWaiting(n *node, m *mission, c *call, requests []engine.Req
 		9, "the call waits for %+v, which is not on record", requests)
 	c.paused, c.decidedBefore = true, len(c.entries)
 	w.depth++
-	if w.chance(85) {
+	if lot := w.IntN(100); lot < 75 {
 		w.answerAll(n, m, c)
+	} else if lot < 90 {
+		w.answerAs(n, m, m.requests.byID[requests[0].ID], pick(w, reviewers...), false)
 	}
 	switch lot := w.IntN(100); {
 	case lot < 12:
@@ -70,11 +72,11 @@ func (w *world) whileWaiting(n *node, m *mission, c *call, requests []engine.Req
 			w.send(n, &call{mission: m, who: ann, command: &finite.RevokeGrant{GrantID: g.ID}})
 			w.send(n, &call{mission: m, who: ann, command: &finite.IssueGrant{Grant: w.newGrant(m, g.Subject)}})
 		}
-	case lot < 24:
+	case lot < 30:
 		if a := m.requests.byID[requests[0].ID].approval; a != nil {
 			w.send(n, &call{mission: m, who: bob, command: &finite.WithdrawApproval{ApprovalID: a.id}})
 		}
-	case lot < 30:
+	case lot < 35:
 		leave()
 	case lot < 60:
 		c.onDispatch = leave

@@ -127,7 +127,7 @@ func activities() []activity {
 		{"answer", 170, (*world).answer},
 		{"routine", 45, (*world).routine},
 		{"wait", 30, (*world).wait},
-		{"erase", 12, (*world).erase},
+		{"erase", 20, (*world).erase},
 		{"retract", 30, (*world).retract},
 		{"clear facts", 15, (*world).clearFacts},
 		{"reconcile", 60, (*world).reconcile},
