@@ -169,9 +169,10 @@ func (r *erasing) mission(ctx context.Context, mission string) error {
 		return err
 	}
 	var members []member
+	late := &lateEntries{mission: mission, chosen: origins, byOrigin: map[uint64][]lateEntry{}}
 	err = eachEntry(ctx, r.store, mission, func(entry *engine.Entry) error {
 		_, origin, err := finder.find(ctx, entry)
-		if origins.has(origin) {
+		if late.read = entry.Seq; origins.has(origin) {
 			members = append(members, member{origin, entry.Seq})
 		}
 		return err
@@ -183,7 +184,7 @@ func (r *erasing) mission(ctx context.Context, mission string) error {
 		for end < len(members) && members[end].origin == members[end-1].origin {
 			end++
 		}
-		err, members = r.eraseSome(ctx, finder, members[:end]), members[end:]
+		err, members = r.eraseSome(ctx, finder, late, members[:end]), members[end:]
 	}
 	return err
 }

@@ -20,15 +20,19 @@ const entriesPerErasure = 500
 // A group is the entries that have one origin.
 type group struct {
 	Finding
+	origin   uint64
 	subjects []state.Subject
 	// bare has, without it, the lines that have content.
 	bare map[uint64][]byte
 }
 
 // eraseSome takes members in order of origin. Whether their calls are still open is decided under the mission's lock.
-func (r *erasing) eraseSome(ctx context.Context, finder *originFinder, members []member) error {
+func (r *erasing) eraseSome(ctx context.Context, finder *originFinder, late *lateEntries, members []member) error {
 	groups, err := r.gather(ctx, finder, members)
 	if err != nil || len(groups) == 0 {
+		return err
+	}
+	if err := late.readAhead(ctx, finder); err != nil {
 		return err
 	}
 	var findings []Finding
@@ -36,6 +40,9 @@ func (r *erasing) eraseSome(ctx context.Context, finder *originFinder, members [
 		v := state.New(finder.mission)
 		v.Drifting = !r.really
 		if err := v.Begin(ctx, reader, nil, keysOf(groups)); err != nil || v.Contract == nil {
+			return store.Batch{}, err
+		}
+		if err := late.join(ctx, reader, v, groups); err != nil {
 			return store.Batch{}, err
 		}
 		var removal store.Removal
@@ -119,7 +126,7 @@ func (r *erasing) gather(ctx context.Context, finder *originFinder, members []me
 			return nil, err
 		}
 		if byOrigin[m.origin] == nil {
-			byOrigin[m.origin] = &group{Finding: Finding{Fate: Erased, Mission: finder.mission, What: describe(entry)}, bare: map[uint64][]byte{}}
+			byOrigin[m.origin] = &group{Finding: Finding{Fate: Erased, Mission: finder.mission, What: describe(entry)}, origin: m.origin, bare: map[uint64][]byte{}}
 			groups = append(groups, byOrigin[m.origin])
 		}
 		byOrigin[m.origin].add(entry, subject)

@@ -65,6 +65,17 @@ func (m mailroom) approve(terms engine.Terms) {
 	testkit.Must(m.Approve(m.t.Context(), request, testkit.Must(m.Prove(m.t.Context(), testkit.ReviewerOf(testkit.Owner), request)), terms))
 }
 
+func (m mailroom) holds(text string) bool {
+	return slices.ContainsFunc(testkit.Journal(m.store, "m"), func(entry *engine.Entry) bool { return bytes.Contains(entry.Line(), []byte(text)) })
+}
+
+// misanswer leaves a refusal that names a request which does not exist.
+func (m mailroom) misanswer() {
+	request := m.ask()
+	proof := testkit.Must(m.Prove(m.t.Context(), testkit.ReviewerOf(testkit.Owner), request))
+	testkit.Equal(m.t, "the refusal", engine.CodeOf(testkit.ErrorOf(m.Reject(m.t.Context(), request+"0", proof, erasable))), finite.ErrNotFound)
+}
+
 func TestGuarantee9AnErasureSparesExactlyWhatMayYetBeNeeded(t *testing.T) {
 	for name, row := range map[string]struct {
 		age     time.Duration
@@ -72,20 +83,21 @@ func TestGuarantee9AnErasureSparesExactlyWhatMayYetBeNeeded(t *testing.T) {
 		// spared is why the text stays, if it does.
 		spared string
 	}{
-		"an open call":        {0, func(m mailroom) { testkit.Must(m.begin("mail")) }, "is not settled"},
-		"a finished call":     {0, func(m mailroom) { m.run("mail") }, ""},
-		"a pending request":   {0, func(m mailroom) { m.ask() }, "waits for answers"},
-		"an overdue request":  {48 * time.Hour, func(m mailroom) { m.ask() }, ""},
-		"an unused approval":  {0, func(m mailroom) { m.approve(engine.Terms{}) }, "can still be used"},
-		"a used approval":     {0, func(m mailroom) { m.approve(engine.Terms{}); m.run("pay") }, ""},
-		"a standing approval": {0, func(m mailroom) { m.approve(engine.Terms{Standing: true}); m.run("pay") }, "can still be used"},
+		"an open call":            {0, func(m mailroom) { testkit.Must(m.begin("mail")) }, "is not settled"},
+		"a finished call":         {0, func(m mailroom) { m.run("mail") }, ""},
+		"a pending request":       {0, func(m mailroom) { m.ask() }, "waits for answers"},
+		"an answer to no request": {0, mailroom.misanswer, "waits for answers"},
+		"an overdue request":      {48 * time.Hour, func(m mailroom) { m.ask() }, ""},
+		"an unused approval":      {0, func(m mailroom) { m.approve(engine.Terms{}) }, "can still be used"},
+		"a used approval":         {0, func(m mailroom) { m.approve(engine.Terms{}); m.run("pay") }, ""},
+		"a standing approval":     {0, func(m mailroom) { m.approve(engine.Terms{Standing: true}); m.run("pay") }, "can still be used"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMailroom(t, row.age)
 			row.history(m)
 			var findings []audit.Finding
 			totals := testkit.Must(audit.Erasure{Containing: []string{erasable}, OnFinding: func(f audit.Finding) { findings = append(findings, f) }}.Run(t.Context(), m.store))
-			stays := slices.ContainsFunc(testkit.Journal(m.store, "m"), func(entry *engine.Entry) bool { return bytes.Contains(entry.Line(), []byte(erasable)) })
+			stays := m.holds(erasable)
 			testkit.Equal(t, "the text stays", stays, row.spared != "")
 			testkit.Equal(t, "something is called open", totals.StillOpen > 0, stays)
 			testkit.Contains(t, findings[0].What, row.spared)
@@ -121,4 +133,34 @@ func TestAReportOnAnErasedCallSpoilsItsFactsAndNoOthers(t *testing.T) {
 		}
 		testkit.Equal(t, "why the fact is spoilt", testkit.Must(m.Facts(t.Context(), testkit.Owner, "m", engine.Page{})).Items[0].Spoilt, want)
 	}
+}
+
+// busyStore lets the mission go on just before an erasure takes its lock.
+type busyStore struct {
+	engine.Remover
+	meanwhile func()
+}
+
+func (s busyStore) Exclusive(ctx context.Context, mission string, decide func(engine.Reader) (engine.Batch, error)) error {
+	s.meanwhile()
+	return s.Remover.Exclusive(ctx, mission, decide)
+}
+
+func TestGuarantee9ACallThatIsFinishedDuringAnErasureLosesItsResultToo(t *testing.T) {
+	m := newMailroom(t, 0)
+	begun := testkit.Must(m.begin("mail"))
+	finish := func() {
+		testkit.Must(m.Finish(t.Context(), testkit.Host, "m", begun.OperationID, engine.Report{Effect: finite.Applied, Result: []byte(`"her home address"`)}))
+	}
+	totals := testkit.Must(audit.Erasure{Containing: []string{erasable}}.Run(t.Context(), busyStore{m.store, finish}))
+	testkit.Equal(t, "the totals", totals, audit.ErasureTotals{Erased: 2})
+	testkit.Equal(t, "the result stays", m.holds("her home address"), false)
+}
+
+func TestGuarantee9ACallThatBeginsDuringAnErasureKeepsThePayloadOfItsRequest(t *testing.T) {
+	m := newMailroom(t, 0)
+	m.approve(engine.Terms{})
+	totals := testkit.Must(audit.Erasure{Containing: []string{erasable}}.Run(t.Context(), busyStore{m.store, func() { testkit.Must(m.begin("pay")) }}))
+	testkit.Equal(t, "the erased entries", totals.Erased, 0)
+	testkit.Equal(t, "the payload stays", m.holds(erasable), true)
 }

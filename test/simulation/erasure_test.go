@@ -112,6 +112,11 @@ func (w *world) judgeErasure(m *mission, c *call, entry *engine.Entry) {
 			w.require(r.approval == nil || r.approval.usesLeft == 0 || r.approval.withdrawn || number(entry.Time) >= r.approval.expires, 4, "request %s was erased while its approval can be used", r.ID)
 		}
 	}
+	for _, e := range m.events {
+		if e.attempt != nil && slices.Contains(entry.Erases, e.attempt.operation.payload.seq) {
+			w.require(e.erased || m.journal[e.seq-1].ContentHash == "", 9, "entry %d has kept its content, though its call is erased", e.seq)
+		}
+	}
 	m.erased += len(entry.Erases)
 	w.note("content erased")
 }
