@@ -99,6 +99,7 @@ func TestEachMutantFailsATest(t *testing.T) {
 				t.Logf("%.200s", complaint)
 			case reason != "":
 				spared.Add(1)
+			// Only the lack of a database excuses a mutant that a skipped test might have noticed.
 			case len(skipped) > 0 && os.Getenv("WRIT_TEST_POSTGRES") == "":
 				t.Skipf("no test notices, but %s is skipped", skipped[0])
 			default:

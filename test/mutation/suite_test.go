@@ -2,11 +2,11 @@ package mutation
 
 import (
 	"cmp"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -28,8 +28,6 @@ type suite struct {
 type test struct {
 	name         string
 	cpu, elapsed time.Duration
-	// reach is the number of mutants that could change a value in it.
-	reach int
 	// kills counts the mutants that it has noticed, by their function.
 	kills map[string]int
 }
@@ -45,7 +43,7 @@ func (s *suite) prepare(t *testing.T, overlay string) {
 	s.reached = map[string][]*test{}
 	traces, names := t.TempDir(), make(chan string)
 	var workers sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) {
+	for range flag.Lookup("test.parallel").Value.(flag.Getter).Get().(int) {
 		workers.Go(func() {
 			for name := range names {
 				s.trace(t, name, filepath.Join(traces, name))
@@ -67,11 +65,10 @@ func (s *suite) trace(t *testing.T, name, file string) {
 		t.Errorf("%s does not pass without a mutant:\n%s", name, result.output)
 		return
 	}
-	// A test that reaches no mutant leaves no file.
+	// A test that reaches no mutant leaves no file, and several processes of one may name the same mutant.
 	text, _ := os.ReadFile(file)
 	mutants := slices.Compact(slices.Sorted(strings.Lines(string(text))))
-	traced := &test{name, result.cpu, time.Since(began), len(mutants), map[string]int{}}
-	t.Logf("TRACE %s %s %.3f %.3f %d", s.folder, name, traced.cpu.Seconds(), traced.elapsed.Seconds(), traced.reach)
+	traced := &test{name, result.cpu, time.Since(began), map[string]int{}}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if strings.Contains(result.output, "--- SKIP: "+name+" (") {
@@ -88,8 +85,6 @@ var complaint = regexp.MustCompile(`(?m)^(?:--- FAIL: (\w+)|panic: |fatal error:
 // complaintAbout returns what the first test to fail said. It tries the most promising first, in growing groups.
 func (s *suite) complaintAbout(t *testing.T, m mutant) string {
 	t.Helper()
-	var spent time.Duration
-	defer func() { t.Logf("SPENT %.3f %s", spent.Seconds(), m.name) }()
 	tests := s.mostPromisingFirst(m)
 	for size := 1; len(tests) > 0; size *= 2 {
 		// A test that hangs has noticed too, so the limit is far above what the group needs.
@@ -101,7 +96,7 @@ func (s *suite) complaintAbout(t *testing.T, m mutant) string {
 			tests = tests[1:]
 		}
 		result := s.run(t, selector+"="+m.name, "-test.failfast", "-test.timeout", limit.String(), "-test.run", "^("+strings.Join(names, "|")+")$")
-		if spent += result.cpu; result.passed {
+		if result.passed {
 			continue
 		}
 		said := complaint.FindStringSubmatch(result.output)

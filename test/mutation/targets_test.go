@@ -43,14 +43,14 @@ var targets = []target{
 
 	{"engine/audit", "engine/audit", `
 		verification.readCheckpoint verification.checkSigned claims.check verification.endClaims
-		erasing.judge verification.checkNothingMissing`},
+		erasing.judge lateEntries.join verification.checkNothingMissing`},
 	{"engine/internal/state", "engine/audit", `View.StillOpen`},
 	{"engine/internal/restore", "engine/internal/restore", `hold`},
 	{"engine/internal/state", "engine/internal/restore", `View.NeedsHold View.Hold View.CloseForRestore View.approval`},
 
 	{"internal/mcp/gate", "internal/mcp/gate", `Gate.passes toolCall.execute toolCall.confirm`},
 	{"internal/hook", "internal/hook", `Run Config.checkUnchanged`},
-	{"internal/hook/workspace", "internal/hook", `Workspace.Place Workspace.Holds Workspace.kindOf within`},
+	{"internal/hook/workspace", "internal/hook/workspace", `Workspace.Place Workspace.Holds Workspace.kindOf within`},
 
 	{"engine/memstore", "engine/memstore", `mission.apply`},
 	{"engine/sqlite", "engine/sqlite", `conn.apply`},

@@ -40,3 +40,12 @@ func TestAPersonClaimStandsInForKeycloaksOwnMarks(t *testing.T) {
 		testkit.Equal(t, "a person's, by the claim "+claim, testkit.Must(testkit.Must(oidc.NewVerifier(config)).Verify(t.Context(), raw)).Person, person)
 	}
 }
+
+func TestAnAgentThatActsForItselfIsNotDelegated(t *testing.T) {
+	issuer := startIssuer(t)
+	verifier := testkit.Must(oidc.NewVerifier(issuer.Config()))
+	for subjectFacet, delegated := range map[string]bool{"11": false, "13": false, "3": true} {
+		token := testkit.Must(verifier.Verify(t.Context(), issuer.Mint(oidctest.Claims{"sub": "a", "xms_act_fct": "11", "xms_sub_fct": subjectFacet})))
+		testkit.Equal(t, "delegated, with the facet "+subjectFacet, token.Delegated, delegated)
+	}
+}

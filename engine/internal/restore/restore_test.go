@@ -58,19 +58,29 @@ func (s site) mission(id string) engine.Mission {
 	return testkit.Must(s.Mission(s.t.Context(), testkit.Owner, id))
 }
 
+// rowByRow makes a few missions and requests take as many pages as thousands would.
+type rowByRow struct{ engine.Store }
+
+func (s rowByRow) Scan(ctx context.Context, r engine.Range) ([]engine.Row, error) {
+	r.Limit = 1
+	return s.Store.Scan(ctx, r)
+}
+
 func TestGuarantee4ARestoreHoldsAMissionAndNoEarlierAnswerCounts(t *testing.T) {
 	s := newSite(t, "m", "closed")
 	testkit.Must(s.Apply(t.Context(), testkit.Owner, "closed", &finite.Transition{RunID: testkit.Run, To: finite.RunCanceled}))
 	s.set("closed", finite.Closed)
 	testkit.Check(t, s.approve(s.ask("approved")))
-	pending := s.ask("pending")
+	pending := []string{s.ask("pending"), s.ask("also pending")}
 
-	testkit.Check(t, restore.Notice(t.Context(), s.Config.Store, "sign", "a test"))
+	testkit.Check(t, restore.Notice(t.Context(), rowByRow{s.Config.Store}, "sign", "a test"))
 	testkit.Equal(t, "held", fmt.Sprint(s.mission("m").Held, s.mission("closed").Held), "true false")
 	testkit.Equal(t, "a call meanwhile", engine.CodeOf(s.begin("approved")), finite.ErrExecutionBlocked)
 
 	s.set("m", finite.Open)
-	testkit.Equal(t, "an answer to an earlier request", engine.CodeOf(s.approve(pending)), engine.ErrRequestClosed)
+	for _, request := range pending {
+		testkit.Equal(t, "an answer to an earlier request", engine.CodeOf(s.approve(request)), engine.ErrRequestClosed)
+	}
 	testkit.Check(t, s.approve(s.ask("approved")))
 	testkit.Check(t, s.begin("approved"))
 }
