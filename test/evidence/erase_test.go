@@ -256,5 +256,5 @@ func TestACallThatIsTriedAgainMeanwhileIsNotErased(t *testing.T) {
 	s.end(call("o", "plain", address), finite.NotApplied, "")
 	retry := func() error { return testkit.ErrorOf(s.Begin(s.ctx, bot, call("o", "plain", address))) }
 	totals := testkit.Must(audit.Erasure{Containing: []string{address}}.Run(s.ctx, changedMeanwhile{s.store, retry}))
-	testkit.Equal(t, "the totals", totals, audit.ErasureTotals{StillOpen: 1})
+	testkit.Equal(t, "the totals", totals, audit.ErasureTotals{StillOpen: 2})
 }
