@@ -165,8 +165,10 @@ func (r *erasureRun) mission(ctx context.Context, mission string) error {
 		return err
 	}
 	var chosen []chosenEntry
+	late := &lateEntries{mission: mission, chosen: origins, byOrigin: map[uint64][]lateEntry{}}
 	err = eachEntry(ctx, r.store, mission, func(entry *engine.Entry) error {
 		_, origin, err := finder.find(ctx, entry)
+		late.read = entry.Seq
 		if origins.has(origin) {
 			chosen = append(chosen, chosenEntry{origin, entry.Seq})
 		}
@@ -179,7 +181,7 @@ func (r *erasureRun) mission(ctx context.Context, mission string) error {
 		for end < len(chosen) && chosen[end].origin == chosen[end-1].origin {
 			end++
 		}
-		err, chosen = r.eraseBatch(ctx, finder, chosen[:end]), chosen[end:]
+		err, chosen = r.eraseBatch(ctx, finder, late, chosen[:end]), chosen[end:]
 	}
 	return err
 }

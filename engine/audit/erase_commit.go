@@ -20,15 +20,19 @@ const entriesPerErasure = 500
 // A group is the entries of one call or request.
 type group struct {
 	Finding
+	origin   uint64
 	subjects []state.Subject
 	// stripped has each line that has content, with the content removed.
 	stripped map[uint64][]byte
 }
 
 // eraseBatch erases whole calls in one commit. Whether each is still open is decided under the mission's lock.
-func (r *erasureRun) eraseBatch(ctx context.Context, finder *originFinder, chosen []chosenEntry) error {
+func (r *erasureRun) eraseBatch(ctx context.Context, finder *originFinder, late *lateEntries, chosen []chosenEntry) error {
 	groups, err := r.readGroups(ctx, finder, chosen)
 	if err != nil || len(groups) == 0 {
+		return err
+	}
+	if err := late.readAhead(ctx, finder); err != nil {
 		return err
 	}
 	var findings []Finding
@@ -36,6 +40,9 @@ func (r *erasureRun) eraseBatch(ctx context.Context, finder *originFinder, chose
 		v := state.New(finder.mission)
 		v.IgnoresChanges = !r.commit
 		if err := v.Begin(ctx, reader, nil, keysOf(groups)); err != nil || v.Contract == nil {
+			return store.Batch{}, err
+		}
+		if err := late.join(ctx, reader, v, groups); err != nil {
 			return store.Batch{}, err
 		}
 		var removal store.Removal
@@ -119,7 +126,7 @@ func (r *erasureRun) readGroups(ctx context.Context, finder *originFinder, chose
 			return nil, err
 		}
 		if byOrigin[c.origin] == nil {
-			byOrigin[c.origin] = &group{Finding: Finding{Fate: Erased, Mission: finder.mission, What: summaryOf(entry)}, stripped: map[uint64][]byte{}}
+			byOrigin[c.origin] = &group{Finding: Finding{Fate: Erased, Mission: finder.mission, What: summaryOf(entry)}, origin: c.origin, stripped: map[uint64][]byte{}}
 			groups = append(groups, byOrigin[c.origin])
 		}
 		byOrigin[c.origin].add(entry, subject)

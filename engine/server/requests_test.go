@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/writ/writ/engine"
 	"github.com/writ/writ/engine/approvers/oidc/oidctest"
 )
 
@@ -102,7 +103,7 @@ func TestAPendingRequestNamesWhatIsInItsWay(t *testing.T) {
 }
 
 func TestADetailJoinsReasonsAsSentences(t *testing.T) {
-	if got := joinReasons([]string{"It is over 100.", "needs approval", "try later"}); got != "It is over 100. needs approval; try later" {
+	if got := (&engine.Refusal{Reasons: []string{"It is over 100.", "needs approval", "try later"}}).Message(); got != "It is over 100. needs approval; try later" {
 		t.Error(got)
 	}
 }

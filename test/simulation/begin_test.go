@@ -175,7 +175,7 @@ func (w *world) checkDispatch(c *call, dispatch engine.Dispatch) bool {
 	if !w.require(a != nil && a.id == dispatch.AttemptID && a.operation.id == dispatch.OperationID, 6, "leave was given for nothing on record") {
 		return false
 	}
-	w.require(describe(dispatch.Action) == describe(c.effect.Action) && describe(a.operation.action) == describe(c.effect.Action) &&
+	w.require(actionText(dispatch.Action) == actionText(c.effect.Action) && actionText(a.operation.action) == actionText(c.effect.Action) &&
 		number(dispatch.Amount) == a.amount && a.operation.requester.ID == c.who.ID && dispatch.Ticket != "", 4, "%+v was dispatched for %+v", dispatch, c.effect.Call)
 	w.start(a, dispatch.IdempotencyKey, dispatch.Deadline)
 	return true
@@ -192,6 +192,8 @@ func (w *world) checkRepeated(c *call, told engine.Outcome) {
 	w.require(outputOf(told) == a.toolOutput && (cost == a.cost || a.byRequester && cost == a.amount), 9, "a repeat was told %+v of %+v", told, *a)
 	if w.note("outcome repeated"); a.result != "" {
 		w.note("result repeated")
+	} else if o.payload.erased {
+		w.note("erased call not run again")
 	}
 }
 

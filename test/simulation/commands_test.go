@@ -24,7 +24,7 @@ func (w *world) activeMission() *mission {
 	}
 	contract.RequiresApproval = w.chance(12)
 	m := &mission{
-		id: contract.MissionID, contract: contract, state: finite.Open,
+		id: contract.MissionID, contract: contract, state: finite.Open, erasable: w.chance(35),
 		account: account{limit: number(contract.Budget)}, places: map[string]place{}, defaultRuns: map[string]string{},
 	}
 	w.missions = append(w.missions, m)
@@ -110,8 +110,8 @@ func (w *world) burst(n *node, m *mission) {
 			}
 		}
 	}
-	gate := make(chan struct{})
-	n.gate = gate
+	barrier := make(chan struct{})
+	n.barrier = barrier
 	var callers sync.WaitGroup
 	for _, r := range replies {
 		// The attribute tells apart callers who send the same command.
@@ -126,8 +126,8 @@ func (w *world) burst(n *node, m *mission) {
 		})
 		synctest.Wait()
 	}
-	n.gate = nil
-	close(gate)
+	n.barrier = nil
+	close(barrier)
 	callers.Wait()
 	for _, r := range replies {
 		if r.call.effect != nil {

@@ -32,8 +32,9 @@ func (q *question) customer() string { return fmt.Sprint(orders[q.order].custome
 
 // An event is what one entry means for memory, under any policy.
 type event struct {
-	seq  uint64
-	time int64
+	seq    uint64
+	time   int64
+	erased bool
 	// asked is set for an admit, retry or dispatch, whatever came of it.
 	asked *question
 	// attempt is the one that the flags are about. A report leaves it at a cost, and perhaps undone.
@@ -58,8 +59,8 @@ type charged struct {
 	charge
 	*event
 	under rules
-	// moved is set once its span has started again. A doubtful one did so after the first had passed, as only a replay allows.
-	moved, doubtful bool
+	// moved is set once its span has started again. An uncertain one did so after the first had passed, as only a replay allows.
+	moved, uncertain bool
 }
 
 // A set that is removed records that an owner cleared the place.
@@ -105,7 +106,7 @@ func (mem *memory) restart(e *event) {
 	for i, c := range mem.charges {
 		if c.attempt == e.attempt {
 			shortest, last := mem.spansSince(i)
-			c.doubtful, c.event, c.within, mem.charges[i].moved = e.time >= c.time+shortest, e, last, true
+			c.uncertain, c.event, c.within, mem.charges[i].moved = e.time >= c.time+shortest, e, last, true
 			mem.charges = append(mem.charges, c)
 		}
 	}
@@ -173,7 +174,7 @@ func (mem *memory) used(of charge, now int64) (least, most int64) {
 			continue
 		}
 		shortest, longest = min(shortest, c.within), max(longest, c.within)
-		if now < c.time+shortest && !c.doubtful {
+		if now < c.time+shortest && !c.uncertain {
 			least += mem.worth(c)
 		}
 		if now < c.time+of.within+longest/60 {

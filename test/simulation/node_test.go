@@ -26,8 +26,10 @@ type node struct {
 	blocked bool
 	// deciding is set while its policy may read memory. That holds a lock, under which fake time cannot pass.
 	deciding bool
-	// gate, if set, holds the next read until it is closed.
-	gate chan struct{}
+	// waiting is set while a call looks for its answers.
+	waiting bool
+	// barrier, if set, holds the next read until it is closed.
+	barrier chan struct{}
 	// calls are those in progress, and faults counts the failures of the store.
 	calls  []*call
 	faults int

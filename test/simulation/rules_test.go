@@ -3,7 +3,9 @@ package simulation
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
+	"strings"
 	"testing/fstest"
 
 	"github.com/writ/writ/engine"
@@ -70,6 +72,8 @@ func (w *world) newRules() rules {
 // source is the shipped policy with an organisation's data and rules of its own.
 func (r rules) source() fs.FS {
 	files := testkit.PolicyFiles(nil)
+	// The policy's own tests would double the time to parse each release.
+	maps.DeleteFunc(files, func(name string, _ *fstest.MapFile) bool { return strings.HasSuffix(name, "_test.rego") })
 	permissions := func(resource string) string {
 		return fmt.Sprintf(`%q: {"owners": [%q], "delegation": %t, "reviewers": {"refund": ["lead"], "delete": ["lead"]}, "capabilities": {
 			"read": {"roles": ["support"]}, "refund": {"roles": [%q]},
@@ -155,7 +159,7 @@ func (m *mission) mayAnswer(who engine.Principal, r *request) bool {
 	return owns(who, r.Action.Resource) || (slices.Contains(who.Roles, "lead") && (name == "refund" || name == "delete"))
 }
 
-// mayIssue is for the commands that do not pass the gate.
+// mayIssue is for the commands that are not calls.
 func (r rules) mayIssue(who engine.Principal, m *mission, command finite.Command) bool {
 	mayManage := func(g finite.Grant) bool {
 		parent := m.grants.byID[g.ParentID]

@@ -105,7 +105,7 @@ func (w *world) judgeCovered(m *mission, c *call, r rules, o *operation) {
 	why := m.whyUncovered(under, r, q, c.ruling)
 	w.require(len(why) == 0, 4, "standing approval %s %s", under.id, why)
 	w.require(o.approval == own && own.fingerprint == o.action.Fingerprint(), 4, "approval %s is not this call's", own.id)
-	m.covering, own.action = nil, describe(o.action)
+	m.covering, own.action = nil, actionText(o.action)
 	if under.standing.covered++; own.action != under.action {
 		w.note("standing approval covers another payload")
 	}

@@ -45,9 +45,13 @@ func (s *faultyStore) dawdle(ctx context.Context, mission string, percent float6
 }
 
 func (s *faultyStore) Read(ctx context.Context, mission string, keys []engine.Key) (engine.Reading, error) {
-	if gate := s.n.gate; gate != nil {
-		s.n.gate = nil
-		<-gate
+	if barrier := s.n.barrier; barrier != nil {
+		s.n.barrier = nil
+		<-barrier
+	}
+	if s.n.waiting && !s.n.deciding {
+		// A waiting call pauses for less than a lull between its looks.
+		letTimePass()
 	}
 	s.dawdle(ctx, mission, 1)
 	return faultyReader{s.Store, s}.Read(ctx, mission, keys)
