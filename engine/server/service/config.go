@@ -124,9 +124,10 @@ type Webhook struct {
 func (c Config) Validate() error {
 	_, identities := c.Identities()
 	faults := []error{c.Bundle.validate(), identities, c.validateAddresses(), c.validateSignIn(), c.Webhook.validate()}
-	if c.Database == "" {
+	switch c.Database {
+	case "":
 		faults = append(faults, errors.New("database is required: a SQLite file or a postgres:// URL"))
-	} else if c.Database == ":memory:" {
+	case ":memory:":
 		faults = append(faults, errors.New("database is :memory:, so a restart would forget all spending and the record; name a file"))
 	}
 	return errors.Join(append(faults, c.Checkpoints.validate(), c.Retention.validate())...)

@@ -94,12 +94,13 @@ func (d draft) checks() string {
 	if d.SpendPerDay > 0 {
 		limits = append(limits, fmt.Sprintf(`{"name": "spending", "sum": "amount", "max": %d, "within": "24h"}`, d.SpendPerDay))
 	}
-	var entries []string
+	shared := `"capabilities": "*", "standing": {"uses": 200, "for": "8h"` + d.samePaths() + "}"
 	if limits != nil {
-		entries = append(entries, `"every tool": {"capabilities": "*", "limits": [`+strings.Join(limits, ", ")+"]}")
+		shared += ",\n    \"limits\": [" + strings.Join(limits, ", ") + "]"
 	}
+	entries := []string{`"every tool": {` + shared + "}"}
 	for _, name := range slices.Sorted(maps.Keys(d.byName)) {
-		keys, rules := []string{d.standingOffer(name)}, []string(nil)
+		var keys, rules []string
 		if d.allOfName(name, func(t tool) bool { return t.readOnly }) {
 			keys = append(keys, `"repeatable": true`)
 		}
@@ -114,19 +115,27 @@ func (d draft) checks() string {
 		if rules != nil {
 			keys = append(keys, `"rules": [`+strings.Join(rules, ",\n    ")+"]")
 		}
-		entries = append(entries, jsonString(name)+": {"+strings.Join(keys, ", ")+"}")
+		if keys != nil {
+			entries = append(entries, jsonString(name)+": {"+strings.Join(keys, ", ")+"}")
+		}
 	}
 	return "{\n  " + strings.Join(entries, ",\n  ") + "\n}\n"
 }
 
-// standingOffer binds an answer about a write outside the free folders to that write's paths.
-func (d draft) standingOffer(name string) string {
-	const offer = `"standing": {"uses": 200, "for": "8h"%s}`
-	first := d.byName[name][0]
-	if !d.allOfName(name, func(t tool) bool { return d.writesFreely(t) && slices.Equal(t.paths, first.paths) }) {
-		return fmt.Sprintf(offer, "")
+// samePaths binds a standing approval to a call's paths, if writes are free only in some folders.
+// It names no tool, so that one can be hidden without a change here.
+func (d draft) samePaths() string {
+	var arguments []string
+	for _, t := range d.tools {
+		if d.writesFreely(t) {
+			arguments = append(arguments, t.paths...)
+		}
 	}
-	return fmt.Sprintf(offer, `, "same": "[payload.`+strings.Join(first.paths, ", payload.")+`]"`)
+	if arguments == nil {
+		return ""
+	}
+	slices.Sort(arguments)
+	return fmt.Sprintf(`, "same": "['%s'].map(key, key in payload ? payload[key] : '')"`, strings.Join(slices.Compact(arguments), "', '"))
 }
 
 // folderRule returns the rule that frees a write inside the folders. It asks for approval if the call has an unknown

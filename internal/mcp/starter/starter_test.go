@@ -130,7 +130,7 @@ func TestWishesFreeOnlyWhatTheyName(t *testing.T) {
 		}
 	}
 	moved := decide(t, rules, engine.Agent, "files", "move_file", arguments{"source": "/etc/a", "destination": "/v/a"})
-	testkit.Equal(t, "what a standing approval is bound to", moved.Standing.Value, `["/v/a","/etc/a"]`)
+	testkit.Equal(t, "what a standing approval is bound to", moved.Standing.Value, `["/v/a","","/etc/a"]`)
 }
 
 func TestAWishThatCannotBeMetWritesNothing(t *testing.T) {
