@@ -142,9 +142,9 @@ type (
 	FactType = model.FactType
 	// A Scope says which calls share a fact.
 	Scope = model.Scope
-	// A SpoiltFact is the error of reading a fact that is unreadable ("spoilt"): it could not be worked out, its value
+	// An UnreadableFact is the error of reading a fact that cannot be read: it could not be worked out, its value
 	// is erased, or an earlier policy set it with another scope or key.
-	SpoiltFact = model.SpoiltFact
+	UnreadableFact = model.UnreadableFact
 	// A Count is one of a limit's counts, as a reader gets it.
 	Count = model.Count
 	// A KnownFact is a fact with one of its keys, as a reader gets it.

@@ -24,7 +24,7 @@ func (w *world) learn(scope engine.Scope, lasts engine.Span) {
 		if decision.Learns = query.Type == "admit"; query.Type == "settle" {
 			fact := engine.Fact{Name: "seen", Scope: scope, Lasts: lasts, Keys: []string{query.Action.Payload.Value()["order"].(string)}}
 			if result := query.Result; result != nil && len(result.Value) > 0 {
-				fact.Value, fact.Spoilt = result.Value, string(result.Value) == `"bad"`
+				fact.Value, fact.Unreadable = result.Value, string(result.Value) == `"bad"`
 				fact.Cause = "it is bad"
 			}
 			decision.Facts = []engine.Fact{fact}
@@ -58,7 +58,7 @@ func (w *world) applied(order, result string) {
 func (w *world) facts() string {
 	var shown []string
 	for _, fact := range testkit.Must(w.Facts(w.ctx, owner, "m", engine.Page{})).Items {
-		shown = append(shown, fact.Key+"="+string(fact.Value)+fact.Spoilt)
+		shown = append(shown, fact.Key+"="+string(fact.Value)+fact.Unreadable)
 	}
 	slices.Sort(shown)
 	return strings.Join(shown, " ")
@@ -164,14 +164,14 @@ func TestAFactOfABeginningIsSetAtDispatchWhateverComesOfIt(t *testing.T) {
 	testkit.Equal(t, "in the call's run", w.recalled(bot, "r", engine.RunScope, "A"), "true")
 }
 
-func TestGuarantee5ASpoiltFactCannotBeReadInItsScopeUntilItIsCleared(t *testing.T) {
+func TestGuarantee5AnUnreadableFactCannotBeReadInItsScopeUntilItIsCleared(t *testing.T) {
 	w := newWorld(t)
 	w.learn(engine.RunScope, hour)
 	w.applied("A", "1")
 	w.applied("B", `"bad"`)
 	w.applied("C", "3")
 	w.now.Add(hour - 1)
-	testkit.Contains(t, w.recalled(bot, "r", engine.RunScope, "A"), `"seen" is spoilt until an owner clears it`, "it is bad")
+	testkit.Contains(t, w.recalled(bot, "r", engine.RunScope, "A"), `"seen" is unreadable until an owner clears it`, "it is bad")
 	testkit.Equal(t, "in another run", w.recalled(bot, "other", engine.RunScope, "A"), "")
 	for _, c := range []struct {
 		filter engine.FactFilter
@@ -231,7 +231,7 @@ func TestAResultThatIsOnlyObservedMakesFactsAndIsNotStored(t *testing.T) {
 	}
 }
 
-func TestAFullMemoryRefusesCallsThatWouldAddToItAndSpoilsWhatDoesNotFit(t *testing.T) {
+func TestAFullMemoryRefusesCallsThatWouldAddToItAndMarksWhatDoesNotFit(t *testing.T) {
 	w := newWorld(t, func(w *world) { w.config.MaxMemory = 2 })
 	w.limit(5, hour, perOrder)
 	testkit.Check(t, errors.Join(w.try("A"), w.try("B"), w.try("A")))
@@ -245,7 +245,7 @@ func TestAFullMemoryRefusesCallsThatWouldAddToItAndSpoilsWhatDoesNotFit(t *testi
 	w.applied("C", "1")
 	wantCode(t, engine.ErrMemoryFull, w.try("E"))
 	testkit.Check(t, w.finish(host, "D", engine.Report{Ticket: open.Ticket, Effect: finite.Applied}))
-	testkit.Contains(t, w.recalled(bot, "r", engine.MissionScope, "C"), "spoilt", "may hold 2")
+	testkit.Contains(t, w.recalled(bot, "r", engine.MissionScope, "C"), "unreadable", "may hold 2")
 }
 
 func TestMemoryAnswersOnlyWhileItsQueryIsDecided(t *testing.T) {

@@ -57,7 +57,7 @@ func (t *turn) remember(entry *Entry, o options) error {
 func asUnreadable(facts []Fact, cause string) []Fact {
 	marks := make([]Fact, len(facts))
 	for i, fact := range facts {
-		marks[i] = Fact{Name: fact.Name, Scope: fact.Scope, Keyed: fact.Keyed, Spoilt: true, Cause: cause}
+		marks[i] = Fact{Name: fact.Name, Scope: fact.Scope, Keyed: fact.Keyed, Unreadable: true, Cause: cause}
 	}
 	return marks
 }
@@ -68,7 +68,7 @@ func (e *Engine) Counts(ctx context.Context, who Principal, mission string, page
 	return listMemory(ctx, e, who, state.KindCount, mission, page, (*state.View).Count, func(c *Count) string { return c.Call })
 }
 
-// Facts lists, by name, the facts that are set or spoilt, of calls that the principal may read.
+// Facts lists, by name, the facts that are set or unreadable, of calls that the principal may read.
 func (e *Engine) Facts(ctx context.Context, who Principal, mission string, page Page) (List[KnownFact], error) {
 	return listMemory(ctx, e, who, state.KindFact, mission, page, (*state.View).KnownFact, func(f *KnownFact) string { return f.Call })
 }
@@ -96,7 +96,7 @@ func listMemory[T any](ctx context.Context, e *Engine, who Principal, kind, miss
 const maxCleared = 1000
 
 // ClearFacts makes a mission forget the facts that the filter selects, on record, and
-// returns how many there were. A spoilt fact is cleared with all its keys, by a filter without one.
+// returns how many there were. An unreadable fact is cleared with all its keys, by a filter without one.
 // The shipped policy lets an owner of the whole mission do so.
 func (e *Engine) ClearFacts(ctx context.Context, who Principal, mission string, filter FactFilter) (cleared int, err error) {
 	if !finite.IsText(filter.Name) {
@@ -144,7 +144,7 @@ func (e *Engine) ClearFacts(ctx context.Context, who Principal, mission string, 
 			}
 		}
 	})
-	// The marks go last, so that no stale key of a spoilt fact can be read meanwhile.
+	// The marks go last, so that no stale key of an unreadable fact can be read meanwhile.
 	for ids := range slices.Chunk(append(keys, marks...), maxCleared) {
 		if err == nil {
 			err = clearSome(ids)

@@ -70,13 +70,13 @@ func TestAFactThatWasRenewedLeavesNothingOnceItIsCleared(t *testing.T) {
 	testkit.Equal(t, "the name in another scope", w.recalled(bot, "r", engine.RunScope, "A"), "")
 }
 
-func TestASpoiltFactDoesNotExpire(t *testing.T) {
+func TestAnUnreadableFactDoesNotExpire(t *testing.T) {
 	w := newWorld(t)
 	w.learn(engine.MissionScope, hour)
 	w.applied("A", `"bad"`)
 	w.now.Add(2 * hour)
 	w.began("sweeping", 1)
-	testkit.Contains(t, w.recalled(bot, "r", engine.MissionScope, "A"), "is spoilt")
+	testkit.Contains(t, w.recalled(bot, "r", engine.MissionScope, "A"), "is unreadable")
 }
 
 func TestOnlyAnAnswerThatStillCountsCanBeTakenBack(t *testing.T) {

@@ -56,8 +56,8 @@ func showMemory(c remoteCall) error {
 		if !f.Until.IsZero() {
 			until = timeText(f.Until)
 		}
-		if f.Spoilt != "" {
-			value = "spoilt: " + f.Spoilt
+		if f.Unreadable != "" {
+			value = "unreadable: " + f.Unreadable
 		}
 		return []string{f.Name, string(f.Scope), cmp.Or(f.Of, "-"), cmp.Or(f.Key, "-"), until, value}
 	})

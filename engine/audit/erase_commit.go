@@ -143,7 +143,7 @@ func (g *group) add(entry *engine.Entry, subject state.Subject) {
 	}
 	g.Entries, g.stripped[entry.Seq] = append(g.Entries, entry.Seq), entry.WithoutContent()
 	for _, fact := range entry.Facts {
-		if !fact.Plain && !fact.Spoilt && !slices.Contains(g.Facts, fact.Name) {
+		if !fact.Plain && !fact.Unreadable && !slices.Contains(g.Facts, fact.Name) {
 			g.Facts = append(g.Facts, fact.Name)
 		}
 	}

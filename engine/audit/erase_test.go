@@ -120,7 +120,7 @@ func TestGuarantee9ContentThatIsGoneWithoutAnErasureIsAFault(t *testing.T) {
 	testkit.Equal(t, "missing from a redacted export", testkit.Must(audit.Verifier{Redacted: true}.Export(t.Context(), &export)).Missing, 2)
 }
 
-func TestAReportOnAnErasedCallSpoilsItsFactsAndNoOthers(t *testing.T) {
+func TestAReportOnAnErasedCallMakesOnlyItsFactsUnreadable(t *testing.T) {
 	for erased, want := range map[bool]string{true: "the call's payload is erased", false: ""} {
 		m := newMailroom(t, 0)
 		begun := testkit.Must(m.begin("mail"))
@@ -131,7 +131,7 @@ func TestAReportOnAnErasedCallSpoilsItsFactsAndNoOthers(t *testing.T) {
 		} else {
 			m.run("mail")
 		}
-		testkit.Equal(t, "why the fact is spoilt", testkit.Must(m.Facts(t.Context(), testkit.Owner, "m", engine.Page{})).Items[0].Spoilt, want)
+		testkit.Equal(t, "why the fact is unreadable", testkit.Must(m.Facts(t.Context(), testkit.Owner, "m", engine.Page{})).Items[0].Unreadable, want)
 	}
 }
 

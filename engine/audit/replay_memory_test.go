@@ -11,11 +11,11 @@ import (
 	"github.com/writ/writ/internal/testkit"
 )
 
-// factsSeen says of each fact whether a call finds it, or that it is spoilt.
+// factsSeen says of each fact whether a call finds it, or that it is unreadable.
 func factsSeen(query *engine.Query, names ...string) (states string) {
 	for _, name := range names {
 		if seen, err := query.Memory.Seen(engine.FactType{Name: name, Scope: engine.MissionScope}, ""); err != nil {
-			states += fmt.Sprintf("[%s spoilt]", name)
+			states += fmt.Sprintf("[%s unreadable]", name)
 		} else {
 			states += fmt.Sprintf("[%s %t]", name, seen)
 		}
@@ -27,8 +27,8 @@ func soundFact(name string) engine.Fact {
 	return engine.Fact{Name: name, Scope: engine.MissionScope, Keys: []string{""}}
 }
 
-func spoiltFact(name string) engine.Fact {
-	return engine.Fact{Name: name, Scope: engine.MissionScope, Spoilt: true, Cause: "it failed"}
+func unreadableFact(name string) engine.Fact {
+	return engine.Fact{Name: name, Scope: engine.MissionScope, Unreadable: true, Cause: "it failed"}
 }
 
 func TestAReplayRemembersWhatTheCandidateWouldHaveAndNamesWhatItCannotTell(t *testing.T) {
@@ -57,22 +57,22 @@ func TestAReplayRemembersWhatTheCandidateWouldHaveAndNamesWhatItCannotTell(t *te
 		decision := testkit.Permit(query)
 		switch {
 		case query.Result != nil && query.Result.Lost:
-			decision.Facts = []engine.Fact{spoiltFact("withheld"), spoiltFact("withheld")}
+			decision.Facts = []engine.Fact{unreadableFact("withheld"), unreadableFact("withheld")}
 		case query.Result != nil:
-			decision.Facts = []engine.Fact{spoiltFact("result")}
+			decision.Facts = []engine.Fact{unreadableFact("result")}
 		case query.Type == "retry":
 			decision.Facts = []engine.Fact{soundFact("retry")}
 		case query.Type != "admit":
 		case query.Action.Capability == "retried":
 			decision.Allowed, decision.Facts = false, []engine.Fact{soundFact("refused")}
 		case query.Action.Capability == "overrun":
-			decision.Facts = []engine.Fact{spoiltFact("begin")}
+			decision.Facts = []engine.Fact{unreadableFact("begin")}
 		default:
 			seen = factsSeen(query, "refused", "retry", "result", "begin", "withheld")
 		}
 		return decision, nil
 	})
 	testkit.Must(audit.Replay{Candidate: candidate, OnLostFact: func(name string) { lost = append(lost, name) }}.Run(t.Context(), e.Config.Store))
-	testkit.Equal(t, "the candidate's memory", seen, "[refused false][retry true][result spoilt][begin spoilt][withheld false]")
+	testkit.Equal(t, "the candidate's memory", seen, "[refused false][retry true][result unreadable][begin unreadable][withheld false]")
 	testkit.Equal(t, "the lost facts", fmt.Sprint(lost), "[withheld]")
 }

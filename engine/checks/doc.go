@@ -92,7 +92,7 @@
 //   - when, for: CEL for whether to set it, and how long it then lasts. By default always, and for good.
 //
 // A "begin" fact that cannot be evaluated denies the call. An "applied" one cannot undo the effect, so the
-// settlement stands and the fact is marked as spoilt in that scope: reading it denies, and names the cause,
+// settlement stands and the fact is marked as unreadable in that scope: reading it denies, and names the cause,
 // until an owner clears it. So does reading a fact that an earlier bundle set with another scope, or with
 // a key where there is now none or the reverse. To start afresh, give the fact a new name.
 //

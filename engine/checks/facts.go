@@ -189,7 +189,7 @@ func (out *resultBuilder) addFact(s *setter, keys []string, outcome Outcome, rea
 func (s *Set) Learns(capability string) bool { return len(s.of(capability).onceApplied) > 0 }
 
 // Learn returns the facts that a call sets by having been applied. One that cannot be worked out, even for
-// lack of time, is returned with Spoilt set. The error is for a cancelled context.
+// lack of time, is returned with Unreadable set. The error is for a cancelled context.
 func (s *Set) Learn(ctx context.Context, call Call, result engine.QueryResult) ([]engine.Fact, error) {
 	return s.learn(ctx, call, result, nil)
 }
@@ -216,8 +216,8 @@ func (s *Set) learn(ctx context.Context, call Call, result engine.QueryResult, l
 			err = errOutOfTime
 		}
 		if err != nil {
-			out.addFact(&setters[i], nil, Failed, fmt.Sprintf("fact %q is spoilt: %v.", fact.Name, err))
-			facts = append(facts, engine.Fact{Name: fact.Name, Scope: fact.Scope, Keyed: fact.Keyed, Spoilt: true, Cause: err.Error()})
+			out.addFact(&setters[i], nil, Failed, fmt.Sprintf("fact %q is unreadable: %v.", fact.Name, err))
+			facts = append(facts, engine.Fact{Name: fact.Name, Scope: fact.Scope, Keyed: fact.Keyed, Unreadable: true, Cause: err.Error()})
 		} else if out.addFact(&setters[i], fact.Keys, Held, ""); len(fact.Keys) > 0 {
 			facts = append(facts, fact)
 		}

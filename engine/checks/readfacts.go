@@ -106,7 +106,7 @@ func (e *evaluation) lookUpFact(asked factKey, needsValue bool) (ref.Val, error)
 }
 
 func memoryError(err error) error {
-	if unreadable, ok := errors.AsType[engine.SpoiltFact](err); ok {
+	if unreadable, ok := errors.AsType[engine.UnreadableFact](err); ok {
 		return safeError(unreadable)
 	} else if err != nil {
 		return errMemoryUnreadable

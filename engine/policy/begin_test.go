@@ -69,6 +69,8 @@ func TestGuarantee1ARuleAboutCreatingAMissionBindsAnAmendment(t *testing.T) {
 		_, err := writ.Apply(t.Context(), owner, "m", &finite.AmendMission{Budget: new(finite.Q(budget))})
 		wantCode(t, err, "")
 	}
+	_, err := mission(t, p).Apply(t.Context(), owner, "m", &finite.AmendMission{Resources: []string{"orders"}})
+	wantCode(t, err, finite.ErrAuthorityDenied)
 }
 
 func TestABeginJoinsItsTwoVerdictsAndIsCheckedOnce(t *testing.T) {

@@ -34,7 +34,7 @@ func (p *Policy) withFacts(query *engine.Query) (*engine.Query, error) {
 	read := &input.Facts{Memory: query.Memory, Values: map[string]any{}}
 	for _, name := range p.keylessFactNames {
 		text, err := query.Memory.Fact(p.checks.Facts()[name].FactType, "")
-		if unreadable, ok := errors.AsType[engine.SpoiltFact](err); ok {
+		if unreadable, ok := errors.AsType[engine.UnreadableFact](err); ok {
 			read.Unreadable = append(read.Unreadable, input.Unreadable{Name: name, Cause: string(unreadable)})
 			continue
 		}

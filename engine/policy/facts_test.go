@@ -15,7 +15,7 @@ func TestAFactWhoseConditionFailsIsNotInTheDecision(t *testing.T) {
 	}
 }
 
-func TestGuarantee1ARuleThatFailsOnItsWayToASpoiltFactPermitsNothing(t *testing.T) {
+func TestGuarantee1ARuleThatFailsOnItsWayToAnUnreadableFactPermitsNothing(t *testing.T) {
 	d := newDesk(t, tools(t, `"a": {"remember": [{"fact": "f", "value": "result.v", "on": "applied", "scope": "run"}]}`,
 		`deny contains "no" if { input.command.type == "admit"; input.action.capability == "b"; to_number(input.grant.id) > 0; input.facts.f == 1 }`))
 	testkit.Check(t, d.call("b", "{}", ""))

@@ -158,7 +158,7 @@ func TestFactsKeepValuesExactlyAndAnyCELReadsThem(t *testing.T) {
 	testkit.Equal(t, "what is spent", testkit.Must(d.Mission(t.Context(), owner, "m")).Spent, finite.Q(2+13))
 }
 
-func TestAFactThatCannotBeWorkedOutDeniesBeforeACallAndIsSpoiltAfterOne(t *testing.T) {
+func TestAFactThatCannotBeWorkedOutDeniesBeforeACallAndIsUnreadableAfterOne(t *testing.T) {
 	source := tools(t, `
 		"a": {"remember": [{"fact": "f", "value": "result.v", "on": "applied", "scope": "run"}, {"fact": "g", "key": "payload.k", "on": "begin", "scope": "run"}]},
 		"c": {"rules": [{"require": "!has(payload.looks) || !seen('f') && !seen('g', 1)"}]}`,
@@ -171,7 +171,7 @@ func TestAFactThatCannotBeWorkedOutDeniesBeforeACallAndIsSpoiltAfterOne(t *testi
 		wantError(t, d.call("a", "{}", ""), `fact "g" cannot be evaluated`)
 		testkit.Check(t, errors.Join(d.call("b", "{}", ""), d.call("a", `{"k": 2}`, result), d.call("c", "{}", "")))
 		for _, err := range []error{d.call("b", "{}", ""), d.call("c", `{"looks": 1}`, "")} {
-			if wantError(t, err, "AUTHORITY_DENIED", `the fact "f" is spoilt`, cause); strings.Contains(err.Error(), "secret") {
+			if wantError(t, err, "AUTHORITY_DENIED", `the fact "f" is unreadable`, cause); strings.Contains(err.Error(), "secret") {
 				t.Errorf("the cause quotes the result: %v", err)
 			}
 		}

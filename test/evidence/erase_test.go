@@ -103,7 +103,7 @@ func TestGuarantee9NoByteOfAnErasedAddressIsLeftAndNothingIsPermittedAnew(t *tes
 		testkit.Equal(t, "the decisions that a replay changes", tally.Changed, 0)
 		testkit.Must(s.Finish(s.ctx, testkit.Host, "m", "unconfirmed", engine.Report{Effect: finite.Applied}))
 		facts := testkit.Must(s.Facts(s.ctx, owner, "m", engine.Page{})).Items
-		testkit.Equal(t, "why the last fact is spoilt", facts[len(facts)-1].Spoilt, "the call's payload is erased")
+		testkit.Equal(t, "why the last fact is unreadable", facts[len(facts)-1].Unreadable, "the call's payload is erased")
 
 		s.refused(engine.ErrAlreadyApplied, call("done", "plain", address))
 		s.refused(engine.ErrAlreadyApplied, call("noted", "pay", "d"))

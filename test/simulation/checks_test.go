@@ -135,17 +135,17 @@ func (r rules) chargesOf(q *question) (charges []charge) {
 	return charges
 }
 
-// A place is one key of a fact in one scope, or the mark that the fact is spoilt there.
+// A place is one key of a fact in one scope, or the mark that the fact is unreadable there.
 type place struct {
 	name, of, key string
-	spoilt        bool
+	unreadable    bool
 }
 
 func (q *question) place(name, key string) place {
 	return place{name: name, of: map[string]string{"looked": q.run, "tainted": q.requester.ID}[name], key: key}
 }
 
-func (p place) mark() place { return place{name: p.name, of: p.of, spoilt: true} }
+func (p place) mark() place { return place{name: p.name, of: p.of, unreadable: true} }
 
 // A setting gives a place a value, for a time or, if that is zero, for good.
 type setting struct {

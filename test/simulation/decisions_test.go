@@ -109,7 +109,7 @@ func (w *world) weighFacts(mem *memory, r rules, q *question) (want ruling, forb
 	case "refund":
 		if remembers && q.price == screenedRefund {
 			if mem.last(q.place("cleared", "").mark()).holds(q.now) {
-				w.note(mem.prefix + "spoilt fact denies")
+				w.note(mem.prefix + "unreadable fact denies")
 				return want, true
 			}
 			if !w.recall(mem, r, q, "cleared", q.customer()) {
@@ -140,7 +140,7 @@ func (w *world) recall(mem *memory, r rules, q *question, name, key string) bool
 	}
 	switch {
 	case s == nil:
-		note(slices.ContainsFunc(mem.known(q.now), func(other *set) bool { return other.name == name && other.key == key && !other.spoilt }), name+" is out of scope")
+		note(slices.ContainsFunc(mem.known(q.now), func(other *set) bool { return other.name == name && other.key == key && !other.unreadable }), name+" is out of scope")
 	case s.removed:
 		note(true, "is missed after it was cleared")
 	case !s.holds(q.now):
@@ -156,7 +156,7 @@ func (w *world) recall(mem *memory, r rules, q *question, name, key string) bool
 		note(s.under != r, "outlasts a bundle")
 		note(s.erased, "outlasts an erasure")
 		note(name == "cleared" && orders[s.by.order].customer != orders[q.order].customer, "is one for a number and a string")
-		note(mem.last(p.mark()) != nil, "is seen after it was spoilt")
+		note(mem.last(p.mark()) != nil, "is seen after it was unreadable")
 	}
 	return s.holds(q.now) && s.value
 }

@@ -118,8 +118,8 @@ fact outlasts a run
 fact outlasts a grant
 fact outlasts a bundle
 fact is missed after it was cleared
-spoilt fact denies
-spoilt fact cleared
+unreadable fact denies
+unreadable fact cleared
 memory swept
 standing approval covers another payload
 standing approval of a quorum
@@ -162,4 +162,4 @@ replay: limit spending is reached
 replay: fact looked is seen
 replay: fact tainted is seen
 replay: fact is missed after it was cleared
-replay: spoilt fact denies`, "\n")
+replay: unreadable fact denies`, "\n")

@@ -63,8 +63,8 @@ func (m *mission) remember(c *call, entry *engine.Entry) {
 	for _, fact := range entry.Facts {
 		for i, id := range fact.IDs {
 			p := e.attempt.operation.question(0).place(fact.Name, "").mark()
-			if !fact.Spoilt {
-				p.key, p.spoilt = fact.Keys[i], false
+			if !fact.Unreadable {
+				p.key, p.unreadable = fact.Keys[i], false
 			}
 			m.places[id] = p
 		}
@@ -84,7 +84,7 @@ func (w *world) clearFacts(n *node, m *mission) {
 		return
 	}
 	target := pick(w, known...)
-	if at := slices.IndexFunc(known, func(s *set) bool { return s.spoilt }); at >= 0 && w.chance(70) {
+	if at := slices.IndexFunc(known, func(s *set) bool { return s.unreadable }); at >= 0 && w.chance(70) {
 		target = known[at]
 	}
 	filter, before := engine.FactFilter{Name: target.name, Of: pick(w, "", target.of), Key: pick(w, "", target.key)}, uint64(len(m.journal))
@@ -104,8 +104,8 @@ func (w *world) judgeClearance(m *mission, c *call, entry *engine.Entry) {
 	for _, id := range entry.Cleared {
 		p := m.places[id[strings.LastIndex(id, "\t")+1:]]
 		w.require(selects(c.clears, p), 7, "%+v was cleared for %+v", p, *c.clears)
-		if m.now().cleared = append(m.now().cleared, p); p.spoilt {
-			w.note("spoilt fact cleared")
+		if m.now().cleared = append(m.now().cleared, p); p.unreadable {
+			w.note("unreadable fact cleared")
 		}
 	}
 }
@@ -115,7 +115,7 @@ func (w *world) checkMemory(m *mission) {
 	reader, page := testkit.NewEngine(engine.Config{Store: w.store}), engine.Page{Limit: 1000}
 	var got, want []string
 	for _, f := range testkit.Must(reader.Facts(w.ctx, host, m.id, page)).Items {
-		got = append(got, fmt.Sprint(place{f.Name, f.Of, f.Key, f.Spoilt != ""}, string(f.Value) == "true", f.Call, f.Time))
+		got = append(got, fmt.Sprint(place{f.Name, f.Of, f.Key, f.Unreadable != ""}, string(f.Value) == "true", f.Call, f.Time))
 	}
 	for _, s := range m.memory.known(m.time) {
 		shown := s.place

@@ -26,7 +26,7 @@ const (
 // its query is being decided.
 type Memory interface {
 	// Seen reports whether a fact is set. A fact without a key has the key "".
-	// The error is a [SpoiltFact], unless the store has failed.
+	// The error is an [UnreadableFact], unless the store has failed.
 	Seen(fact FactType, key string) (bool, error)
 	// Fact returns a fact's value, or nil if it is not set. Its errors are those of Seen.
 	Fact(fact FactType, key string) (jsontext.Value, error)
@@ -34,11 +34,11 @@ type Memory interface {
 	Room(charges []Charge) ([]Room, error)
 }
 
-// A SpoiltFact is the error of reading a fact that is unreadable ("spoilt"). Its text holds nothing from a
+// An UnreadableFact is the error of reading a fact that cannot be read. Its text holds nothing from a
 // payload.
-type SpoiltFact string
+type UnreadableFact string
 
-func (s SpoiltFact) Error() string { return string(s) }
+func (s UnreadableFact) Error() string { return string(s) }
 
 // A Scope says which calls share a fact.
 type Scope string
@@ -71,15 +71,15 @@ type Fact struct {
 	Plain bool `json:"plain,omitzero"`
 	// Lasts is zero for a fact that never expires.
 	Lasts Span `json:"lasts,omitzero"`
-	// Spoilt says that the fact could not be worked out, and Cause why. It then has no keys.
-	Spoilt bool   `json:"spoilt,omitzero"`
-	Cause  string `json:"-"`
-	// IDs are the engine's digests of the keys, or the one of a spoilt fact.
+	// Unreadable says that the fact could not be worked out, and Cause why. It then has no keys.
+	Unreadable bool   `json:"unreadable,omitzero"`
+	Cause      string `json:"-"`
+	// IDs are the engine's digests of the keys, or the one of an unreadable fact.
 	IDs []string `json:"ids"`
 }
 
 // IsPlain reports whether a fact's value is true.
-func (f *Fact) IsPlain() bool { return !f.Spoilt && (f.Value == nil || string(f.Value) == "true") }
+func (f *Fact) IsPlain() bool { return !f.Unreadable && (f.Value == nil || string(f.Value) == "true") }
 
 // Check holds a fact that an authorizer gave to its bounds.
 func (f *Fact) Check() error {
@@ -201,9 +201,9 @@ type KnownFact struct {
 	// Of is the run or the requester that it belongs to.
 	Of  string `json:"of,omitzero"`
 	Key string `json:"key,omitzero"`
-	// Value is nil if the fact is spoilt or erased. Spoilt is the cause, and stands for all keys.
-	Value  jsontext.Value `json:"value,omitzero"`
-	Spoilt string         `json:"spoilt,omitzero"`
+	// Value is nil if the fact is unreadable or erased. Unreadable is the cause, and stands for all keys.
+	Value      jsontext.Value `json:"value,omitzero"`
+	Unreadable string         `json:"unreadable,omitzero"`
 	// Call set it at Time. Until is zero if it never expires.
 	Call  string          `json:"call"`
 	Time  finite.Quantity `json:"time"`

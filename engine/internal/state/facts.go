@@ -12,16 +12,16 @@ import (
 	"github.com/writ/writ/internal/store"
 )
 
-// A fact is one key of a fact, or the mark that all its keys are unreadable ("spoilt") in one scope.
+// A fact is one key of a fact, or the mark that all its keys are unreadable in one scope.
 type fact struct {
 	memoryMeta
 	// Key is its place among the keys of the entry's fact.
-	Key    int             `json:"key,omitzero"`
-	Scope  model.Scope     `json:"scope"`
-	Keyed  bool            `json:"keyed,omitzero"`
-	Of     string          `json:"of,omitzero"`
-	Time   finite.Quantity `json:"time"`
-	Spoilt bool            `json:"spoilt,omitzero"`
+	Key        int             `json:"key,omitzero"`
+	Scope      model.Scope     `json:"scope"`
+	Keyed      bool            `json:"keyed,omitzero"`
+	Of         string          `json:"of,omitzero"`
+	Time       finite.Quantity `json:"time"`
+	Unreadable bool            `json:"unreadable,omitzero"`
 	// Replacement is the value in a replay under another policy, which no entry holds.
 	Replacement jsontext.Value `json:"supposed,omitzero"`
 }
@@ -67,11 +67,11 @@ func (v *View) factID(who caller, scope model.Scope, name, key string) string {
 }
 
 func (v *View) unreadableMarkID(who caller, scope model.Scope, name string) string {
-	return v.shortDigest("spoilt", name, string(scope), who.in(scope))
+	return v.shortDigest("unreadable", name, string(scope), who.in(scope))
 }
 
 func (v *View) factIDs(who caller, f *model.Fact) []string {
-	if f.Spoilt {
+	if f.Unreadable {
 		return []string{v.unreadableMarkID(who, f.Scope, f.Name)}
 	}
 	ids := make([]string, len(f.Keys))
@@ -81,19 +81,19 @@ func (v *View) factIDs(who caller, f *model.Fact) []string {
 	return ids
 }
 
-// liveFact returns nil if the fact is not set, and an error if it is spoilt.
+// liveFact returns nil if the fact is not set, and an error if it is unreadable.
 func (v *View) liveFact(who caller, asked model.FactType, key string, now finite.Quantity) (*fact, error) {
 	scope, name := asked.Scope, asked.Name
 	if slices.ContainsFunc(v.Head.Facts, func(held factTotal) bool { return held.Name == name && held.FactType != asked }) {
-		return nil, model.SpoiltFact(fmt.Sprintf("an earlier policy set the fact %q with another scope or key, so it cannot be read "+
+		return nil, model.UnreadableFact(fmt.Sprintf("an earlier policy set the fact %q with another scope or key, so it cannot be read "+
 			"until an owner clears it, or the policy gives it a new name", name))
 	}
 	id := memoryID(name, v.factID(who, scope, name, key))
-	if v.Head.Spoilt > 0 {
+	if v.Head.Unreadable > 0 {
 		markID := memoryID(name, v.unreadableMarkID(who, scope, name))
 		v.Prefetch(v.facts.key(id), v.facts.key(markID))
 		if mark := v.facts.get(markID); mark != nil {
-			return nil, model.SpoiltFact(fmt.Sprintf("the fact %q is spoilt until an owner clears it, since it could not be worked out after call %q: %s",
+			return nil, model.UnreadableFact(fmt.Sprintf("the fact %q is unreadable until an owner clears it, since it could not be worked out after call %q: %s",
 				name, mark.Call, v.causeOf(mark)))
 		}
 	}
@@ -177,7 +177,7 @@ func (v *View) enactFacts(entry *model.Entry, operationID string) {
 	for place := range entry.Facts {
 		set := &entry.Facts[place]
 		var until finite.Quantity
-		if set.Lasts > 0 && !set.Spoilt {
+		if set.Lasts > 0 && !set.Unreadable {
 			until = set.Lasts.After(entry.Time)
 		}
 		for key, digest := range set.IDs {
@@ -187,7 +187,7 @@ func (v *View) enactFacts(entry *model.Entry, operationID string) {
 				v.countFact(set.Name, &f, -1)
 			}
 			f.At, f.Place, f.Call, f.Key, f.Time, f.Replacement = entry.Seq, place, operationID, key, entry.Time, nil
-			if f.Scope, f.Keyed, f.Of, f.Spoilt = set.Scope, set.Keyed, (caller{c.Requester, c.Run}).in(set.Scope), set.Spoilt; entry.MemoryReplaced && !entry.Erased {
+			if f.Scope, f.Keyed, f.Of, f.Unreadable = set.Scope, set.Keyed, (caller{c.Requester, c.Run}).in(set.Scope), set.Unreadable; entry.MemoryReplaced && !entry.Erased {
 				f.Replacement = valueOf(set)
 			}
 			v.countFact(set.Name, &f, 1)
@@ -198,8 +198,8 @@ func (v *View) enactFacts(entry *model.Entry, operationID string) {
 }
 
 func (v *View) countFact(name string, f *fact, by int64) {
-	if v.Head.Memory += uint64(by); f.Spoilt {
-		v.Head.Spoilt += uint64(by)
+	if v.Head.Memory += uint64(by); f.Unreadable {
+		v.Head.Unreadable += uint64(by)
 	}
 	of, totals := model.FactType{Name: name, Scope: f.Scope, Keyed: f.Keyed}, slices.Clone(v.Head.Facts)
 	at := slices.IndexFunc(totals, func(held factTotal) bool { return held.FactType == of })
@@ -227,8 +227,8 @@ func (v *View) KnownFact(id string) *model.KnownFact {
 		return nil
 	}
 	shown := &model.KnownFact{Name: nameOf(id), Scope: f.Scope, Of: f.Of, Call: f.Call, Time: f.Time, Until: f.Until}
-	if f.Spoilt {
-		shown.Spoilt = v.causeOf(f)
+	if f.Unreadable {
+		shown.Unreadable = v.causeOf(f)
 	} else if content := v.contentOf(f); content != nil {
 		if shown.Value = valueOf(content); f.Key < len(content.Keys) {
 			shown.Key = content.Keys[f.Key]
@@ -253,7 +253,7 @@ func (f FactFilter) Range(mission string) store.Range {
 // Past reports whether a scan has gone beyond all that the filter may select.
 func (f FactFilter) Past(row store.Row) bool { return nameOf(row.ID) != f.Name }
 
-// Selects reports whether a record is one of the filter's, and if it is the mark of a spoilt
+// Selects reports whether a record is one of the filter's, and if it is the mark of an unreadable
 // fact. It reads no entry, so it finds erased facts too.
 func (v *View) Selects(filter FactFilter, row store.Row) (selected, mark bool) {
 	f, err := Decode[fact](KindFact, row.ID, row.Value)
@@ -262,7 +262,7 @@ func (v *View) Selects(filter FactFilter, row store.Row) (selected, mark bool) {
 		return false, false
 	}
 	ofKey := filter.Key == "" || row.ID == memoryID(filter.Name, v.factID(caller{f.Of, f.Of}, f.Scope, filter.Name, filter.Key))
-	return ofKey && f.Of == cmp.Or(filter.Of, f.Of), f.Spoilt
+	return ofKey && f.Of == cmp.Or(filter.Of, f.Of), f.Unreadable
 }
 
 // Clear removes those of the facts that are still there, in an entry that has its permit, and returns how many.

@@ -88,7 +88,7 @@ func (r *memoryReader) Fact(asked model.FactType, key string) (value jsontext.Va
 		}
 		content := v.contentOf(found)
 		if content == nil {
-			return model.SpoiltFact(fmt.Sprintf("the value of the fact %q is erased, so it cannot be read until it is set again or an owner clears it", asked.Name))
+			return model.UnreadableFact(fmt.Sprintf("the value of the fact %q is erased, so it cannot be read until it is set again or an owner clears it", asked.Name))
 		}
 		value = valueOf(content)
 		return nil
@@ -170,7 +170,7 @@ func (v *View) ReplaceMemory(entry *model.Entry, decision *model.Decision) (lost
 	}
 	var facts []model.Fact
 	for _, fact := range decision.Facts {
-		if !settling || !fact.Spoilt || !v.resultFor(entry, entry.Parsed.(*finite.Settle).AttemptID).Lost {
+		if !settling || !fact.Unreadable || !v.resultFor(entry, entry.Parsed.(*finite.Settle).AttemptID).Lost {
 			facts = append(facts, fact)
 		} else if !slices.Contains(lost, fact.Name) {
 			lost = append(lost, fact.Name)

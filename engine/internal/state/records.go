@@ -31,9 +31,9 @@ type Head struct {
 	Kept            uint64          `json:"kept,omitzero"`
 	// GrantChanges counts the commands that issued or revoked a grant.
 	GrantChanges uint64 `json:"grantChanges,omitzero"`
-	// Memory is the number of counts and facts, and Spoilt that of the facts that are spoilt.
-	Memory uint64 `json:"memory,omitzero"`
-	Spoilt uint64 `json:"spoilt,omitzero"`
+	// Memory is the number of counts and facts, and Unreadable that of the facts that are unreadable.
+	Memory     uint64 `json:"memory,omitzero"`
+	Unreadable uint64 `json:"unreadable,omitzero"`
 	// Facts counts the facts by type.
 	Facts []factTotal `json:"facts,omitempty"`
 	// Standing is the number of standing approvals that have not been swept away.

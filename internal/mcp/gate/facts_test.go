@@ -36,7 +36,7 @@ func TestFactsAreMadeFromResultsThatAreNotStored(t *testing.T) {
 	}
 }
 
-func TestAResultThatIsTooLongSpoilsItsFact(t *testing.T) {
+func TestAResultThatIsTooLongMakesItsFactUnreadable(t *testing.T) {
 	eitherWay(t, func(t *testing.T, w *world) {
 		s := newScript(t)
 		w.widen(finite.AmendMission{Actions: []string{"later"}})
@@ -45,7 +45,7 @@ func TestAResultThatIsTooLongSpoilsItsFact(t *testing.T) {
 		c.call("read", `{}`)
 		s.answerWith(`"result":{"content":[{"type":"text","text":"` + strings.Repeat("x", 2<<20) + `"}]}`)
 		testkit.Equal(t, "the result's length", len(c.call("read", `{}`)), 2<<20)
-		testkit.Contains(t, c.call("later", `{"expected":"done"}`), "is denied", "spoilt")
+		testkit.Contains(t, c.call("later", `{"expected":"done"}`), "is denied", "unreadable")
 		testkit.Equal(t, "books", w.books(), "spent 2, reserved 0")
 	})
 }
