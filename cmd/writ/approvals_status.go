@@ -107,7 +107,9 @@ func standingText(r engine.RequestDetails) string {
 
 func laterCallsText(r engine.Request, calls uint64) string {
 	which := "with any payload"
-	if r.Standing != nil && r.Standing.Same != "" {
+	if r.Standing != nil && r.Standing.Same == "payload" && r.Action != nil {
+		which = "with exactly this payload: " + payloadText(r.Action.Payload)
+	} else if r.Standing != nil && r.Standing.Same != "" {
 		which = fmt.Sprintf("where %s is %s", r.Standing.Same, r.Standing.Value)
 	}
 	if r.Standing != nil && r.Standing.Limits != nil {
