@@ -47,6 +47,7 @@ func FuzzArchive(f *testing.F) {
 
 // FuzzCanonical requires that a data file which is accepted hashes as OPA hashes it.
 func FuzzCanonical(f *testing.F) {
+	testkit.DoNotMinimize(f)
 	for _, seed := range []string{
 		`{"b":[1.0,-0,1e400,null,true],"a":{"\ud83d\ude00":"<\u2028\b\u007f>","\uff5e":""}}`,
 		"a: &x {k: 0x10, 1: 1e3, t: 2020-01-01, 2.5: ~}\nb: {<<: *x, k: !!binary aGk=}\n",
