@@ -4,7 +4,7 @@
 //	WRIT_TEST_POSTGRES=postgres://… go run .
 //	go run . -only decisions,sqlite
 //
-// A whole run takes about nine minutes. Without WRIT_TEST_POSTGRES the PostgreSQL
+// A whole run takes six to nine minutes. Without WRIT_TEST_POSTGRES the PostgreSQL
 // targets count as missed. Resident memory is measured only on Linux.
 package main
 
