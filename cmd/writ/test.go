@@ -22,7 +22,8 @@ the stock opa cannot load two from one.
 
 Each of your rules must refuse or ask in some test, since a rule with a mistake in it often just
 never fires. For each one that does not, it prints a test to start from. It also lists the lines
-that no Rego test ran, and warns if DIR/writ/shipped differs from this release's.
+that no Rego test ran. It warns of a check that probably permits more than you meant, and if
+DIR/writ/shipped differs from this release's.
 
 It exits with 1 if a test fails or a rule never fires, and with 2 if something does not load.`,
 		Example: `  writ test policy`,
@@ -47,7 +48,7 @@ func testPolicy(cmd *cobra.Command, dir string, verbose bool) error {
 	out := testPrinter{printer: newPrinter(cmd.OutOrStdout()), dir: dir, verbose: verbose}
 	tests, cases := out.regoTests(report.Rego.Tests), out.cases(report.Cases)
 	out.coverage(report.Rego)
-	out.unfired(report.Unfired)
+	out.unfired(report.Unfired, tests.failed+cases.failed > 0)
 	out.linef("Rego tests: %s", tests)
 	out.linef("Scenarios:  %s", cases)
 	out.linef("Your rules: %s", firedTally(report))
@@ -140,7 +141,8 @@ func firedTally(report *authoring.Report) string {
 	return "none"
 }
 
-func (p testPrinter) unfired(rules []authoring.UnfiredRule) {
+// unfired offers no draft while a test fails: the rule may be what is wrong, and a draft made from it would pass.
+func (p testPrinter) unfired(rules []authoring.UnfiredRule, testsFail bool) {
 	for _, rule := range rules {
 		p.linef("FAIL %s", explanationPrinter{dir: p.dir}.title(rule.Rule))
 		switch rule.Kind {
@@ -153,6 +155,9 @@ func (p testPrinter) unfired(rules []authoring.UnfiredRule) {
 		}
 		for _, note := range rule.Discounted {
 			p.linef("    Not counted: %s", note)
+		}
+		if testsFail {
+			continue
 		}
 		p.linef("    Start from this, in %s, and change it to what the rule is meant to stop:", filepath.Join(p.dir, rule.DraftFile))
 		fmt.Fprintln(p)
@@ -173,7 +178,7 @@ func (p testPrinter) coverage(report *policy.Report) {
 			if lines.Last > lines.First {
 				span += fmt.Sprint("-", lines.Last)
 			}
-			p.linef("not covered: %s:%s", filepath.Join(p.dir, lines.File), span)
+			p.linef("not run by a Rego test: %s:%s", filepath.Join(p.dir, lines.File), span)
 		}
 	}
 	if p.verbose {

@@ -46,7 +46,8 @@ type Report struct {
 	// Unfired lists the author's rules that no test shows to fire, and Fired counts those that one does.
 	Unfired []UnfiredRule
 	Fired   int
-	// Warnings are about outdated shipped rules, and scenarios that would trouble the stock opa.
+	// Warnings are about outdated shipped rules, scenarios that would trouble the stock opa, and checks that
+	// probably permit too much.
 	Warnings []string
 }
 
@@ -87,6 +88,9 @@ func Test(ctx context.Context, dir string, options ...policy.Option) (*Report, e
 	}
 	if report.Rego, err = policy.Test(ctx, os.DirFS(dir), options...); err != nil {
 		return nil, err
+	}
+	for _, warning := range report.Rego.Warnings {
+		report.Warnings = append(report.Warnings, fmt.Sprintf("%s:%d: %s", filepath.Join(dir, warning.File), warning.Line, warning.Cause))
 	}
 	seen, roles := newCoverage(), map[string]bool{}
 	for i, c := range report.Cases {

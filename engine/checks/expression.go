@@ -110,7 +110,8 @@ func (s *scope) expression(source string, path []string, wanted want, extra bind
 	t.mistakes = append(t.mistakes, wanted.mistake(result))
 	e := &expression{source: source, path: path, tree: tree, shapes: t.shapes, remembers: len(t.facts) > 0}
 	for _, read := range t.facts {
-		s.reads = append(s.reads, factRead{read.name, read.keyed, path})
+		read.path = path
+		s.reads = append(s.reads, read)
 	}
 	if t.readsPaths {
 		e.paths = s.paths

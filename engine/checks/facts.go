@@ -29,6 +29,8 @@ type FactInfo struct {
 	// Path leads to the first place that sets it.
 	Path              []string
 	firstWithoutValue *setter
+	// These say whether any setter or rule does so.
+	setOnceApplied, hasValue, valueRead bool
 }
 
 // Facts returns, by name, the facts that the checks set. It must not be modified.
@@ -56,11 +58,11 @@ func (s *scope) remember(value any, path []string) {
 	} else {
 		s.capability.onceApplied = append(s.capability.onceApplied, set)
 	}
-	s.declareFact(&set)
+	s.declareFact(&set, on != "begin")
 }
 
 // declareFact adds a setter's fact to the set, and refuses a setter that disagrees with an earlier one.
-func (s *scope) declareFact(set *setter) {
+func (s *scope) declareFact(set *setter, onceApplied bool) {
 	name, path := set.fact.Name, set.path
 	info := FactInfo{FactType: engine.FactType{Name: name, Scope: set.fact.Scope, Keyed: set.fact.Keyed}, Path: path}
 	first, known := s.set.facts[name]
@@ -79,6 +81,7 @@ func (s *scope) declareFact(set *setter) {
 	if first.firstWithoutValue == nil && set.value == nil {
 		first.firstWithoutValue = set
 	}
+	first.setOnceApplied, first.hasValue = first.setOnceApplied || onceApplied, first.hasValue || set.value != nil
 	s.set.facts[name] = first
 }
 
@@ -91,9 +94,9 @@ func keyText(keyed bool) string {
 
 // A factRead is a call of seen or fact.
 type factRead struct {
-	name  string
-	keyed bool
-	path  []string
+	name         string
+	keyed, value bool
+	path         []string
 }
 
 // checkFacts refuses a fact that is read and never set, or has a key on one side.
@@ -105,7 +108,7 @@ func (c *compiler) checkFacts() {
 		case set.Keyed != r.keyed:
 			c.fail(r.path, "the fact %q is read %s here, but set %s in %s", r.name, keyText(r.keyed), keyText(set.Keyed), strings.Join(set.Path, "."))
 		default:
-			set.Read = true
+			set.Read, set.valueRead = true, set.valueRead || r.value
 			c.set.facts[r.name] = set
 		}
 	}

@@ -37,7 +37,7 @@ func (t *typeChecker) checkFactCall(call ast.CallExpr, args []*shape) *shape {
 	case len(args) == 2 && args[1].kinds != 0 && !args[1].may(stringKind|numberKind):
 		t.refuse("%s is %s, and a key to look up is a string or a number", t.source(call.Args()[1]), args[1].kinds)
 	}
-	t.facts = append(t.facts, factRead{name: string(name), keyed: len(args) == 2})
+	t.facts = append(t.facts, factRead{name: string(name), keyed: len(args) == 2, value: call.FunctionName() == factFunction})
 	if call.FunctionName() == seenFunction {
 		return &shape{kinds: booleanKind}
 	}

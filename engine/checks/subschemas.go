@@ -49,8 +49,10 @@ func closure(root *jsonschema.Schema, related func(*jsonschema.Schema) []*jsonsc
 
 // subschemas returns root and every schema that it may apply.
 func subschemas(root *jsonschema.Schema) []*jsonschema.Schema {
-	return closure(root, func(s *jsonschema.Schema) []*jsonschema.Schema {
-		return schemasIn(sameValueOrElement(s), s.PropertyNames, s.AdditionalProperties, s.UnevaluatedProperties,
-			slices.Collect(maps.Values(s.Properties)), slices.Collect(maps.Values(s.PatternProperties)))
-	})
+	return closure(root, directSubschemas)
+}
+
+func directSubschemas(s *jsonschema.Schema) []*jsonschema.Schema {
+	return schemasIn(sameValueOrElement(s), s.PropertyNames, s.AdditionalProperties, s.UnevaluatedProperties,
+		slices.Collect(maps.Values(s.Properties)), slices.Collect(maps.Values(s.PatternProperties)))
 }

@@ -32,9 +32,13 @@ func compileChecks(data *document.Document, config config) (*checks.Set, error) 
 		if !errors.As(cause, &fault) {
 			return nil, cause
 		}
-		found = append(found, data.ErrorAt(append([]string{"writ", "checks"}, fault.Path...), fault.Cause))
+		found = append(found, locateInChecks(data, fault))
 	}
 	return set, found.Err()
+}
+
+func locateInChecks(data *document.Document, fault *checks.Error) *Error {
+	return data.ErrorAt(append([]string{"writ", "checks"}, fault.Path...), fault.Cause)
 }
 
 // withChecks makes the decision from the Rego's verdict and the result of the checks.

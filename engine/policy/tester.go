@@ -29,6 +29,8 @@ type Report struct {
 	// Coverage is the percentage of the lines outside test files that some test ran.
 	Coverage  float64
 	Uncovered []LineRange
+	// Warnings are those of [checks.Set.Warnings], with their files and lines. They fail no test.
+	Warnings []*Error
 }
 
 // A TestResult is the outcome of one test_ rule.
@@ -96,6 +98,9 @@ func Test(ctx context.Context, fsys fs.FS, options ...Option) (*Report, error) {
 		return nil, regoMistakes("", err).Err()
 	}
 	report := &Report{Policy: p}
+	for _, warning := range p.checks.Warnings() {
+		report.Warnings = append(report.Warnings, locateInChecks(src.data, warning))
+	}
 	// The tracer may be read only once every test has ended.
 	var ended []*tester.Result
 	for result := range results {

@@ -149,12 +149,12 @@ func (d draft) folderRule(t tool, earlier int) string {
 		arguments = append(arguments, "'"+name+"'")
 	}
 	for _, folder := range d.FreeWritesUnder {
-		inside = append(inside, fmt.Sprintf("p.startsWith(%s) && pathWithin(p, %[2]s) && !pathWithin(%[2]s, p)", celString(strings.TrimSuffix(folder, "/")+"/"), celString(folder)))
+		inside = append(inside, fmt.Sprintf("(p.startsWith(%s) && pathWithin(p, %[2]s) && !pathWithin(%[2]s, p))", celString(strings.TrimSuffix(folder, "/")+"/"), celString(folder)))
 	}
 	require := fmt.Sprintf("payload.all(k, k in [%s]) && [%s].all(p, %s)", strings.Join(arguments, ", "), strings.Join(paths, ", "), strings.Join(inside, " || "))
 	name := "folder"
 	if len(d.byName[t.name]) > 1 {
-		name, require = fmt.Sprint(name, "-", earlier+1), "resource != "+celString(t.server)+" || "+require
+		name, require = fmt.Sprint(name, "-", earlier+1), "resource != "+celString(t.server)+" || ("+require+")"
 	}
 	return fmt.Sprintf(`{"name": %q, "else": {"name": %q}, "message": "This is not a plain change inside the free folders.",
     "require": %s}`, name, local.Requirement, jsonString(require))

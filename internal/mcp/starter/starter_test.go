@@ -101,7 +101,11 @@ func TestWishesFreeOnlyWhatTheyName(t *testing.T) {
 	}
 	dir := t.TempDir()
 	testkit.Must(Write(dir, servers, Wishes{FreeReads: true, FreeWritesUnder: []string{"/w/it's", "/v"}}))
-	rules := testkit.Must(policy.LoadDir(dir, policy.WithTimeLimit(time.Minute)))
+	report := testkit.Must(policy.Test(t.Context(), os.DirFS(dir), policy.WithTimeLimit(time.Minute)))
+	if report.Warnings != nil {
+		t.Errorf("got the warnings %v", report.Warnings)
+	}
+	rules := report.Policy
 	type arguments = map[string]string
 	for _, test := range []struct {
 		server, tool string

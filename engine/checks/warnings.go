@@ -1,0 +1,174 @@
+package checks
+
+import (
+	"fmt"
+	"maps"
+	"regexp/syntax"
+	"slices"
+	"strings"
+
+	"github.com/antlr4-go/antlr/v4"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
+	"github.com/google/cel-go/common/overloads"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/parser/gen"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/writ/writ/engine"
+)
+
+// Warnings finds checks that probably permit more than their author meant. Each is valid and can
+// fire, so neither the load nor a test of one call that it stops would show that.
+func (s *Set) Warnings() (found []*Error) {
+	seen := map[string]bool{} // A shared entry repeats in each of its capabilities.
+	add := func(path []string, cause string) {
+		if warning := (&Error{path, cause}); cause != "" && !seen[warning.Error()] {
+			found, seen[warning.Error()] = append(found, warning), true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.capabilities)) {
+		c := s.capabilities[name]
+		if c.schema != nil {
+			for _, cause := range schemaWarnings(c.schema.full) {
+				add(c.schema.path, cause)
+			}
+		}
+		for _, r := range c.rules {
+			add(r.require.path, precedenceWarning(r.require.source))
+			eachCondition(r.require.tree.Expr(), true, func(condition ast.Expr, permits bool) {
+				add(r.require.path, s.conditionWarning(r.require, condition, permits))
+			})
+		}
+	}
+	return found
+}
+
+// eachCondition visits the parts of a rule whose truth can only help a call to pass, or only stop it.
+func eachCondition(expr ast.Expr, permits bool, visit func(condition ast.Expr, permits bool)) {
+	visit(expr, permits)
+	var inner []ast.Expr
+	switch call := expr.AsCall(); call.FunctionName() {
+	case operators.LogicalAnd, operators.LogicalOr:
+		inner = call.Args()
+	case operators.Conditional:
+		inner = call.Args()[1:]
+	case operators.LogicalNot:
+		inner, permits = call.Args(), !permits
+	default:
+		if loopOperator(expr) != "" {
+			inner = []ast.Expr{expr.AsComprehension().LoopStep()}
+		}
+	}
+	for _, part := range inner {
+		eachCondition(part, permits, visit)
+	}
+}
+
+// loopOperator returns && for the macro all, || for exists, and otherwise "".
+func loopOperator(expr ast.Expr) string {
+	if expr.Kind() == ast.ComprehensionKind {
+		if step := expr.AsComprehension().LoopStep().AsCall().FunctionName(); step == operators.LogicalAnd || step == operators.LogicalOr {
+			return step
+		}
+	}
+	return ""
+}
+
+func (s *Set) conditionWarning(rule *expression, condition ast.Expr, permits bool) string {
+	if permits && loopOperator(condition) == operators.LogicalOr && isCallersList(condition.AsComprehension().IterRange()) {
+		return fmt.Sprintf("exists passes if one member of %s does, whatever the others are; use all, or filter(…).size() > 0 if one is enough",
+			sourceOf(rule.tree, condition.AsComprehension().IterRange()))
+	}
+	args := arguments(condition.AsCall())
+	switch condition.AsCall().FunctionName() {
+	case overloads.StartsWith:
+		prefix, _ := args[1].AsLiteral().(types.String)
+		if len(prefix) > 1 && prefix[0] == '/' && !strings.Contains(rule.source, "pathWithin") {
+			return fmt.Sprintf(`a path with ".." in it gets round %s; use pathWithin, or matches if this is no path`, sourceOf(rule.tree, condition))
+		}
+	case overloads.Matches:
+		if pattern, ok := args[1].AsLiteral().(types.String); ok && permits {
+			return anchorWarning(string(pattern))
+		}
+	case seenFunction:
+		return s.seenWarning(string(args[0].AsLiteral().(types.String)), permits)
+	}
+	return ""
+}
+
+// isCallersList reports whether expr is paths or a field of the payload.
+func isCallersList(expr ast.Expr) bool {
+	for expr.Kind() == ast.SelectKind {
+		expr = expr.AsSelect().Operand()
+	}
+	return expr.AsIdent() == "payload" || expr.AsIdent() == "paths"
+}
+
+func (s *Set) seenWarning(name string, permits bool) string {
+	switch fact := s.facts[name]; {
+	case fact.valueRead:
+		return "" // Its value decides, and seen only guards the read.
+	case permits && fact.hasValue:
+		return fmt.Sprintf(`seen is true whatever the value of the fact %q, even false; read it with fact(), or set it only "when" it holds`, name)
+	case permits && !fact.setOnceApplied:
+		return fmt.Sprintf(`the fact %q permits this call, but is set even by a call that fails; set it "on": "applied"`, name)
+	case !permits && fact.Scope == engine.RunScope:
+		return fmt.Sprintf(`the fact %q restricts this call, but a new run forgets it; give it the scope "requester" or "mission"`, name)
+	}
+	return ""
+}
+
+// schemaWarnings leaves out what is under "not" and "if", where a match need not permit.
+func schemaWarnings(root *jsonschema.Schema) (causes []string) {
+	for _, s := range closure(root, func(s *jsonschema.Schema) []*jsonschema.Schema {
+		return slices.DeleteFunc(directSubschemas(s), func(inner *jsonschema.Schema) bool { return inner == s.Not || inner == s.If })
+	}) {
+		if s.Pattern != nil {
+			causes = append(causes, anchorWarning(s.Pattern.String()))
+		}
+	}
+	slices.Sort(causes)
+	return causes
+}
+
+func anchorWarning(pattern string) string {
+	parsed, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return ""
+	}
+	alternatives := []*syntax.Regexp{parsed}
+	if parsed.Op == syntax.OpAlternate {
+		alternatives = parsed.Sub
+	}
+	if !slices.ContainsFunc(alternatives, lacksAnchor) {
+		return ""
+	}
+	return fmt.Sprintf("the pattern %q passes any text with a match somewhere in it; put it between ^( and )$, or start it with ^.* to search", shortened(pattern))
+}
+
+func lacksAnchor(re *syntax.Regexp) bool {
+	anchors := []syntax.Op{syntax.OpBeginText, syntax.OpEndText, syntax.OpBeginLine, syntax.OpEndLine}
+	return !slices.Contains(anchors, re.Op) && !slices.ContainsFunc(re.Sub, func(sub *syntax.Regexp) bool { return !lacksAnchor(sub) })
+}
+
+// precedenceWarning reads the tokens, since the parser drops parentheses.
+func precedenceWarning(source string) string {
+	joinedBy := []string{""} // for each open bracket
+	for _, token := range gen.NewCELLexer(antlr.NewInputStream(source)).GetAllTokens() {
+		switch text, last := token.GetText(), &joinedBy[len(joinedBy)-1]; text {
+		case "(", "[", "{":
+			joinedBy = append(joinedBy, "")
+		case ")", "]", "}":
+			joinedBy = joinedBy[:len(joinedBy)-1]
+		case ",", "?", ":":
+			*last = ""
+		case "&&", "||":
+			if *last != "" && *last != text {
+				return "a && b || c passes on c alone; where && meets ||, add parentheses to say what you mean"
+			}
+			*last = text
+		}
+	}
+	return ""
+}
