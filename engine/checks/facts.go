@@ -30,7 +30,7 @@ type FactInfo struct {
 	Path              []string
 	firstWithoutValue *setter
 	// These say whether any setter or rule does so.
-	setOnceApplied, hasValue, valueRead bool
+	setAtBegin, setOnceApplied, needsResult, hasValue, valueRead bool
 }
 
 // Facts returns, by name, the facts that the checks set. It must not be modified.
@@ -81,7 +81,11 @@ func (s *scope) declareFact(set *setter, onceApplied bool) {
 	if first.firstWithoutValue == nil && set.value == nil {
 		first.firstWithoutValue = set
 	}
-	first.setOnceApplied, first.hasValue = first.setOnceApplied || onceApplied, first.hasValue || set.value != nil
+	first.setAtBegin, first.setOnceApplied = first.setAtBegin || !onceApplied, first.setOnceApplied || onceApplied
+	first.hasValue = first.hasValue || set.value != nil
+	for _, e := range []*expression{set.when, set.key, set.value} {
+		first.needsResult = first.needsResult || e != nil && e.readsResult
+	}
 	s.set.facts[name] = first
 }
 

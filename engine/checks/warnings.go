@@ -3,6 +3,7 @@ package checks
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -75,6 +76,11 @@ func loopOperator(expr ast.Expr) string {
 	return ""
 }
 
+var (
+	urlWithoutPath = regexp.MustCompile(`^\w+://[\w.-]+$`)
+	dottedName     = regexp.MustCompile(`^[\w-]+(\.[\w-]+)+$`)
+)
+
 func (s *Set) conditionWarning(rule *expression, condition ast.Expr, permits bool) string {
 	if permits && loopOperator(condition) == operators.LogicalOr && isCallersList(condition.AsComprehension().IterRange()) {
 		return fmt.Sprintf("exists passes if one member of %s does, whatever the others are; use all, or filter(…).size() > 0 if one is enough",
@@ -86,6 +92,13 @@ func (s *Set) conditionWarning(rule *expression, condition ast.Expr, permits boo
 		prefix, _ := args[1].AsLiteral().(types.String)
 		if len(prefix) > 1 && prefix[0] == '/' && !strings.Contains(rule.source, "pathWithin") {
 			return fmt.Sprintf(`a path with ".." in it gets round %s; use pathWithin, or matches if this is no path`, sourceOf(rule.tree, condition))
+		}
+		if permits && urlWithoutPath.MatchString(string(prefix)) {
+			return fmt.Sprintf("%q also starts the addresses of other hosts, such as %[1]s.example.org; end it with a slash", prefix)
+		}
+	case overloads.EndsWith:
+		if suffix, _ := args[1].AsLiteral().(types.String); permits && dottedName.MatchString(string(suffix)) {
+			return fmt.Sprintf("%q also ends other names, such as not%[1]s; start it with the dot, @ or slash that comes before it", suffix)
 		}
 	case overloads.Matches:
 		if pattern, ok := args[1].AsLiteral().(types.String); ok && permits {
@@ -115,6 +128,8 @@ func (s *Set) seenWarning(name string, permits bool) string {
 		return fmt.Sprintf(`the fact %q permits this call, but is set even by a call that fails; set it "on": "applied"`, name)
 	case !permits && fact.Scope == engine.RunScope:
 		return fmt.Sprintf(`the fact %q restricts this call, but a new run forgets it; give it the scope "requester" or "mission"`, name)
+	case !permits && !fact.setAtBegin && !fact.needsResult:
+		return fmt.Sprintf(`the fact %q restricts this call, but is not set by a call that is still running or whose outcome is unknown; set it "on": "begin"`, name)
 	}
 	return ""
 }
@@ -144,7 +159,7 @@ func anchorWarning(pattern string) string {
 	if !slices.ContainsFunc(alternatives, lacksAnchor) {
 		return ""
 	}
-	return fmt.Sprintf("the pattern %q passes any text with a match somewhere in it; put it between ^( and )$, or start it with ^.* to search", shortened(pattern))
+	return fmt.Sprintf("the pattern %q passes any text with a match somewhere in it; put it between ^( and )$, or start it with (?s)^.* to search", shortened(pattern))
 }
 
 func lacksAnchor(re *syntax.Regexp) bool {
@@ -165,7 +180,7 @@ func precedenceWarning(source string) string {
 			*last = ""
 		case "&&", "||":
 			if *last != "" && *last != text {
-				return "a && b || c passes on c alone; where && meets ||, add parentheses to say what you mean"
+				return "&& binds tighter than ||, so a && b || c means (a && b) || c; add parentheses to say what you mean"
 			}
 			*last = text
 		}

@@ -21,7 +21,7 @@ func wantWarning(t *testing.T, entry, text string) {
 
 func TestARuleThatProbablyPermitsTooMuchGetsAWarning(t *testing.T) {
 	for rule, warning := range map[string]string{
-		`payload.a && payload.b || payload.c`:                                      "c.rules.0: a && b || c",
+		`payload.a && payload.b || payload.c`:                                      "c.rules.0: && binds tighter",
 		`payload.l.all(x, x.a || x.b && x.c)`:                                      "parentheses",
 		`payload.a && (payload.b || payload.c)`:                                    "",
 		`(payload.a && payload.b) || payload.c`:                                    "",
@@ -34,13 +34,20 @@ func TestARuleThatProbablyPermitsTooMuchGetsAWarning(t *testing.T) {
 		`payload.p.startsWith('/')`:                                      "",
 		`payload.p.startsWith('https://a.example/')`:                     "",
 
+		`payload.u.startsWith('https://a.example')`:  "such as https://a.example.example.org",
+		`!payload.u.startsWith('https://a.example')`: "",
+		`payload.u.startsWith('https://')`:           "",
+		`payload.u.endsWith('a.example')`:            "such as nota.example",
+		`!payload.u.endsWith('a.example')`:           "",
+		`payload.u.endsWith('.a.example')`:           "",
+
 		`payload.u.matches('a[.]example')`:          "a match somewhere",
 		`matches(payload.u, '^a|b|c$')`:             "a match somewhere",
 		`payload.a ? payload.u.matches('a') : true`: "a match somewhere",
 		`!payload.l.exists(u, !u.matches('a'))`:     "a match somewhere",
 		`payload.u.matches('(?i)^(a|b)$')`:          "",
 		`payload.u.matches('(^|/)docs/')`:           "",
-		`payload.u.matches('^.*a')`:                 "",
+		`payload.u.matches('(?s)^.*a')`:             "",
 		`!payload.u.matches('secret')`:              "",
 		`payload.u.matches('a') ? payload.b : true`: "",
 		`payload.u.matches(payload.pattern)`:        "",
@@ -81,6 +88,8 @@ func TestAFactThatDoesNotSuitItsRuleGetsAWarning(t *testing.T) {
 		{valued + "," + applied, "seen('f')", "even false"},
 		{valued, "fact('f') && seen('f')", ""},
 		{valued, "!seen('f')", ""},
+		{applied, "!seen('f')", "outcome is unknown"},
+		{applied + "," + begin, "!seen('f')", ""},
 		{inRun, "!seen('f')", "a new run"},
 		{inRun, "seen('f')", ""},
 	} {

@@ -84,6 +84,9 @@ func regoMistakes(file string, err error) (found mistake.List) {
 		}) {
 			fault.Cause += "; `import data.writ` hides Writ's built-ins, so import it under another name"
 		}
+		if strings.HasPrefix(e.Message, "undefined function data.") && strings.Contains(e.Message, ".internal.member_") {
+			fault.Cause += "; a rule named internal hides the keyword `in` from its package, so rename it"
+		}
 		if detail, ok := e.Details.(*ast.RefErrInvalidDetail); ok && len(detail.OneOf) > 0 {
 			fault.Cause += fmt.Sprintf("; use one of %v", detail.OneOf)
 		} else if _, isSource := e.Details.(*ast.ParserErrorDetail); e.Details != nil && !isSource {

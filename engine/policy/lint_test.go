@@ -119,6 +119,7 @@ func TestMistakesInTheBundleStopTheLoad(t *testing.T) {
 		{files{checks: "", "writ/check/data.json": "{}"}, "writ/check/data.json:1: data.writ.check: no rule reads this data"},
 		{files{checks: "", "checks/data.json": "{}"}, "checks/data.json:1: data.checks: no rule reads this data"},
 		{files{"writ/x.rego": "package writ\nimport data.writ\ndeny contains 1 if writ.path_within(\"a\", \"b\")"}, "`import data.writ` hides Writ's built-ins"},
+		{files{"writ/x.rego": "package writ\ninternal if input.now > 0\ndeny contains 1 if internal"}, "a rule named internal hides"},
 		{files{"checks/data.json": "{}"}, "checks/data.json:1: data.checks: no rule reads this data"},
 		{files{"writ/check/data.json": `{"read": {"rules": []}}`}, "writ/check/data.json:1: data.writ.check: no rule reads this data"},
 		{files{permissions: "", checks: ""}, "data.writ.permissions is never defined"},
