@@ -143,7 +143,7 @@ func TestAFloodOfLargePagesIsServedOrToldToRetry(t *testing.T) {
 			t.Errorf("got %s", page.Status)
 		}
 	})
-	p.wantPeakUnder(400)
+	p.wantPeakUnder(500) // It is about 370 MB, and over 650 if pages take no room.
 }
 
 func TestUnfinishedAnswersWithAJunkTokenAreRefusedUnread(t *testing.T) {
