@@ -3,7 +3,7 @@ import { emitWarning } from "node:process";
 import { setTimeout as sleep } from "node:timers/promises";
 
 import { ApprovalRequired, OutcomeUnknown, Refused, Unavailable, WritError } from "./errors.js";
-import type { JsonObject } from "./json.js";
+import { isObject, type JsonObject } from "./json.js";
 import { segment, type Service, type Token } from "./service.js";
 import type { Call, Terms } from "./terms.js";
 
@@ -161,11 +161,18 @@ export class Calls {
 
 function encode(report: object): string | undefined {
   try {
-    const body = JSON.stringify(report);
+    const body = JSON.stringify(report, refuseLoss);
     return Buffer.byteLength(body) <= maxBodyBytes ? body : undefined;
   } catch {
     return undefined;
   }
+}
+
+/** Throws where JSON.stringify would hide what a value holds, as by writing a Map as {}. Unlike a payload, a result may use toJSON. */
+function refuseLoss(_: string, value: unknown): unknown {
+  const isScalar = value === undefined || value === null || typeof value === "string" || typeof value === "boolean" || Number.isFinite(value);
+  if (isScalar || Array.isArray(value) || isObject(value)) return value;
+  throw new TypeError("not JSON");
 }
 
 function isText(value: unknown): value is string {

@@ -131,13 +131,16 @@ test("an argument that the function would not get is refused", async (t) => {
 });
 
 test("a result that cannot be sent does not slip past a fact that restricts", async (t) => {
-  for (const text of [1n, "x".repeat(2 << 20), "\ud800"]) {
+  const unsendable = [1n, "x".repeat(2 << 20), "\ud800"].map((text) => ({ secret: true, text }));
+  const hiding = [new Map([["secret", true]]), globalThis.Response.json({ secret: true }), { rows: new Set([{ secret: true }]) }, () => ({ secret: true }), NaN];
+  for (const result of [...unsendable, ...hiding]) {
     const { writ } = await site.mission(t);
     const deploy = () => writ.protect(on("deploy"), () => "deployed")({});
     await writ.protect(on("test"), () => ({ passed: true }))({});
     await writ.protect(on("echo"), () => undefined)({});
+    await writ.protect(on("echo"), () => ({ at: new Date(), absent: undefined }))({});
     assert.equal(await deploy(), "deployed");
-    await writ.protect(on("echo"), () => ({ secret: true, text }))({});
+    await writ.protect(on("echo"), () => result)({});
     await assert.rejects(deploy(), { code: "AUTHORITY_DENIED", message: /saw-secret/ });
   }
 });
