@@ -106,9 +106,11 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 	defer out.Flush()
 	erasure := audit.Erasure{Containing: f.containing, OlderThan: f.age, By: f.who(), OnFinding: func(found audit.Finding) { f.print(out, found) }}
 	var longer []string
-	erasure.OnLongerWord = func(word string) {
-		if len(longer) < 5 && !slices.Contains(longer, word) {
-			longer = append(longer, word)
+	if !f.json && !f.yes {
+		erasure.OnLongerWord = func(word string) {
+			if len(longer) < 5 && !slices.Contains(longer, word) {
+				longer = append(longer, word)
+			}
 		}
 	}
 	var totals audit.ErasureTotals
@@ -120,7 +122,7 @@ func (f *auditEraseFlags) erase(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return answerNoToFault(err)
 	}
-	if longer != nil && !f.json && !f.yes {
+	if longer != nil {
 		out.linef("the text is also part of longer words, such as %q; to choose only a whole JSON string, put double quotes in the text", longer)
 	}
 	switch {

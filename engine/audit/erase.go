@@ -195,7 +195,7 @@ func (r *erasureRun) chooses(entry *engine.Entry) bool {
 	if r.search != nil {
 		chosen = r.search.inContent(entry)
 	}
-	if chosen && r.OnLongerWord != nil {
+	if chosen && r.search != nil && r.OnLongerWord != nil {
 		for _, text := range entry.Texts() {
 			r.search.eachLongerWord(text, r.OnLongerWord)
 		}

@@ -46,17 +46,22 @@ func fold(text string) string {
 var (
 	backslashed    = regexp.MustCompile(`(?:\\u[[:xdigit:]]{4})+|\\U[[:xdigit:]]{8}|\\x[[:xdigit:]]{2}|\\[abfnrtv\\/"']`)
 	percentEncoded = regexp.MustCompile(`(?:%[[:xdigit:]]{2})+`)
+	entity         = regexp.MustCompile(`&#?[[:alnum:]]+;`)
 
 	// Each of these undoes one level of the escapes that start with its mark.
 	unescapes = []struct {
 		mark string
 		undo func(string) string
+		// last is for use only where the others change nothing.
+		last bool
 	}{
-		{`\`, func(text string) string { return backslashed.ReplaceAllStringFunc(text, unescapeBackslash) }},
-		{"%", func(text string) string {
+		{mark: `\`, undo: func(text string) string { return backslashed.ReplaceAllStringFunc(text, unescapeBackslash) }},
+		{mark: "%", undo: func(text string) string {
 			return percentEncoded.ReplaceAllStringFunc(text, func(run string) string { return string(fromHex(run, "%")) })
 		}},
-		{"&", html.UnescapeString},
+		{mark: "&", undo: func(text string) string { return entity.ReplaceAllStringFunc(text, html.UnescapeString) }},
+		// HTML also reads &lt with no semicolon, but the semicolon may only be escaped.
+		{mark: "&", undo: html.UnescapeString, last: true},
 	}
 )
 
@@ -93,7 +98,7 @@ func anyForm(text string, test func(folded string) bool) bool {
 	for level, changed := 0, true; changed && level < maxLevels; level++ {
 		changed = false
 		for _, escapes := range unescapes {
-			if !strings.Contains(text, escapes.mark) {
+			if !strings.Contains(text, escapes.mark) || escapes.last && changed {
 				continue
 			}
 			if plainer := escapes.undo(text); plainer != text {
@@ -121,7 +126,8 @@ const maxWordBytes = 40
 // eachLongerWord yields the words of a text that hold one that is sought, with more letters or digits around it.
 func (s search) eachLongerWord(text string, yield func(string)) {
 	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-	folded := fold(text)
+	var folded string // In the last form no escape's letters are left to pass for part of a word.
+	anyForm(text, func(form string) bool { folded = form; return false })
 	for _, sought := range s {
 		first, _ := utf8.DecodeRuneInString(sought)
 		last, _ := utf8.DecodeLastRuneInString(sought)

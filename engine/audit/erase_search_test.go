@@ -3,13 +3,12 @@ package audit
 import (
 	"fmt"
 	"html"
+	"math/rand/v2"
 	"net/url"
 	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf16"
-
-	"pgregory.net/rapid"
 
 	"github.com/writ/writ/internal/testkit"
 )
@@ -43,14 +42,31 @@ func TestATextIsFoundHoweverOftenItIsEscaped(t *testing.T) {
 		return escaped.String()
 	}
 	pieces := []string{"a", "B", "é", "😀", "@", `"`, "/", "<", "'", "."}
-	rapid.Check(t, func(t *rapid.T) {
-		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 3, 8).Draw(t, "text"), "")
-		quoted := "x" + text + "y"
-		for _, escape := range rapid.SliceOfN(rapid.IntRange(0, 4), 0, 3).Draw(t, "escapes") {
-			quoted = []func(string) string{strconv.Quote, strconv.QuoteToASCII, url.PathEscape, html.EscapeString, everyRune}[escape](quoted)
-		}
+	escapes := []func(string) string{strconv.Quote, strconv.QuoteToASCII, url.PathEscape, html.EscapeString, everyRune}
+	var find func(text, quoted string, levels int)
+	find = func(text, quoted string, levels int) {
 		if !testkit.Must(searchFor([]string{text})).in(quoted) {
 			t.Fatalf("%s is not found in %s", text, quoted)
 		}
-	})
+		for i := 0; levels > 0 && i < len(escapes); i++ {
+			find(text, escapes[i](quoted), levels-1)
+		}
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 100 {
+		text := ""
+		for range 3 + random.IntN(6) {
+			text += pieces[random.IntN(len(pieces))]
+		}
+		find(text, "x"+text+"y", 3)
+	}
+	find("a< a", "xa&lt ay", 0)
+	find("a<a", "xa&lt%253Bay", 0)
+}
+
+func TestAnEscapeIsNoPartOfALongerWord(t *testing.T) {
+	var words []string
+	testkit.Must(searchFor([]string{"pat@example.com"})).eachLongerWord(`"to\npat@example.com ?q=to%20pat@example.com\nexpat@example.com"`,
+		func(word string) { words = append(words, word) })
+	testkit.Equal(t, "the longer words", strings.Join(words, " "), "expat@example.com")
 }

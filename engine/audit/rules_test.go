@@ -156,10 +156,10 @@ func TestContentMayBeRemovedButNotAltered(t *testing.T) {
 	store := story(t, shipped())
 	s := newShop(t, store)
 	s.finish(s.begin("secret", 5), engine.Report{Result: []byte(`"secret"`), Unreceived: true})
-	unprunedMissions := exported(t, store)
-	heads := testkit.Must(verifyText(s.ctx, strings.Join(unprunedMissions, "\n")))
-	erased, count := slices.Clone(unprunedMissions), uint64(0)
-	for i, line := range unprunedMissions {
+	whole := exported(t, store)
+	heads := testkit.Must(verifyText(s.ctx, strings.Join(whole, "\n")))
+	erased, count := slices.Clone(whole), uint64(0)
+	for i, line := range whole {
 		if erased[i] = withoutContent(line); erased[i] != line {
 			count++
 		}
@@ -184,7 +184,7 @@ func TestContentMayBeRemovedButNotAltered(t *testing.T) {
 	if err != nil || totals.Missing != count {
 		t.Errorf("a store: %+v, %v; want %d missing", totals, err, count)
 	}
-	_, err = verifyText(s.ctx, strings.ReplaceAll(strings.Join(unprunedMissions, "\n"), `"result":"secret"`, `"result":"public"`))
+	_, err = verifyText(s.ctx, strings.ReplaceAll(strings.Join(whole, "\n"), `"result":"secret"`, `"result":"public"`))
 	wantFault(t, err, `mission "shop", entry 6: its content does not match its hash`)
 }
 
