@@ -34,8 +34,7 @@ type expression struct {
 	// costly says that it loops, or calls something other than an operator or one of briefFunctions.
 	costly bool
 	// remembers says that it reads a fact.
-	remembers   bool
-	readsResult bool
+	remembers bool
 	// words are the field names and strings in the source, which an error may repeat.
 	words []string
 }
@@ -157,8 +156,6 @@ func (e *expression) note(expr ast.Expr) {
 		if _, isOperator := operators.FindReverse(name); !isOperator && !slices.Contains(briefFunctions, name) {
 			e.costly = true
 		}
-	case ast.IdentKind:
-		e.readsResult = e.readsResult || expr.AsIdent() == "result"
 	case ast.SelectKind:
 		e.words = append(e.words, expr.AsSelect().FieldName())
 	default:

@@ -29,8 +29,7 @@ type FactInfo struct {
 	// Path leads to the first place that sets it.
 	Path              []string
 	firstWithoutValue *setter
-	// These say whether any setter or rule does so.
-	setAtBegin, setOnceApplied, needsResult, hasValue, valueRead bool
+	valueRead         bool // by some call of fact
 }
 
 // Facts returns, by name, the facts that the checks set. It must not be modified.
@@ -58,11 +57,11 @@ func (s *scope) remember(value any, path []string) {
 	} else {
 		s.capability.onceApplied = append(s.capability.onceApplied, set)
 	}
-	s.declareFact(&set, on != "begin")
+	s.declareFact(&set)
 }
 
 // declareFact adds a setter's fact to the set, and refuses a setter that disagrees with an earlier one.
-func (s *scope) declareFact(set *setter, onceApplied bool) {
+func (s *scope) declareFact(set *setter) {
 	name, path := set.fact.Name, set.path
 	info := FactInfo{FactType: engine.FactType{Name: name, Scope: set.fact.Scope, Keyed: set.fact.Keyed}, Path: path}
 	first, known := s.set.facts[name]
@@ -80,11 +79,6 @@ func (s *scope) declareFact(set *setter, onceApplied bool) {
 	}
 	if first.firstWithoutValue == nil && set.value == nil {
 		first.firstWithoutValue = set
-	}
-	first.setAtBegin, first.setOnceApplied = first.setAtBegin || !onceApplied, first.setOnceApplied || onceApplied
-	first.hasValue = first.hasValue || set.value != nil
-	for _, e := range []*expression{set.when, set.key, set.value} {
-		first.needsResult = first.needsResult || e != nil && e.readsResult
 	}
 	s.set.facts[name] = first
 }

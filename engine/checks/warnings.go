@@ -105,7 +105,11 @@ func (s *Set) conditionWarning(rule *expression, condition ast.Expr, permits boo
 			return anchorWarning(string(pattern))
 		}
 	case seenFunction:
-		return s.seenWarning(string(args[0].AsLiteral().(types.String)), permits)
+		// The load does not check a branch that no capability reaches, so the name may be anything.
+		name, _ := args[0].AsLiteral().(types.String)
+		if _, declared := s.facts[string(name)]; declared {
+			return s.seenWarning(string(name), permits)
+		}
 	}
 	return ""
 }
@@ -119,19 +123,38 @@ func isCallersList(expr ast.Expr) bool {
 }
 
 func (s *Set) seenWarning(name string, permits bool) string {
+	atBegin, onceApplied := s.settersOf(name)
+	hasValue := slices.ContainsFunc(slices.Concat(atBegin, onceApplied), func(set setter) bool { return set.value != nil })
 	switch fact := s.facts[name]; {
 	case fact.valueRead:
 		return "" // Its value decides, and seen only guards the read.
-	case permits && fact.hasValue:
+	case permits && hasValue:
 		return fmt.Sprintf(`seen is true whatever the value of the fact %q, even false; read it with fact(), or set it only "when" it holds`, name)
-	case permits && !fact.setOnceApplied:
+	case permits && len(onceApplied) == 0:
 		return fmt.Sprintf(`the fact %q permits this call, but is set even by a call that fails; set it "on": "applied"`, name)
 	case !permits && fact.Scope == engine.RunScope:
 		return fmt.Sprintf(`the fact %q restricts this call, but a new run forgets it; give it the scope "requester" or "mission"`, name)
-	case !permits && !fact.setAtBegin && !fact.needsResult:
+	case !permits && len(atBegin) == 0 && !slices.ContainsFunc(onceApplied, readsResult):
 		return fmt.Sprintf(`the fact %q restricts this call, but is not set by a call that is still running or whose outcome is unknown; set it "on": "begin"`, name)
 	}
 	return ""
+}
+
+func (s *Set) settersOf(name string) (atBegin, onceApplied []setter) {
+	for _, c := range s.capabilities {
+		atBegin, onceApplied = append(atBegin, c.atBegin...), append(onceApplied, c.onceApplied...)
+	}
+	setsAnother := func(set setter) bool { return set.fact.Name != name }
+	return slices.DeleteFunc(atBegin, setsAnother), slices.DeleteFunc(onceApplied, setsAnother)
+}
+
+func readsResult(set setter) (reads bool) {
+	for _, e := range []*expression{set.when, set.key, set.value} {
+		if e != nil {
+			ast.PreOrderVisit(e.tree.Expr(), ast.NewExprVisitor(func(part ast.Expr) { reads = reads || part.AsIdent() == "result" }))
+		}
+	}
+	return reads
 }
 
 // schemaWarnings leaves out what is under "not" and "if", where a match need not permit.
@@ -148,23 +171,27 @@ func schemaWarnings(root *jsonschema.Schema) (causes []string) {
 }
 
 func anchorWarning(pattern string) string {
-	parsed, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		return ""
-	}
-	alternatives := []*syntax.Regexp{parsed}
-	if parsed.Op == syntax.OpAlternate {
-		alternatives = parsed.Sub
-	}
-	if !slices.ContainsFunc(alternatives, lacksAnchor) {
+	if parsed, err := syntax.Parse(pattern, syntax.Perl); err != nil || isAnchored(parsed) {
 		return ""
 	}
 	return fmt.Sprintf("the pattern %q passes any text with a match somewhere in it; put it between ^( and )$, or start it with (?s)^.* to search", shortened(pattern))
 }
 
-func lacksAnchor(re *syntax.Regexp) bool {
-	anchors := []syntax.Op{syntax.OpBeginText, syntax.OpEndText, syntax.OpBeginLine, syntax.OpEndLine}
-	return !slices.Contains(anchors, re.Op) && !slices.ContainsFunc(re.Sub, func(sub *syntax.Regexp) bool { return !lacksAnchor(sub) })
+// isAnchored wants an anchor in every alternative, unless one is only an anchor, as in (^|/).
+func isAnchored(re *syntax.Regexp) bool {
+	if re.Op != syntax.OpAlternate || slices.ContainsFunc(re.Sub, isAnchor) {
+		return isAnchor(re) || slices.ContainsFunc(re.Sub, isAnchored)
+	}
+	for _, alternative := range re.Sub {
+		if !isAnchored(alternative) {
+			return false
+		}
+	}
+	return true
+}
+
+func isAnchor(re *syntax.Regexp) bool {
+	return slices.Contains([]syntax.Op{syntax.OpBeginText, syntax.OpEndText, syntax.OpBeginLine, syntax.OpEndLine}, re.Op)
 }
 
 // precedenceWarning reads the tokens, since the parser drops parentheses.

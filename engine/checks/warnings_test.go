@@ -42,6 +42,8 @@ func TestARuleThatProbablyPermitsTooMuchGetsAWarning(t *testing.T) {
 		`payload.u.endsWith('.a.example')`:           "",
 
 		`payload.u.matches('a[.]example')`:          "a match somewhere",
+		`payload.u.matches('main|master$')`:         "a match somewhere",
+		`payload.u.matches('^a$|^b$')`:              "",
 		`matches(payload.u, '^a|b|c$')`:             "a match somewhere",
 		`payload.a ? payload.u.matches('a') : true`: "a match somewhere",
 		`!payload.l.exists(u, !u.matches('a'))`:     "a match somewhere",
@@ -99,4 +101,10 @@ func TestAFactThatDoesNotSuitItsRuleGetsAWarning(t *testing.T) {
 
 func TestASharedEntryGetsAWarningOnce(t *testing.T) {
 	wantWarning(t, `{"capabilities": ["a", "b"], "rules": [{"require": "payload.u.matches('a')"}]}`, "a match somewhere")
+}
+
+func TestAFactInABranchThatNoCapabilityReachesGetsNoWarning(t *testing.T) {
+	for _, name := range []string{"payload.x", "'unset'"} {
+		wantWarning(t, `{"capabilities": ["a", "b"], "rules": [{"require": "capability in ['a', 'b'] || seen(`+name+`)"}]}`, "")
+	}
 }
