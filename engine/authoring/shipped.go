@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/writ/writ/internal/textfile"
+	"github.com/writ/writ/internal/layout"
 	"github.com/writ/writ/policies"
 )
 
@@ -20,13 +21,16 @@ func shippedWarnings(dir string) (warnings []string) {
 	if _, err := os.Stat(filepath.Join(dir, shippedFolder)); err != nil {
 		return nil
 	}
-	shipped := shippedRules(policies.FS)
-	if i := slices.IndexFunc(shipped, func(path string) bool { return !isAsShipped(dir, path) }); i >= 0 {
-		warnings = append(warnings, fmt.Sprintf("%s differs from this release's, so the shipped rules may lack its fixes; "+
-			"run `writ init` in a new folder, and copy %s from there", filepath.Join(dir, shipped[i]), shippedFolder))
+	shipped, own := shippedRules(policies.FS), shippedRules(os.DirFS(dir))
+	for _, path := range slices.Sorted(maps.Keys(shipped)) {
+		if !slices.EqualFunc(bytes.Fields(own[path]), bytes.Fields(shipped[path]), bytes.Equal) {
+			warnings = append(warnings, fmt.Sprintf("%s differs from this release's, so the shipped rules may lack its fixes; "+
+				"run `writ init` in a new folder, and copy %s from there", filepath.Join(dir, path), shippedFolder))
+			break
+		}
 	}
-	for _, path := range shippedRules(os.DirFS(dir)) {
-		if !slices.Contains(shipped, path) {
+	for _, path := range slices.Sorted(maps.Keys(own)) {
+		if shipped[path] == nil {
 			warnings = append(warnings, fmt.Sprintf("%s is not among this release's shipped rules, and may permit more than they do; "+
 				"remove it, or write its rules as deny or approvals rules in package writ", filepath.Join(dir, path)))
 		}
@@ -34,24 +38,14 @@ func shippedWarnings(dir string) (warnings []string) {
 	return warnings
 }
 
-// shippedRules lists the Rego files in a policy's shipped folder, without the tests.
-func shippedRules(source fs.FS) (paths []string) {
+// shippedRules returns the text of each Rego file that loads from a policy's shipped folder, without the tests.
+func shippedRules(source fs.FS) map[string][]byte {
+	rules := map[string][]byte{}
 	// Loading the policy has already reported whatever cannot be read.
-	_ = fs.WalkDir(source, shippedFolder, func(path string, _ fs.DirEntry, _ error) error {
-		if strings.HasSuffix(path, ".rego") && !strings.HasSuffix(path, "_test.rego") {
-			paths = append(paths, path)
+	for file, err := range layout.Files(source) {
+		if err == nil && file.Kind == layout.KindModule && strings.HasPrefix(file.Name, shippedFolder+"/") && !layout.IsTest(file.Name, "") {
+			rules[file.Name] = file.Text
 		}
-		return nil
-	})
-	return paths
-}
-
-// isAsShipped ignores white space and the file's encoding.
-func isAsShipped(dir, path string) bool {
-	shipped, _ := fs.ReadFile(policies.FS, path) // Embedded files do not fail.
-	own, err := os.ReadFile(filepath.Join(dir, path))
-	if err == nil {
-		own, err = textfile.Decode(own)
 	}
-	return err == nil && slices.EqualFunc(bytes.Fields(own), bytes.Fields(shipped), bytes.Equal)
+	return rules
 }

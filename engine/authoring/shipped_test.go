@@ -44,3 +44,14 @@ func TestAFileAddedToTheShippedRulesGetsAWarning(t *testing.T) {
 		t.Errorf("got the warnings %q", report.Warnings)
 	}
 }
+
+func TestTheShippedRulesAreThoseThatLoad(t *testing.T) {
+	dir, elsewhere := t.TempDir(), t.TempDir()
+	testkit.Check(t, Init(dir))
+	testkit.Check(t, os.WriteFile(filepath.Join(dir, "writ/shipped/._ignored.rego"), nil, 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(elsewhere, "more.rego"), []byte("package writ.shipped.access\n"), 0o600))
+	testkit.Check(t, os.Symlink(elsewhere, filepath.Join(dir, "writ/shipped/linked")))
+	if warnings := shippedWarnings(dir); len(warnings) != 1 || !strings.Contains(warnings[0], "more.rego") {
+		t.Errorf("got the warnings %q", warnings)
+	}
+}
