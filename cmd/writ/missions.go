@@ -106,7 +106,7 @@ func (c remoteCall) printMission(m client.Mission, err error) error {
 		[]string{"deadline", timeText(m.Contract.Deadline)},
 		[]string{"actions", namesText(m.Contract.Actions)},
 		[]string{"resources", namesText(m.Contract.Resources)},
-		[]string{"journal", counted(m.Entries, "entry", "entries") + ", head " + m.Head},
+		[]string{"journal", entriesText(m.Entries) + ", head " + m.Head},
 	)
 }
 

@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -53,41 +50,8 @@ func (p printer) jsonLine(value any) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(p, escapeHidden(string(line)))
+	_, err = fmt.Fprintln(p, visible.HiddenInJSON(string(line)))
 	return err
-}
-
-// visibleJSON writes look-alikes and hidden characters as JSON's own escapes, so that the value stays the same.
-func visibleJSON(compact []byte) string {
-	var escaped strings.Builder
-	text, done := string(compact), 0
-	for at, r := range visible.Lookalikes(text) {
-		escaped.WriteString(text[done:at])
-		writeJSONEscape(&escaped, r)
-		done = at + utf8.RuneLen(r)
-	}
-	return escapeHidden(escaped.String() + text[done:])
-}
-
-func escapeHidden(compactJSON string) string {
-	if !strings.ContainsFunc(compactJSON, visible.Hidden) {
-		return compactJSON
-	}
-	var escaped strings.Builder
-	for _, r := range compactJSON {
-		if visible.Hidden(r) {
-			writeJSONEscape(&escaped, r)
-		} else {
-			escaped.WriteRune(r)
-		}
-	}
-	return escaped.String()
-}
-
-func writeJSONEscape(out *strings.Builder, r rune) {
-	for _, unit := range utf16.AppendRune(nil, r) {
-		fmt.Fprintf(out, `\u%04x`, unit)
-	}
 }
 
 // A color is an ANSI graphic rendition.

@@ -25,7 +25,7 @@ func (c remoteCall) printObject(heading string, object finite.Object) error {
 	if object.IsZero() {
 		return nil
 	}
-	text := jsontext.Value(visibleJSON(object.Bytes()))
+	text := jsontext.Value(visible.JSON(object.Bytes()))
 	if err := text.Indent(jsontext.WithIndent("  "), jsontext.PreserveRawStrings(true)); err != nil {
 		return err
 	}

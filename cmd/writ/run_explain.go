@@ -11,6 +11,7 @@ import (
 	"github.com/writ/writ/engine/finite"
 	"github.com/writ/writ/engine/policy"
 	"github.com/writ/writ/engine/scenario"
+	"github.com/writ/writ/internal/visible"
 )
 
 // An explanationPrinter prints how a policy decided.
@@ -48,7 +49,7 @@ func (p explanationPrinter) explanation(e *policy.Explanation) {
 			p.linef("%s  this is incomplete: %s", p.margin, evaluation.Incomplete)
 		}
 		if !same {
-			fmt.Fprintf(p, "%s  %-8s %s\n", p.margin, "input", visibleJSON(evaluation.Input))
+			fmt.Fprintf(p, "%s  %-8s %s\n", p.margin, "input", visible.JSON(evaluation.Input))
 		}
 	}
 	if len(e.Checks) > 0 {

@@ -143,7 +143,7 @@ func (n *narrator) tellDetails(result scenario.Result) {
 		why.prints(result.Explanations)
 	}
 	if result.State != nil && result.Step != scenario.ContractStep {
-		fmt.Fprintf(n.out, "%sstate: %s\n", margin, escapeHidden(string(result.State)))
+		fmt.Fprintf(n.out, "%sstate: %s\n", margin, visible.HiddenInJSON(string(result.State)))
 	}
 	for _, mismatch := range result.Mismatches {
 		fmt.Fprintf(n.out, "%*s  %s     %s\n", n.stepWidth, "", n.out.paint(alarm, "FAIL"), visible.Text(mismatch.Error()))

@@ -1,13 +1,12 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/writ/writ/engine/server/identity"
+	"github.com/writ/writ/internal/durable"
 )
 
 func newTokenCommand() *cobra.Command {
@@ -25,15 +24,10 @@ hash in the service's config, under plugins.writ.tokens.`,
 				_, err := fmt.Fprintf(cmd.OutOrStdout(), "token: %s\nhash: %s\n", token, identity.Hash(token))
 				return err
 			}
-			file, err := os.OpenFile(out, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-			if err != nil {
+			if err := durable.Create(out, []byte(token+"\n"), 0o600); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintln(file, token)
-			if err := errors.Join(err, file.Close()); err != nil {
-				return errors.Join(err, os.Remove(out))
-			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "hash: %s\n", identity.Hash(token))
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "hash: %s\n", identity.Hash(token))
 			return err
 		},
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/writ/writ/engine/policy"
 	"github.com/writ/writ/engine/scenario"
 	"github.com/writ/writ/internal/stores"
+	"github.com/writ/writ/internal/visible"
 )
 
 type whyFlags struct {
@@ -164,7 +165,7 @@ func printInput(out printer, revisit *audit.Revisit, explanations []*policy.Expl
 		return fmt.Errorf("entry %d has no input: %s", revisit.Entry.Seq, whyNoQuery(revisit.Entry))
 	}
 	refused := slices.IndexFunc(all, func(e policy.Evaluation) bool { return e.Policy != finite.Allow })
-	fmt.Fprintln(out, visibleJSON(all[max(refused, 0)].Input))
+	fmt.Fprintln(out, visible.JSON(all[max(refused, 0)].Input))
 	return out.Flush()
 }
 

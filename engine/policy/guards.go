@@ -13,10 +13,6 @@ import (
 	"github.com/writ/writ/engine/policy/internal/strict"
 )
 
-// OPA's built-ins cannot be replaced, so compiled calls are redirected to guarded
-// copies. A guard refuses the arguments over which the original would run long or
-// use the machine's time zone, and shows the call to a search for miscased keys.
-
 // A guard is a checked copy of one of OPA's built-ins. Those cannot be replaced, so compiled calls are
 // redirected to the copies. A guard refuses arguments over which the original would run long or use the
 // machine's time zone, and shows the call to the search for miscased keys.

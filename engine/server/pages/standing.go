@@ -51,7 +51,7 @@ func coverageOf(request *engine.Request) coverage {
 	return coverage{Requester: request.Requester.ID, RunID: request.RunID, Headline: headlineOf(request), Amount: request.Amount, Offer: request.Standing}
 }
 
-// Cover is what the request's standing approval would let through.
+// Coverage is what the request's standing approval would let through.
 func (p requestPage) Coverage() coverage { return coverageOf(&p.Request) }
 
 // covered counts the calls after the one that was asked about.

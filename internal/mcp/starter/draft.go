@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -190,15 +189,5 @@ func (d draft) notes() string {
 // jsonString returns a JSON string in which nothing is hidden from whoever edits the file.
 func jsonString(text string) string {
 	plain, _ := jsontext.AppendQuote(nil, text) // Invalid UTF-8 is replaced.
-	var quoted strings.Builder
-	for _, r := range string(plain) {
-		if !visible.Hidden(r) {
-			quoted.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&quoted, `\u%04x`, unit)
-		}
-	}
-	return quoted.String()
+	return visible.HiddenInJSON(string(plain))
 }
