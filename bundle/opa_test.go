@@ -19,12 +19,7 @@ type workshop struct {
 }
 
 func newWorkshop(t *testing.T, key *PrivateKey, source tree) workshop {
-	if _, err := exec.LookPath("opa"); err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatal(err)
-		}
-		t.Skip("opa is not on PATH")
-	}
+	testkit.NeedProgram(t, "opa")
 	w := workshop{t, t.TempDir()}
 	testkit.Check(t, os.CopyFS(w.path("policy"), source.fs()))
 	testkit.Check(t, key.WriteFiles(w.path("key.pem"), w.path("pub.pem")))

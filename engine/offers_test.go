@@ -27,7 +27,7 @@ func withOffer(t *testing.T, offer engine.Offer) *world {
 
 func requestFor(w *world, order string, amount uint64) string {
 	w.t.Helper()
-	_, err := w.Begin(w.ctx, bot, engine.Call{Mission: "m", Action: refund(order), Amount: q(amount)})
+	_, err := w.begin(bot, engine.Call{Action: refund(order), Amount: q(amount)})
 	return wantCode(w.t, engine.ErrApprovalRequired, err).Requests[0].ID
 }
 

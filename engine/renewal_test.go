@@ -9,7 +9,6 @@ import (
 
 func TestACountThatOutlivedASweepIsRemovedByALaterOne(t *testing.T) {
 	w := newWorld(t, func(w *world) { w.config.MaxMemory = 1 })
-	one, nine := testkit.Must(engine.ParseDecimal("1")), testkit.Must(engine.ParseDecimal("9"))
 	for _, call := range []struct {
 		at      uint64
 		id, per string
@@ -17,7 +16,7 @@ func TestACountThatOutlivedASweepIsRemovedByALaterOne(t *testing.T) {
 		w.now.Store(start + call.at)
 		w.amend(func(_ *engine.Query, decision *engine.Decision) error {
 			if call.per != "" {
-				decision.Charges = []engine.Charge{{Limit: "n", Per: call.per, Sum: one, Max: nine, Within: hour}}
+				decision.Charges = []engine.Charge{{Limit: "n", Per: call.per, Sum: decimal(1), Max: decimal(9), Within: hour}}
 			}
 			return nil
 		})

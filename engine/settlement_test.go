@@ -16,12 +16,12 @@ type begunCall struct {
 }
 
 func beginRefund(w *world, id, order string) begunCall {
-	return begunCall{testkit.Must(w.Begin(w.ctx, bot, engine.Call{Mission: "m", OperationID: id, Action: refund(order), Amount: q(5)})), w}
+	return begunCall{testkit.Must(w.begin(bot, engine.Call{OperationID: id, Action: refund(order), Amount: q(5)})), w}
 }
 
 func (c begunCall) report(who engine.Principal, report engine.Report) error {
 	report.Ticket = c.Ticket
-	return testkit.ErrorOf(c.w.Finish(c.w.ctx, who, "m", c.OperationID, report))
+	return c.w.finish(who, c.OperationID, report)
 }
 
 func TestALateReportOnAnEarlierAttemptIsNotChargedToTheOpenOne(t *testing.T) {

@@ -135,11 +135,7 @@ func TestTooManyFilesAreRefused(t *testing.T) {
 
 func opa(t *testing.T, args ...string) (string, error) {
 	t.Helper()
-	if _, err := exec.LookPath("opa"); err != nil && os.Getenv("CI") == "true" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip("opa is not on PATH")
-	}
+	testkit.NeedProgram(t, "opa")
 	output, err := exec.CommandContext(t.Context(), "opa", args...).CombinedOutput()
 	return string(output), err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -25,14 +24,6 @@ var stopBrowser = func() {}
 func TestMain(m *testing.M) {
 	m.Run()
 	stopBrowser()
-}
-
-func missing(t *testing.T, what string) {
-	t.Helper()
-	if os.Getenv("CI") == "true" {
-		t.Fatal("this test needs " + what)
-	}
-	t.Skip("this test needs " + what)
 }
 
 var startBrowser = sync.OnceValues(func() (context.Context, error) {
@@ -56,9 +47,7 @@ type tab struct {
 
 func newTab(t *testing.T) *tab {
 	t.Helper()
-	if _, err := exec.LookPath("chromium"); err != nil {
-		missing(t, "chromium on PATH")
-	}
+	testkit.NeedProgram(t, "chromium")
 	browser, err := startBrowser()
 	if err != nil {
 		t.Fatal(err)

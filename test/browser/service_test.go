@@ -41,12 +41,8 @@ type service struct {
 
 func startProvider(t *testing.T, redirectURI string) (issuer string) {
 	t.Helper()
-	if _, err := exec.LookPath("node"); err != nil {
-		missing(t, "node on PATH")
-	}
-	if _, err := os.Stat("node_modules/oidc-provider"); err != nil {
-		missing(t, "`npm ci` to have been run in test/browser")
-	}
+	testkit.NeedProgram(t, "node")
+	testkit.Need(t, "`npm ci` to have been run in test/browser", testkit.ErrorOf(os.Stat("node_modules/oidc-provider")))
 	var stderr bytes.Buffer
 	node := exec.Command("node", "provider.js", redirectURI)
 	node.Stderr = &stderr

@@ -24,9 +24,7 @@ type cluster struct {
 
 func newCluster(t *testing.T) cluster {
 	c := cluster{t, postgrestest.URL(t), "writ_test_" + strings.ToLower(rand.Text()), rand.Text()}
-	if _, err := exec.LookPath("pg_dump"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("pg_dump is not on PATH")
-	}
+	testkit.NeedProgram(t, "pg_dump")
 	execute(t, c.admin, "CREATE ROLE "+c.role+" LOGIN PASSWORD '"+c.password+"'")
 	t.Cleanup(func() { execute(t, c.admin, "DROP ROLE "+c.role) })
 	return c

@@ -71,7 +71,7 @@ func TestEachClientRunsOnlyWhatWritPermits(t *testing.T) {
 			t.Parallel()
 			script := testkit.Must(filepath.Abs("node_modules/" + a.script))
 			node, err := exec.LookPath("node")
-			need(t, "Node.js, and `npm ci` in test/hooks", cmp.Or(err, testkit.ErrorOf(os.Stat(script))))
+			testkit.Need(t, "Node.js, and `npm ci` in test/hooks", cmp.Or(err, testkit.ErrorOf(os.Stat(script))))
 			isolated(t, func() { a.play(t, node, script) })
 		})
 	}

@@ -15,16 +15,6 @@ import (
 	"github.com/writ/writ/internal/testkit/writbin"
 )
 
-// need skips a test that lacks something, except in CI.
-func need(t *testing.T, what string, err error) {
-	t.Helper()
-	if err != nil && os.Getenv("CI") == "true" {
-		t.Fatalf("this needs %s: %v", what, err)
-	} else if err != nil {
-		t.Skipf("this needs %s: %v", what, err)
-	}
-}
-
 // isolated runs a test in a process of its own, in a network that has only loopback.
 func isolated(t *testing.T, test func()) {
 	if os.Getenv(builtVariable) != "" {
@@ -41,7 +31,7 @@ func isolated(t *testing.T, test func()) {
 	}
 	output, err := cmd.CombinedOutput()
 	if _, ran := errors.AsType[*exec.ExitError](err); !ran {
-		need(t, "user and network namespaces", err)
+		testkit.Need(t, "user and network namespaces", err)
 	}
 	if err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()+" ") {
 		t.Fatalf("%v\n%s", err, output)

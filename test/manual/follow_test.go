@@ -110,12 +110,9 @@ func (r *reader) save(path string, content []byte, adding bool) {
 }
 
 func (r *reader) needPrograms(script string) {
-	for _, match := range append(otherProgram.FindAllStringSubmatch(script, -1), []string{"", "sh"}) {
-		if _, err := exec.LookPath(match[1]); err != nil && os.Getenv("CI") == "true" {
-			r.Fatal(err)
-		} else if err != nil {
-			r.Skipf("the rest of the page needs %s on PATH", match[1])
-		}
+	testkit.NeedProgram(r, "sh")
+	for _, match := range otherProgram.FindAllStringSubmatch(script, -1) {
+		testkit.NeedProgram(r, match[1])
 	}
 }
 

@@ -31,15 +31,8 @@ const (
 func npmProgram(t testing.TB, name string) string {
 	t.Helper()
 	script := testkit.Must(filepath.Abs("node_modules/@modelcontextprotocol/" + name + "/dist/index.js"))
-	_, err := os.Stat(script)
-	if err == nil {
-		_, err = exec.LookPath("node")
-	}
-	if err != nil && os.Getenv("CI") == "true" {
-		t.Fatal(err)
-	} else if err != nil {
-		t.Skip("this needs Node.js, and `npm ci` in test/mcp:", err)
-	}
+	testkit.NeedProgram(t, "node")
+	testkit.Need(t, "`npm ci` to have been run in test/mcp", testkit.ErrorOf(os.Stat(script)))
 	return script
 }
 

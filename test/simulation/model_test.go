@@ -227,7 +227,7 @@ type approval struct {
 	fingerprint string
 }
 
-// describe identifies an action without relying on fingerprints.
+// actionText identifies an action without relying on fingerprints.
 func actionText(action finite.Action) string {
 	return effectOf(action) + " if " + action.Preconditions.String()
 }

@@ -101,12 +101,7 @@ func TestBuildNoticesAnEdit(t *testing.T) {
 }
 
 func TestStockOPASignsTheSamePolicy(t *testing.T) {
-	if _, err := exec.LookPath("opa"); err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatal(err)
-		}
-		t.Skip("opa is not on PATH")
-	}
+	testkit.NeedProgram(t, "opa")
 	dir := t.TempDir()
 	policyDir := filepath.Join(dir, ".config", "policy")
 	testkit.Check(t, os.CopyFS(policyDir, policies.FS))

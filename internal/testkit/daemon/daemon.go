@@ -4,7 +4,6 @@ package daemon
 import (
 	"bytes"
 	"net"
-	"os"
 	"os/exec"
 	"testing"
 
@@ -16,13 +15,7 @@ import (
 // skipped, or fails if CI is "true".
 func Start(t testing.TB, program string, configure func(address string) (args []string)) string {
 	t.Helper()
-	path, err := exec.LookPath(program)
-	if err != nil {
-		if os.Getenv("CI") == "true" {
-			t.Fatal(err)
-		}
-		t.Skipf("put %s on PATH to run this test", program)
-	}
+	path := testkit.NeedProgram(t, program)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
